@@ -1,0 +1,68 @@
+"""Language models for speech recognizers, from grammars and little text.
+
+Everything is a short verb over a few types; docs/python.md has one page on all of them.
+
+    load, save                                  any grammar, network, model, text or turns
+    compile, sample, enumerate, parse           a grammar as a network, a corpus and a parser
+    count, train, score                         n-gram models from texts and grammars
+    mix, prune, vocab, boost, phrases, select   what is done to a model afterwards
+    compose, combine                            networks and models together
+    states, induce, adapt                       dialogue states
+    decode, tune, rescore, choose, wer          recognition and its results
+    info, check, coverage, weigh, draw          a look inside
+    init, build                                 whole projects
+
+Names are imported on first use, so that a program pays only for what it calls.
+"""
+
+import importlib
+from typing import Any
+
+__version__ = "0.1.0"
+
+_HOMES = {
+    "base.errors": "FstlmError",
+    "text.reading": "Reading",
+    "text.vocabulary": "Vocabulary",
+    "text.corpus": "Corpus Text",
+    "text.turns": "Turn Hypothesis",
+    "wfst.network": "Network",
+    "ngram.counts": "Counts",
+    "ngram.model": "Model",
+    "ngram.classes.model": "ClassModel",
+    "grammar.tree": "Grammar",
+    "verbs.loading": "load",
+    "verbs.saving": "save",
+    "verbs.sentences": "compile sample enumerate parse",
+    "verbs.training": "count train",
+    "verbs.scoring": "score",
+    "verbs.inspection": "info check",
+    "verbs.writing": "coverage weigh draw",
+    "verbs.workshop": "mix prune vocab boost",
+    "verbs.phrases": "phrases",
+    "verbs.selection": "select",
+    "verbs.composition": "compose combine",
+    "dialogue.model": "StateModel",
+    "dialogue.adaptation": "adapt",
+    "dialogue.prompts": "states",
+    "dialogue.induction": "induce",
+    "rescore.rescorer": "Rescorer rescore",
+    "rescore.tuning": "tune",
+    "rescore.choosing": "choose",
+    "rescore.error_rates": "wer",
+    "recognizers.decoding": "decode",
+    "project.building": "build",
+    "project.starting": "init",
+}
+_MODULES = {name: module for module, names in _HOMES.items() for name in names.split()}
+__all__ = sorted(_MODULES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'fstlm' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"fstlm.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

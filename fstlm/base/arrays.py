@@ -1,0 +1,90 @@
+"""Idioms for ragged and sorted arrays, which stand in for loops over tokens, n-grams and arcs."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+
+def offsets_of(lengths: Array) -> Array:
+    """Where each of these consecutive runs starts, and where the last one ends."""
+    offsets = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, out=offsets[1:])
+    return offsets
+
+
+def ranges(starts: Array, lengths: Array) -> Array:
+    """`arange(start, start + length)` for each pair, concatenated."""
+    offsets = offsets_of(lengths)
+    return np.repeat(starts - offsets[:-1], lengths) + np.arange(offsets[-1])
+
+
+def changes(*columns: Array) -> Array:
+    """True at the first row, and at each row that differs from the one before."""
+    changed = np.ones(len(columns[0]), bool)
+    np.not_equal(columns[0][1:], columns[0][:-1], out=changed[1:])
+    for column in columns[1:]:
+        changed[1:] |= column[1:] != column[:-1]
+    return changed
+
+
+def pair(high: Array, low: Array) -> Array:
+    """Two 32-bit numbers as one int64 key that sorts by `high`, then by `low`, which is not negative."""
+    keys = np.left_shift(high, 32, dtype=np.int64)
+    keys |= low
+    return keys
+
+
+def sort_order(*columns: Array) -> Array:
+    """The stable order that sorts rows of non-negative integers, first column first.
+
+    Sorting values is several times quicker than `argsort` or `lexsort`, so the rows are read as one long
+    number, whose digits are packed above the row number and sorted from the least significant up.
+    """
+    size = len(columns[0])
+    rows = np.arange(size)
+    row_bits = max(size - 1, 0).bit_length()
+    order = None
+    for digit in _digits(columns, 63 - row_bits) if size else ():
+        keys = digit if order is None else digit.take(order)
+        keys <<= row_bits
+        keys |= rows
+        keys.sort()
+        keys &= (1 << row_bits) - 1
+        order = keys if order is None else order.take(keys)
+    return rows if order is None else order
+
+
+def _digits(columns: Sequence[Array], width: int) -> list[Array]:
+    digits: list[Array] = []
+    used = width
+    for column in reversed(columns):
+        lowest = int(column.min())
+        bits = (int(column.max()) - lowest).bit_length()
+        values = np.subtract(column, lowest, dtype=np.int64)
+        while bits:
+            used %= width
+            taken = min(bits, width - used)
+            part = values
+            if taken < bits:
+                part, values = values & ((1 << taken) - 1), values >> taken
+            if used:
+                part <<= used
+                digits[-1] |= part
+            else:
+                digits.append(part)
+            used += taken
+            bits -= taken
+    return digits
+
+
+def group_rows(*columns: Array) -> tuple[Array, Array]:
+    """The first row of each group of equal rows, in sorted order, and each row's group."""
+    order = sort_order(*columns)
+    opens_group = changes(*(column.take(order) for column in columns))
+    groups = np.empty(len(order), np.int64)
+    groups[order] = np.cumsum(opens_group) - 1
+    return order[opens_group], groups

@@ -1,0 +1,46 @@
+"""The one exception that users see, and the places that it points to."""
+
+import difflib
+import importlib
+from collections.abc import Iterable
+from types import ModuleType
+from typing import NamedTuple
+
+
+class Place(NamedTuple):
+    """A file, with a line and a column counted from 1 where they are known."""
+
+    file: str
+    line: int | None = None
+    column: int | None = None
+
+    def __str__(self) -> str:
+        return ":".join(str(part) for part in self if part is not None)
+
+
+class FstlmError(Exception):
+    """Bad input. Reads `file:line:column: cause; remedy`."""
+
+    def __init__(self, cause: str, place: Place | None = None, remedy: str = "") -> None:
+        super().__init__(cause, place, remedy)
+        self.cause, self.place, self.remedy = cause, place, remedy
+
+    def __str__(self) -> str:
+        where = f"{self.place}: " if self.place else ""
+        return where + "; ".join(filter(None, (self.cause, self.remedy)))
+
+
+def did_you_mean(name: str, known: Iterable[str], otherwise: str = "") -> str:
+    """A remedy that names the closest known name."""
+    by_folded = {candidate.casefold(): candidate for candidate in known}
+    close = difflib.get_close_matches(name.casefold(), by_folded, n=1)
+    return f"did you mean {by_folded[close[0]]}?" if close else otherwise
+
+
+def import_extra(module: str, extra: str) -> ModuleType:
+    """Import an optional dependency, or say how to install it."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        remedy = f'run pip install ".[{extra}]" in the fstlm checkout'
+        raise FstlmError(f"this needs {module}, which is not installed", remedy=remedy) from error

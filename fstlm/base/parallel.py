@@ -1,0 +1,46 @@
+"""Work cut into blocks and run on threads. numpy and pyarrow release the GIL, so the cores are used."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import chain, islice
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+BLOCK = 1 << 17  # items; a block's temporary arrays stay in the processor's cache
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def blocks(start: int, stop: int, size: int = BLOCK) -> list[slice]:
+    return [slice(first, min(first + size, stop)) for first in range(start, stop, size)]
+
+
+def stream(work: Callable[[Item], Result], items: Iterable[Item], threads: int = 0) -> Iterator[Result]:
+    """`map` on threads, in order, reading only a few items ahead so that memory stays bounded."""
+    items = iter(items)
+    head = list(islice(items, 2))
+    if len(head) < 2:
+        yield from map(work, head)
+        return
+    threads = threads or min(cores(), 16)
+    pool = ThreadPoolExecutor(threads)
+    pending: deque[Future[Result]] = deque()
+    try:
+        for item in chain(head, items):
+            pending.append(pool.submit(work, item))
+            if len(pending) > threads + 1:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def each(work: Callable[[Item], Result], items: Iterable[Item], threads: int = 0) -> list[Result]:
+    return list(stream(work, items, threads))

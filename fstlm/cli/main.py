@@ -1,0 +1,105 @@
+"""The `fstlm` program: its commands by task, and how every one of them ends."""
+
+import importlib
+import logging
+import os
+import signal
+import sys
+from typing import Any
+
+import click
+
+import fstlm
+from fstlm.base import progress
+from fstlm.base.errors import FstlmError
+
+# A command is the function of its name in `fstlm.cli.<module>`, which is imported only when needed.
+TASKS = {
+    "Build a project": {"init": "project", "build": "project"},
+    "Work with grammars": {
+        "compile": "convert",
+        "sample": "sentences",
+        "enumerate": "sentences",
+        "parse": "sentences",
+        "coverage": "writing",
+        "weigh": "writing",
+    },
+    "Make n-gram models": {
+        "count": "models",
+        "train": "models",
+        "score": "models",
+        "mix": "workshop",
+        "prune": "workshop",
+        "vocab": "workshop",
+        "boost": "workshop",
+        "phrases": "phrases",
+        "select": "selection",
+    },
+    "Combine, and adapt to the dialogue": {
+        "compose": "composition",
+        "combine": "composition",
+        "states": "dialogue",
+        "induce": "dialogue",
+        "adapt": "dialogue",
+    },
+    "Recognize and rescore": {
+        "decode": "decoding",
+        "tune": "rescoring",
+        "rescore": "rescoring",
+        "choose": "evaluation",
+        "wer": "evaluation",
+    },
+    "Look inside": {"info": "inspection", "check": "inspection", "draw": "writing"},
+}
+_MODULES = {name: module for commands in TASKS.values() for name, module in commands.items()}
+
+
+class _Program(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_MODULES)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _MODULES:
+            return None
+        module = importlib.import_module(f"fstlm.cli.{_MODULES[cmd_name]}")
+        commands = (value for value in vars(module).values() if isinstance(value, click.Command))
+        return next(command for command in commands if command.name == cmd_name)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for task, names in TASKS.items():
+            commands = filter(None, (self.get_command(ctx, name) for name in names))
+            with formatter.section(task):
+                formatter.write_dl([(f"{one.name:9}", one.get_short_help_str(70)) for one in commands])
+
+    def invoke(self, ctx: click.Context) -> Any:
+        notes = logging.StreamHandler()
+        progress.log.addHandler(notes)
+        progress.log.setLevel(logging.INFO)
+        progress.log.propagate = False
+        progress.bars.setLevel(logging.INFO if sys.stderr.isatty() else logging.WARNING)
+        try:
+            return super().invoke(ctx)
+        except FstlmError as error:
+            click.echo(str(error), err=True)
+        except MemoryError:
+            click.echo("out of memory; use a smaller input, or a lower --memory where there is one", err=True)
+        finally:
+            progress.log.removeHandler(notes)
+        ctx.exit(1)
+
+
+@click.group(cls=_Program, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(fstlm.__version__, prog_name="fstlm")
+def main() -> None:
+    """Language models for speech recognizers, from grammars and little text.
+
+    Run `fstlm COMMAND --help` for a command's options and an example.
+    """
+
+
+def run() -> None:
+    # We run our own threads, and starting those of the linear algebra library slows every command.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Leaving by an exception lets unfinished output be removed.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    main()

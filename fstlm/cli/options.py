@@ -1,0 +1,158 @@
+"""What commands share, so that the same option has the same name and meaning everywhere."""
+
+import functools
+import json
+import math
+import os
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+import click
+
+import fstlm
+from fstlm.text import files
+
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+
+INPUT = click.Path(allow_dash=True, readable=False)
+OUTPUT = click.Path(allow_dash=True, readable=False)
+
+
+class Command(click.Command):
+    """A command that will not write over one of its own inputs."""
+
+    def invoke(self, ctx: click.Context) -> Any:
+        inputs = list(self._paths(ctx, INPUT))
+        for output in self._paths(ctx, OUTPUT):
+            if any(os.path.samefile(output, path) for path in inputs):
+                raise click.UsageError(f"{output} is also an input; write the result to another file", ctx)
+        return super().invoke(ctx)
+
+    def _paths(self, ctx: click.Context, kind: click.ParamType) -> Iterator[str]:
+        for parameter in self.params:
+            given = ctx.params.get(parameter.name or "") if parameter.type is kind else None
+            yield from filter(os.path.isfile, [given] if isinstance(given, str) else given or ())
+
+
+def command(name: str, *examples: str) -> Callable[[Callable[..., Any]], click.Command]:
+    epilog = "\b\nExample:\n" + "\n".join(f"  fstlm {name} {example}" for example in examples)
+    return click.command(name, cls=Command, epilog=epilog)
+
+
+class Numbers(click.ParamType):
+    """Numbers separated by commas."""
+
+    name = "N,N"
+
+    def __init__(self, kind: type = float) -> None:
+        self.kind = kind
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        try:
+            return tuple(self.kind(part) for part in value.split(","))
+        except ValueError:
+            self.fail(f"{value!r} is not a list of numbers separated by commas", param, ctx)
+
+
+def output(required: bool = False, help: str = "Write to this file.") -> Decorator:
+    settings: dict[str, Any] = {"required": True} if required else {"default": "-"}
+    return click.option("-o", "--output", type=OUTPUT, metavar="FILE", help=help, **settings)
+
+
+to_format = click.option("--to", metavar="FORMAT", help="The output's format, if its extension does not say.")
+as_json = click.option("--json", "as_json", is_flag=True, help="Write JSON.")
+seed = click.option("--seed", type=click.IntRange(0), default=0, show_default=True, help="The random seed.")
+order = click.option("--order", type=int, default=3, show_default=True, help="The longest n-gram.")
+dev = click.option("--dev", type=INPUT, metavar="FILE", help="Held-out data to tune on.")
+vocab = click.option(
+    "--vocab", type=INPUT, metavar="FILE", help="Fix the vocabulary to the words of this file."
+)
+classes = click.option(
+    "--classes", type=INPUT, metavar="PATH", help="An SRILM class file, or a folder of lists and grammars."
+)
+memory = click.option(
+    "--memory", metavar="SIZE", help="A memory budget, such as 1G.  [default: half the machine]"
+)
+scheduler = click.option("--scheduler", metavar="ADDRESS", help="Run the shards on this Dask scheduler.")
+
+_READING = (
+    click.option(
+        "--from", "format", metavar="FORMAT", help="The input's format, if its extension does not say."
+    ),
+    click.option("--encoding", metavar="NAME", help="The encoding of text that is not UTF-8."),
+    click.option("--lower", is_flag=True, help="Read every word in lower case."),
+    click.option("--strip-punctuation", is_flag=True, help="Drop punctuation from the words that are read."),
+)
+_GRAMMAR = (
+    click.option("--rule", multiple=True, metavar="NAME", help="Start from this rule. May be repeated."),
+    click.option("--depth", type=click.IntRange(0), help="How far to unroll a rule that embeds itself."),
+    click.option("--list", "lists", multiple=True, metavar="NAME=FILE", help="Fill a rule from a slot list."),
+    click.option("--language", metavar="NAME", help="The concrete syntax of a GF grammar."),
+)
+
+
+def loading(grammars: bool = True) -> Decorator:
+    """Add the options that say how files are read, and pass the command an `Inputs` as `inputs`."""
+
+    def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
+        @functools.wraps(function)
+        def with_inputs(**given: Any) -> Any:
+            return function(inputs=Inputs(given), **given)
+
+        for option in reversed(_READING + (_GRAMMAR if grammars else ())):
+            option(with_inputs)
+        return with_inputs
+
+    return decorate
+
+
+class Inputs:
+    """Loads a command's files as its options ask."""
+
+    def __init__(self, given: dict[str, Any]) -> None:
+        self.format = given.pop("format")
+        self._reading = {name: given.pop(name) for name in ("encoding", "lower", "strip_punctuation")}
+        self._grammar = {name: given.pop(name, None) for name in ("rule", "depth", "language")}
+        self._grammar["lists"] = dict(map(_binding, given.pop("lists", ())))
+
+    @property
+    def reading(self) -> "fstlm.Reading":
+        return fstlm.Reading(**self._reading)
+
+    def main(self, path: str, **settings: Any) -> Any:
+        """One of the command's main inputs, to which --from applies."""
+        return self.other(path, **{"format": self.format, **settings})
+
+    def other(self, path: str | None, **settings: Any) -> Any:
+        return None if path is None else fstlm.load(path, **{**self._reading, **self._grammar, **settings})
+
+
+def _binding(text: str) -> tuple[str, str]:
+    name, equals, path = text.partition("=")
+    if not (name and equals and path):
+        raise click.BadParameter(f"{text!r} is not of the form NAME=FILE", param_hint="--list")
+    return name, path
+
+
+def write_json_lines(path: str, records: Iterable[Any]) -> None:
+    files.write(path, (json.dumps(record, ensure_ascii=False) + "\n" for record in records))
+
+
+def write_figures(path: str, figures: dict[str, Any], as_json: bool) -> None:
+    """Named figures, as one JSON object or as aligned lines. JSON has no infinity, so that is null."""
+    if as_json:
+        finite = {name: None if _is_not_finite(value) else value for name, value in figures.items()}
+        write_json_lines(path, [finite])
+    else:
+        width = max(map(len, figures))
+        files.write(path, (f"{name:{width}}  {_shown(value)}\n" for name, value in figures.items()))
+
+
+def _is_not_finite(value: object) -> bool:
+    return isinstance(value, float) and not math.isfinite(value)
+
+
+def _shown(value: object) -> str:
+    if isinstance(value, list | tuple):
+        return ", ".join(map(_shown, value))
+    return f"{value:.3f}" if isinstance(value, float) else str(value)

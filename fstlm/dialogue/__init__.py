@@ -1,0 +1,1 @@
+"""Models and grammars for dialogue states and moves."""

@@ -1,0 +1,1 @@
+"""The rule tree, its compiler, and a grammar as a corpus."""

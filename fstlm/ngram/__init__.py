@@ -1,0 +1,1 @@
+"""Counts, smoothing and the backoff model, with all that is done to one."""

@@ -1,0 +1,1 @@
+"""Recipes, their cache and the report."""

@@ -1,0 +1,1 @@
+"""Decoding with real recognizers."""

@@ -1,0 +1,1 @@
+"""N-best lists and lattices: rescoring, tuning, choosing and error rates."""

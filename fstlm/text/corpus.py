@@ -1,0 +1,155 @@
+"""Sentences: as word ids in memory (`Corpus`), and as a file that is read a block at a time (`Text`)."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+
+import numpy as np
+
+from fstlm.base import parallel
+from fstlm.base.arrays import Array, offsets_of, ranges
+from fstlm.text import files
+from fstlm.text.files import FilePath
+from fstlm.text.reading import PLAIN, Reading, tidy
+from fstlm.text.strings import Spans
+from fstlm.text.vocabulary import END, Vocabulary
+
+
+@dataclass(frozen=True, eq=False)
+class Corpus:
+    """Sentences end to end as int32 word ids, each closed by END. A sentence may be empty."""
+
+    vocabulary: Vocabulary
+    tokens: Array
+
+    @classmethod
+    def of(cls, sentences: Iterable[str], vocabulary: Vocabulary | None = None) -> "Corpus":
+        """One sentence for each string. Words outside a given vocabulary become `<unk>`."""
+        return cls.from_lines(_as_lines(list(sentences)), vocabulary)
+
+    @classmethod
+    def from_lines(cls, lines: str, vocabulary: Vocabulary | None = None) -> "Corpus":
+        """One sentence for each line of tidied text. Sentence markers in the text are dropped."""
+        spans = Spans.split(lines.encode(errors="replace"))
+        if vocabulary is None:
+            vocabulary, tokens = Vocabulary.encode(spans)
+        else:
+            tokens = vocabulary.ids(spans)
+        ends_line = spans.lengths == 0
+        tokens[ends_line] = END
+        if "<" in lines:
+            tokens = tokens[ends_line | (tokens > END)]
+        return cls(vocabulary, tokens)
+
+    @classmethod
+    def from_words(cls, vocabulary: Vocabulary, words: Array, lengths: Array) -> "Corpus":
+        """From the sentences' word ids end to end, without END."""
+        return cls(vocabulary, np.insert(words.astype(np.int32), offsets_of(lengths)[1:], END))
+
+    @classmethod
+    def concatenate(cls, parts: Sequence["Corpus"]) -> "Corpus":
+        if len(parts) < 2:
+            return parts[0] if parts else cls.of([])
+        vocabulary, ids = Vocabulary.merge([part.vocabulary for part in parts])
+        return cls(vocabulary, np.concatenate([new.take(part.tokens) for new, part in zip(ids, parts)]))
+
+    @cached_property
+    def offsets(self) -> Array:
+        """Where each sentence starts in `tokens`, and where the last one stops."""
+        return np.concatenate([[0], np.flatnonzero(self.tokens == END) + 1])
+
+    @property
+    def lengths(self) -> Array:
+        """The number of words in each sentence."""
+        return np.diff(self.offsets) - 1
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(str(self.to_bytes(), "utf-8").split("\n")[:-1])
+
+    def to_bytes(self) -> memoryview:
+        """One sentence a line."""
+        size = len(self.vocabulary)
+        is_end = self.tokens == END
+        rows = self.tokens + np.int32(size) * ~(is_end | np.roll(is_end, 1))
+        rows[is_end] = 2 * size
+        return self.vocabulary.printed.join(rows)
+
+    def previous(self) -> Array:
+        """The word before each token, which is BEGIN at the start of a sentence."""
+        previous = np.roll(self.tokens, 1)
+        previous *= previous != END
+        return previous
+
+    def take(self, sentences: Array) -> "Corpus":
+        """The sentences at these positions, or where this mask is true."""
+        starts, sizes = self.offsets[:-1][sentences], np.diff(self.offsets)[sentences]
+        return Corpus(self.vocabulary, self.tokens.take(ranges(starts, sizes)))
+
+    def in_vocabulary(self, vocabulary: Vocabulary) -> "Corpus":
+        """The same sentences in other ids. Words that are missing there become `<unk>`."""
+        if vocabulary is self.vocabulary:
+            return self
+        return Corpus(vocabulary, vocabulary.ids(self.vocabulary).take(self.tokens))
+
+    def compact(self) -> "Corpus":
+        """The same sentences, with only their own words in the vocabulary."""
+        used = np.zeros(len(self.vocabulary), bool)
+        used[self.tokens] = True
+        vocabulary, ids = self.vocabulary.subset(used)
+        return Corpus(vocabulary, ids.take(self.tokens))
+
+    def without_empty(self) -> "Corpus":
+        is_end = self.tokens == END
+        empty = is_end & np.roll(is_end, 1)
+        return Corpus(self.vocabulary, self.tokens[~empty]) if empty.any() else self
+
+    def sum_by_sentence(self, values: Array) -> Array:
+        """Add up one value for each token."""
+        return np.add.reduceat(values, self.offsets[:-1], dtype=np.float64)
+
+
+@dataclass(frozen=True, eq=False)
+class Text:
+    """A file with one sentence a line, or sentences from a program. It may be larger than memory.
+
+    Blank lines in a file are not sentences. An empty string from a program is one.
+    """
+
+    source: FilePath | Iterable[str]
+    reading: Reading = PLAIN
+
+    @property
+    def name(self) -> str:
+        return files.name_of(self.source) if isinstance(self.source, files.PATH_TYPES) else "<sentences>"
+
+    def blocks(self, size: int = 1 << 20) -> Iterator[str]:
+        """Whole lines, about `size` bytes at a time, for `encode`."""
+        if isinstance(self.source, files.PATH_TYPES):
+            yield from (lines for _, lines in self.reading.blocks(self.source, size))
+            return
+        sentences = iter(self.source)
+        while batch := list(islice(sentences, size // 64)):
+            yield _as_lines(batch)
+
+    def encode(self, lines: str, vocabulary: Vocabulary | None = None) -> Corpus:
+        corpus = Corpus.from_lines(self.reading.spoken(lines), vocabulary)
+        return corpus.without_empty() if isinstance(self.source, files.PATH_TYPES) else corpus
+
+    def corpora(self, vocabulary: Vocabulary | None = None, size: int = 1 << 20) -> Iterator[Corpus]:
+        """The sentences, a block at a time."""
+        return parallel.stream(lambda lines: self.encode(lines, vocabulary), self.blocks(size))
+
+    def corpus(self) -> Corpus:
+        """All the sentences at once."""
+        return Corpus.concatenate(list(self.corpora()))
+
+
+def _as_lines(sentences: list[str]) -> str:
+    lines = "\n".join([*sentences, ""])
+    if lines.count("\n") > len(sentences):
+        lines = "".join(sentence.replace("\n", " ") + "\n" for sentence in sentences)
+    return tidy(lines)

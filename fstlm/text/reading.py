@@ -1,0 +1,135 @@
+"""From bytes to clean text: the one rule for encodings, white space, accents, case and punctuation."""
+
+import codecs
+import io
+import re
+import unicodedata
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+
+from fstlm.base import limits
+from fstlm.base.errors import FstlmError, Place
+from fstlm.text import files
+from fstlm.text.files import FilePath
+
+_MARKS = {
+    codecs.BOM_UTF32_LE: "utf-32",
+    codecs.BOM_UTF32_BE: "utf-32",
+    codecs.BOM_UTF8: "utf-8-sig",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+}
+# Unicode's white space beyond ASCII, and the byte-order marks left inside files that were joined.
+_WIDE_SPACES = "\x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000\ufeff" + "".join(map(chr, range(0x2000, 0x200C)))
+_WORD = re.compile(r"[^\x00-\x20]+")
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How users' files are read. Every reader takes one."""
+
+    encoding: str | None = None
+    lower: bool = False
+    strip_punctuation: bool = False
+
+    def text(self, path: FilePath, declared: str | None = None) -> str:
+        """A whole file, tidied. `declared` is the encoding that the format's own header names."""
+        return self.decode(files.read_bytes(path), files.name_of(path), declared)
+
+    def decode(self, data: bytes, name: str, declared: str | None = None) -> str:
+        return _Decoder(self._encoding_of(data, declared), name).decode(data, final=True)
+
+    def blocks(self, path: FilePath, size: int = 1 << 20) -> Iterator[tuple[int, str]]:
+        """A file of any size as tidied blocks of whole lines, each with the number of its first line."""
+        name, line = files.name_of(path), 1
+        with files.open_input(path) as stream:
+            data = stream.read(size)
+            decoder = _Decoder(self._encoding_of(data), name)
+            unfinished: list[str] = []
+            while data:
+                following = stream.read(size)
+                lines, newline, rest = decoder.decode(data, final=not following).rpartition("\n")
+                if newline:
+                    yield line, unicodedata.normalize("NFC", "".join([*unfinished, lines, newline]))
+                    line, unfinished = decoder.line, []
+                unfinished.append(rest)
+                if len(unfinished) * size > limits.LINE_BYTES:
+                    cause = f"the line is over {limits.LINE_BYTES >> 20} MB long"
+                    raise FstlmError(cause, Place(name, line), "put one sentence on each line")
+                data = following
+        if last := "".join(unfinished):
+            yield line, unicodedata.normalize("NFC", last + "\n")
+
+    def spoken(self, text: str) -> str:
+        """Words to be spoken, as opposed to a format's syntax, with case and punctuation as asked."""
+        if self.lower:
+            text = text.lower()
+        if self.strip_punctuation:
+            text = _punctuation().sub(" ", text.replace("\u2019", "'"))
+        return text
+
+    def words(self, text: str) -> list[str]:
+        """The words of a string that may not have come through `text`, such as a JSON field."""
+        return split_words(self.spoken(tidy(text)))
+
+    def _encoding_of(self, head: bytes, declared: str | None = None) -> str:
+        marked = next((encoding for mark, encoding in _MARKS.items() if head.startswith(mark)), None)
+        return marked or self.encoding or declared or "utf-8"
+
+
+PLAIN = Reading()
+
+
+def tidy(text: str) -> str:
+    """Compose accents, and make every unusual space a plain one. Lines stay where they are."""
+    return unicodedata.normalize("NFC", _plain_spaces(text))
+
+
+def split_words(tidied: str) -> list[str]:
+    """Spaces and control characters separate words."""
+    return _WORD.findall(tidied)
+
+
+def _plain_spaces(text: str) -> str:
+    if not text.isascii():
+        for space in _WIDE_SPACES:
+            text = text.replace(space, " ")
+    return text
+
+
+@cache
+def _punctuation() -> re.Pattern[str]:
+    """Marks, except an apostrophe, hyphen or underscore inside a word, and a point or colon in a number."""
+    marks = "".join(c for c in map(chr, range(0x10000)) if unicodedata.category(c).startswith("P"))
+    kept_inside = r"(?<!\w['\-_])|(?!\w)"
+    kept_in_numbers = r"(?<!\d[.,:])|(?!\d)"
+    return re.compile(rf"[{re.escape(marks)}](?:{kept_inside})(?:{kept_in_numbers})(?<!</)")
+
+
+class _Decoder:
+    """Decodes a file piece by piece, and keeps count of lines for its messages."""
+
+    def __init__(self, encoding: str, name: str) -> None:
+        self.encoding, self.name, self.line = encoding.removesuffix("-sig"), name, 1
+        try:
+            b"\0\0\0\0".decode(encoding, "ignore")
+        except (LookupError, ValueError) as error:
+            cause = f"{encoding!r} is not a known encoding"
+            raise FstlmError(cause, Place(name), "use a name such as utf-8 or latin-1") from error
+        self._decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(), True)
+
+    def decode(self, data: bytes, final: bool) -> str:
+        try:
+            text = self._decoder.decode(data, final)
+        except UnicodeError as error:
+            good = getattr(error, "object", b"")[: getattr(error, "start", 0)]
+            place = Place(self.name, self.line + good.count(b"\n"))
+            remedy = "save it as UTF-8, or name its encoding, as in --encoding cp1252"
+            raise FstlmError(f"this is not {self.encoding.upper()} text", place, remedy) from error
+        if (zero := text.find("\0")) >= 0:
+            place = Place(self.name, self.line + text.count("\n", 0, zero))
+            remedy = "if it is text, name its encoding, as in --encoding utf-16-le"
+            raise FstlmError("zero bytes: this is a binary file, or UTF-16 with no mark", place, remedy)
+        self.line += text.count("\n")
+        return tidy(text)

@@ -1,0 +1,104 @@
+"""The .fstlm container: a JSON header, then arrays that are mapped into memory and never copied.
+
+A record is what JSON can hold, with numpy arrays anywhere in it. docs/architecture.md has the layout.
+"""
+
+import json
+import mmap
+import struct
+import zlib
+from typing import Any
+
+import numpy as np
+
+from fstlm.base.arrays import Array
+from fstlm.base.errors import FstlmError, Place
+from fstlm.base.workspace import released_blocks
+from fstlm.text import files
+from fstlm.text.files import FilePath
+
+Record = dict[str, Any]
+
+MAGIC = b"\x89fstlm\r\n"
+VERSION = 1
+_PREAMBLE = struct.Struct("<8sIIQ")  # magic, version, the header's CRC-32, the header's length
+_ALIGNMENT = 64
+_TYPES = ("|b1", "|u1", "<i4", "<i8", "<u8", "<f4", "<f8")
+_CHECKED_BYTES = 1 << 18  # at each end of an array; checking all of a large one would mean reading it
+
+
+def write_record(record: Record, path: FilePath) -> None:
+    """An array that the record holds more than once is stored once."""
+    arrays: list[Array] = []
+    numbers: dict[int, int] = {}
+
+    def number(value: object) -> object:
+        if not isinstance(value, np.ndarray):
+            return value.item() if isinstance(value, np.generic) else json.JSONEncoder().default(value)
+        if id(value) not in numbers:
+            numbers[id(value)] = len(arrays)
+            arrays.append(np.ascontiguousarray(value))
+        return {"$array": numbers[id(value)]}
+
+    body = json.dumps(record, default=number)
+    table = [[array.dtype.str, array.shape, _checksum(array)] for array in arrays]
+    header = f"[{json.dumps(table)},\n{body}]".encode()
+    with files.open_output(path) as stream:
+        position = stream.write(_PREAMBLE.pack(MAGIC, VERSION, zlib.crc32(header), len(header)) + header)
+        for array in arrays:
+            position += stream.write(bytes(-position % _ALIGNMENT)) + array.nbytes
+            for piece in released_blocks(array.reshape(-1).view(np.uint8)):
+                stream.write(piece.data)
+
+
+def read_record(path: FilePath) -> Record:
+    """The arrays are read-only views of the file."""
+    place = Place(files.name_of(path))
+    data = _contents(path)
+    if data[: len(MAGIC)] != MAGIC or len(data) < _PREAMBLE.size:
+        raise FstlmError("this is not a .fstlm file", place, "name its format with --from")
+    _, version, checksum, length = _PREAMBLE.unpack_from(data)
+    if version > VERSION:
+        cause = f"the file has format version {version}, and this fstlm reads up to {VERSION}"
+        raise FstlmError(cause, place, "upgrade fstlm")
+    position = _PREAMBLE.size + length
+    header = data[_PREAMBLE.size : position]
+    arrays = []
+    try:
+        if zlib.crc32(header) != checksum:
+            raise ValueError("the header's checksum differs")
+        for dtype, shape, checksum in json.loads(header)[0]:
+            position += -position % _ALIGNMENT
+            array = np.ndarray(shape, _TYPES[_TYPES.index(dtype)], data, position)
+            if _checksum(array) != checksum:
+                raise ValueError("an array's checksum differs")
+            arrays.append(array)
+            position += array.nbytes
+        _, record = json.loads(header, object_hook=lambda held: _resolve(held, arrays))
+    except (ValueError, TypeError, LookupError, OverflowError) as error:
+        raise damaged(path) from error
+    return dict(record)
+
+
+def damaged(path: FilePath) -> FstlmError:
+    return FstlmError(
+        "the file is cut short or damaged", Place(files.name_of(path)), "build or copy it again"
+    )
+
+
+def _resolve(held: Record, arrays: list[Array]) -> object:
+    return arrays[held["$array"]] if held.keys() == {"$array"} else held
+
+
+def _contents(path: FilePath) -> bytes | mmap.mmap:
+    with files.open_input(path) as stream:
+        if not files.is_pipe(path):
+            with open(path, "rb") as plain:
+                if plain.read(len(MAGIC)) == MAGIC:
+                    return mmap.mmap(plain.fileno(), 0, access=mmap.ACCESS_READ)
+        return stream.read()
+
+
+def _checksum(array: Array) -> int:
+    codes = array.reshape(-1).view(np.uint8)
+    return zlib.crc32(codes[_CHECKED_BYTES:][-_CHECKED_BYTES:].data, zlib.crc32(codes[:_CHECKED_BYTES].data))

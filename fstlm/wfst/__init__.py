@@ -1,0 +1,1 @@
+"""Weighted networks as arrays, the door to OpenFst, composition and network file formats."""

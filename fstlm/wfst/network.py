@@ -1,0 +1,82 @@
+"""A weighted network of words, held in arrays."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from fstlm.base.arrays import Array, offsets_of, ranges, sort_order
+from fstlm.text.vocabulary import Vocabulary
+
+EPSILON = 0
+
+
+@dataclass(frozen=True, eq=False)
+class Network:
+    """An automaton whose costs are -ln p. A sentence's probability is the sum over its paths.
+
+    Arcs are sorted by source, then by word. A word is an id in the vocabulary, or EPSILON; an arc that
+    carries `<unk>` is a wildcard, which stands for any one word. No arc carries a sentence marker.
+    With `outputs` the network is a transducer: each arc also writes one of `output_names`, or 0 for nothing.
+    """
+
+    vocabulary: Vocabulary
+    start: int
+    sources: Array  # int32
+    targets: Array  # int32
+    words: Array  # int32
+    costs: Array  # float64
+    final_costs: Array  # float64 for each state; infinite where the state is not final
+    outputs: Array | None = None  # int32
+    output_names: tuple[str, ...] = ()
+    name: str = field(default="<network>", kw_only=True)  # for messages
+
+    @classmethod
+    def from_arcs(
+        cls,
+        vocabulary: Vocabulary,
+        start: int,
+        sources: Array,
+        targets: Array,
+        words: Array,
+        costs: Array,
+        final_costs: Array,
+        outputs: Array | None = None,
+        output_names: tuple[str, ...] = (),
+        *,
+        name: str = "<network>",
+    ) -> "Network":
+        """From arcs in any order. Arcs of infinite cost are left out."""
+        possible = np.flatnonzero(costs < np.inf)
+        order = possible.take(sort_order(sources.take(possible), words.take(possible)))
+        return cls(
+            vocabulary,
+            int(start),
+            sources.take(order).astype(np.int32, copy=False),
+            targets.take(order).astype(np.int32, copy=False),
+            words.take(order).astype(np.int32, copy=False),
+            costs.take(order).astype(np.float64, copy=False),
+            np.asarray(final_costs, np.float64),
+            None if outputs is None else outputs.take(order).astype(np.int32, copy=False),
+            output_names,
+            name=name,
+        )
+
+    @property
+    def state_count(self) -> int:
+        return len(self.final_costs)
+
+    @property
+    def arc_count(self) -> int:
+        return len(self.sources)
+
+    @cached_property
+    def offsets(self) -> Array:
+        """Where each state's arcs start, and where the last state's stop."""
+        return offsets_of(np.bincount(self.sources, minlength=self.state_count))
+
+    def leaving(self, states: Array) -> tuple[Array, Array]:
+        """Every arc that leaves one of these states, as (position in `states`, arc)."""
+        starts = self.offsets.take(states)
+        sizes = self.offsets.take(states + 1) - starts
+        return np.repeat(np.arange(len(states)), sizes), ranges(starts, sizes)
