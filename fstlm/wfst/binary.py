@@ -1,0 +1,208 @@
+"""OpenFst's binary form, written and read as arrays.
+
+OpenFst trusts what it reads and can end the process on a damaged file, so users' files are parsed here alone.
+"""
+
+import struct
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fstlm.base.arrays import Array, offsets_of, ranges
+from fstlm.base.errors import FstlmError, Place
+from fstlm.base.parallel import blocks, stream
+
+MAGIC = struct.pack("<i", 2125659606)
+_SYMBOLS_MAGIC = struct.pack("<i", 2125658996)
+_WEIGHT_TYPES = {"standard": "<f4", "log": "<f4", "log64": "<f8"}
+_HAS_INPUT_SYMBOLS, _HAS_OUTPUT_SYMBOLS, _IS_ALIGNED = 1, 2, 4
+_EXPANDED_AND_MUTABLE, _INPUT_SORTED = 3, 1 << 28
+
+
+@dataclass(frozen=True, eq=False)
+class Machine:
+    """An FST as OpenFst holds it: labels are bare numbers, and arcs are in order of source."""
+
+    start: int  # -1 if there is none
+    sources: Array
+    targets: Array
+    inputs: Array
+    outputs: Array
+    costs: Array
+    final_costs: Array
+    input_symbols: dict[int, bytes] | None = None
+    output_symbols: dict[int, bytes] | None = None
+
+
+def _arc_layout(weight: str, align: bool = False) -> np.dtype[Any]:
+    return np.dtype([("inputs", "<i4"), ("outputs", "<i4"), ("costs", weight), ("targets", "<i4")], align)
+
+
+def _state_layout(weight: str) -> np.dtype[Any]:
+    return np.dtype([("final_costs", weight), ("sizes", "<i8")])
+
+
+def _at_every_word(words: Array, layout: np.dtype[Any]) -> Array:
+    """A view that has a record of this size starting at each 32-bit word, since states and arcs alternate."""
+    count = max(len(words) - layout.itemsize // 4 + 1, 0)
+    return np.ndarray(count, f"V{layout.itemsize}", words, strides=(4,))
+
+
+def encode(machine: Machine, arc_type: str) -> Iterator[bytes | memoryview]:
+    """A vector FST, in pieces. Each state's arcs must be sorted by input label."""
+    state_count, arc_count = len(machine.final_costs), len(machine.sources)
+    tables = {_HAS_INPUT_SYMBOLS: machine.input_symbols, _HAS_OUTPUT_SYMBOLS: machine.output_symbols}
+    flags = sum(flag for flag, table in tables.items() if table is not None)
+    properties = _EXPANDED_AND_MUTABLE | _INPUT_SORTED
+    yield MAGIC + _string(b"vector") + _string(arc_type.encode())
+    yield struct.pack("<iiQqqq", 2, flags, properties, machine.start, state_count, arc_count)
+    yield from (_encode_symbols(table) for table in tables.values() if table is not None)
+    arc_layout, state_layout = _arc_layout(_WEIGHT_TYPES[arc_type]), _state_layout(_WEIGHT_TYPES[arc_type])
+    arc_width, state_width = arc_layout.itemsize // 4, state_layout.itemsize // 4
+    offsets = offsets_of(np.bincount(machine.sources, minlength=state_count))
+
+    def encode_block(block: slice) -> memoryview:
+        bounds = offsets[block.start : block.stop + 1]
+        states = np.empty(len(bounds) - 1, state_layout)
+        states["final_costs"], states["sizes"] = machine.final_costs[block], np.diff(bounds)
+        rows = slice(bounds[0], bounds[-1])
+        arcs = np.empty(bounds[-1] - bounds[0], arc_layout)
+        for column in ("inputs", "outputs", "costs", "targets"):
+            arcs[column] = getattr(machine, column)[rows]
+        words = np.empty(len(states) * state_width + len(arcs) * arc_width, np.int32)
+        state_places = np.arange(len(states)) * state_width + (bounds[:-1] - bounds[0]) * arc_width
+        arc_places = np.arange(0, len(arcs) * arc_width, arc_width)
+        arc_places += (machine.sources[rows] - (block.start - 1)) * state_width
+        for records, places in ((states, state_places), (arcs, arc_places)):
+            _at_every_word(words, records.dtype)[places] = records.view(f"V{records.itemsize}")
+        return words.view(np.uint8).data
+
+    yield from stream(encode_block, blocks(0, state_count, 1 << 14))
+
+
+def _string(text: bytes) -> bytes:
+    return struct.pack("<i", len(text)) + text
+
+
+def _encode_symbols(symbols: dict[int, bytes]) -> bytes:
+    head = _SYMBOLS_MAGIC + _string(b"words") + struct.pack("<qq", max(symbols) + 1, len(symbols))
+    return head + b"".join(_string(symbol) + label.to_bytes(8, "little") for label, symbol in symbols.items())
+
+
+def decode(data: bytes, name: str) -> Machine:
+    """A vector or const FST, every number of which has been checked."""
+    if not data.startswith(MAGIC):
+        raise FstlmError("is not a binary OpenFst file", Place(name), "if it is text, add --from fst-text")
+    try:
+        return _decode(_Cursor(data), name)
+    except (ValueError, struct.error) as error:
+        raise FstlmError("the FST is cut short or damaged", Place(name), "get a whole copy") from error
+
+
+class _Cursor:
+    def __init__(self, data: bytes) -> None:
+        self.data, self.position = data, len(MAGIC)
+
+    def numbers(self, layout: str) -> tuple[int, ...]:
+        numbers = struct.unpack_from(layout, self.data, self.position)
+        self.position += struct.calcsize(layout)
+        return numbers
+
+    def string(self) -> bytes:
+        (length,) = self.numbers("<I")
+        self.position += length
+        return self.data[self.position - length : self.position]
+
+    def symbols(self) -> dict[int, bytes]:
+        _require(self.data.startswith(_SYMBOLS_MAGIC, self.position))
+        self.position += len(_SYMBOLS_MAGIC)
+        self.string()
+        _, count = self.numbers("<qQ")
+        entries = ((self.string(), self.numbers("<q")[0]) for _ in range(count))
+        return {label: symbol for symbol, label in entries}
+
+    def records(self, layout: np.dtype[Any], count: int, aligned: bool) -> Array:
+        _require(0 <= count <= len(self.data))
+        self.position += -self.position % 16 if aligned else 0
+        records = np.frombuffer(self.data, layout, count, self.position)
+        self.position += records.nbytes
+        return records
+
+
+def _require(condition: object) -> None:
+    if not condition:
+        raise ValueError("inconsistent FST")
+
+
+def _decode(cursor: _Cursor, name: str) -> Machine:
+    fst_type, arc_type = (cursor.string().decode("ascii") for _ in range(2))
+    version, flags, _, start, state_count, arc_count = cursor.numbers("<iiQqqq")
+    _require((fst_type + arc_type).isprintable())
+    if arc_type not in _WEIGHT_TYPES:
+        remedy = (
+            "for a Kaldi lattice, write a text archive with lattice-copy" if "lattice" in arc_type else ""
+        )
+        raise FstlmError(f"its arcs are of type {arc_type}, not standard, log or log64", Place(name), remedy)
+    if fst_type not in ("vector", "const"):
+        raise FstlmError(
+            f"is an FST of type {fst_type}", Place(name), "run fstconvert --fst_type=vector on it"
+        )
+    tables = [
+        cursor.symbols() if flags & flag else None for flag in (_HAS_INPUT_SYMBOLS, _HAS_OUTPUT_SYMBOLS)
+    ]
+    weight = _WEIGHT_TYPES[arc_type]
+    if fst_type == "vector":
+        states, arcs = _vector_body(cursor, weight, state_count)
+    else:
+        states, arcs = _const_body(
+            cursor, weight, state_count, arc_count, bool(flags & _IS_ALIGNED or version == 1)
+        )
+    _require(-1 <= start < len(states) and np.all((arcs["targets"] >= 0) & (arcs["targets"] < len(states))))
+    _require(np.all(arcs["inputs"] >= 0) and np.all(arcs["outputs"] >= 0))
+    _require(np.all(arcs["costs"] > -np.inf) and np.all(states["final_costs"] > -np.inf))
+    sources = np.repeat(np.arange(len(states), dtype=np.int32), states["sizes"])
+    columns = (np.ascontiguousarray(arcs[column]) for column in ("targets", "inputs", "outputs"))
+    targets, inputs, outputs = columns
+    costs, final_costs = arcs["costs"].astype(np.float64), states["final_costs"].astype(np.float64)
+    return Machine(start, sources, targets, inputs, outputs, costs, final_costs, tables[0], tables[1])
+
+
+def _const_body(
+    cursor: _Cursor, weight: str, state_count: int, arc_count: int, aligned: bool
+) -> tuple[Array, Array]:
+    layout = np.dtype([("final_costs", weight), ("firsts", "<u4"), ("sizes", "<u4"), ("epsilons", "<u4", 2)])
+    states = cursor.records(layout, state_count, aligned)
+    arcs = cursor.records(_arc_layout(weight, align=True), arc_count, aligned)
+    offsets = offsets_of(states["sizes"])
+    _require(offsets[-1] == arc_count and np.array_equal(offsets[:-1], states["firsts"]))
+    return states, arcs
+
+
+def _vector_body(cursor: _Cursor, weight: str, state_count: int) -> tuple[Array, Array]:
+    arc_layout, state_layout = _arc_layout(weight), _state_layout(weight)
+    arc_width, state_width = arc_layout.itemsize // 4, state_layout.itemsize // 4
+    words = np.frombuffer(cursor.data[cursor.position :], "<u4")
+    # A state ends in its arc count, whose upper half is 0. Every place that could be one points to the next.
+    places = np.flatnonzero(words[state_width - 1 :] == 0)
+    ends = places + state_width + arc_width * words.take(places + state_width - 2).astype(np.int64)
+    following = np.searchsorted(places, ends)
+    following[places.take(following, mode="clip") != ends] = len(places)
+    chain = _chain(following)
+    places, ends = places.take(chain), ends.take(chain)
+    _require((places[0] == 0 and ends[-1] == len(words)) if len(chain) else not len(words))
+    _require(state_count in (-1, len(chain)))  # an FST written to a pipe may not state its size
+    states = _at_every_word(words, state_layout)[places].view(state_layout)
+    within = ranges(np.zeros_like(places), states["sizes"])
+    arc_places = np.repeat(places + state_width, states["sizes"]) + within * arc_width
+    return states, _at_every_word(words, arc_layout)[arc_places].view(arc_layout)
+
+
+def _chain(following: Array) -> Array:
+    """0, following[0], following[following[0]] and so on up to the end, by jumps that double in length."""
+    end = len(following)
+    chain, jumps = np.zeros(1, np.int64), np.append(following, end)
+    while chain[-1] != end:
+        chain, jumps = np.concatenate([chain, jumps.take(chain)]), jumps.take(jumps)
+    return chain[chain != end]
