@@ -1,0 +1,38 @@
+"""Making rule trees with no needless levels, and rule names that do not clash."""
+
+from collections.abc import Iterable
+from itertools import groupby
+
+from fstlm.grammar.tree import NULL, Choice, Expression, Sequence
+
+
+def sequence_of(items: list[Expression]) -> Expression:
+    """The items in a row, with inner sequences opened and neighboring words joined."""
+    if len(items) == 1:
+        return items[0]
+    opened = [part for item in items for part in (item.items if isinstance(item, Sequence) else (item,))]
+    parts: list[Expression] = []
+    for are_words, run in groupby(filter(None, opened), lambda part: isinstance(part, str)):
+        parts.extend([" ".join(map(str, run))] if are_words else run)
+    return Sequence(tuple(parts)) if len(parts) > 1 else parts[0] if parts else NULL
+
+
+def choice_of(items: list[Expression], weights: list[float] | None = None) -> Expression:
+    if len(items) == 1 and (weights is None or weights[0] > 0):
+        return items[0]
+    return Choice(tuple(items), tuple(weights) if weights else None)
+
+
+class Names:
+    """Hands out names that differ from each other and from those `taken`."""
+
+    def __init__(self, taken: Iterable[str] = ()) -> None:
+        self._last_number = dict.fromkeys(taken, 1)
+
+    def new(self, wish: str) -> str:
+        name = wish
+        while name in self._last_number:
+            self._last_number[wish] += 1
+            name = f"{wish}_{self._last_number[wish]}"
+        self._last_number[name] = 1
+        return name

@@ -1,0 +1,121 @@
+"""From a file and the files that it refers to, to one grammar."""
+
+import os
+import re
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Generic, TypeVar
+
+from fstlm.base.errors import FstlmError, Place, did_you_mean
+from fstlm.grammar.formats.building import Names
+from fstlm.grammar.formats.parsing import Module
+from fstlm.grammar.tree import Expression, Grammar, Reference, Rule, rewrite, walk
+from fstlm.text import files
+from fstlm.text.files import FilePath
+
+Parsed = TypeVar("Parsed", bound=Module)
+
+_EXTENSIONS = (".gram", ".jsgf", ".abnf", ".grxml", ".gsl", ".grammar")
+_HEADER = rb"\A\W*?(?:#JSGF|#ABNF|;GSL)|\A\W*<(?:[?!][\s\S]*<)?(?:\w+:)?grammar\s"
+
+
+def find_grammar(what: str, candidates: list[Path], place: Place) -> Path:
+    """The first candidate that exists.
+
+    It must be a grammar by its extension or its header, so that no other file's text is ever shown.
+    """
+    found = next((path for path in candidates if os.path.isfile(path)), None)
+    if found is None:
+        searched = ", ".join(dict.fromkeys(map(str, candidates)))
+        raise FstlmError(f"cannot find {what}", place, f"looked for {searched}")
+    named = files.extension(found.resolve()) in _EXTENSIONS
+    if not named and not re.search(_HEADER, files.head_of(found).replace(b"\0", b"")):
+        remedy = f"give it its format's header, or one of the extensions {' '.join(_EXTENSIONS)}"
+        raise FstlmError(f"{found} is not a grammar file", place, remedy)
+    return found
+
+
+def require_public(module: Module, name: str, place: Place) -> None:
+    if name not in module.rules:
+        public = [name for name, rule in module.rules.items() if rule.public]
+        raise FstlmError(f"{module.file} has no rule {name}", place, did_you_mean(name, public))
+    if not module.rules[name].public:
+        raise FstlmError(f"the rule {name} of {module.file} is private", place, "declare it public there")
+
+
+class Linker(Generic[Parsed]):
+    """Reads each file once, and joins the main file's rules with those of the others that they need.
+
+    A format with references between files overrides `resolve`.
+    """
+
+    def __init__(self, path: FilePath, parse: Callable[[FilePath], Parsed]) -> None:
+        self._parse = parse
+        self.main = parse(path)
+        self._modules = {os.path.realpath(path): self.main}
+        self._names = Names([*self.main.rules, *self.main.referred])
+        self._final_names: dict[tuple[Parsed, str], str] = {}
+        self._pending: list[tuple[Parsed, str]] = []
+
+    def resolve(self, module: Parsed, name: str, place: Place) -> tuple[Parsed, str]:
+        """The file and the rule meant by a name that `module` uses and does not define."""
+        return module, name
+
+    def load(self, path: Path) -> Parsed:
+        if (key := os.path.realpath(path)) not in self._modules:
+            self._modules[key] = self._parse(os.path.normpath(path))
+        return self._modules[key]
+
+    def grammar(self) -> Grammar:
+        main = self.main
+        if not main.rules:
+            raise FstlmError("the grammar has no rules", Place(main.file), "define at least one")
+        rules = dict(main.rules)
+        if not main.referred <= main.rules.keys() or main.helpers:
+            rules = {name: self._linked(main, rule) for name, rule in rules.items()}
+        while self._pending:
+            module, name = self._pending.pop()
+            if rule := module.rules.get(name) or module.helpers.get(name):
+                rules[self._final_names[module, name]] = replace(self._linked(module, rule), public=False)
+        modules = list(self._modules.values())
+        return Grammar(
+            rules,
+            self._roots(rules),
+            main.file,
+            main.language,
+            remarks=tuple(remark for module in modules for remark in module.remarks),
+            sources=tuple(module.file for module in modules[1:]),
+        )
+
+    def _linked(self, module: Parsed, rule: Rule) -> Rule:
+        return replace(rule, body=rewrite(rule.body, partial(self._renamed, module)))
+
+    def _renamed(self, module: Parsed, part: Expression) -> Expression:
+        if not isinstance(part, Reference):
+            return part
+        name = part.name
+        if name not in module.rules and name not in module.helpers:
+            module, name = self.resolve(module, name, part.place or Place(module.file))
+        if module is self.main and name not in module.helpers:
+            return Reference(name, part.place)
+        if (module, name) not in self._final_names:
+            prefix = "" if module is self.main else Path(module.file).name.partition(".")[0] + "."
+            self._final_names[module, name] = self._names.new(prefix + name.strip("<>"))
+            self._pending.append((module, name))
+        return Reference(self._final_names[module, name], part.place)
+
+    def _roots(self, rules: dict[str, Rule]) -> tuple[str, ...]:
+        own = self.main.rules
+        if self.main.root is not None:
+            return (self.main.root,)
+        if public := tuple(name for name, rule in own.items() if rule.public):
+            return public
+        used = {
+            part.name
+            for name, rule in rules.items()
+            for part in walk(rule.body)
+            if isinstance(part, Reference) and part.name != name
+        }
+        return tuple(name for name in own if name not in used) or (next(iter(own)),)
