@@ -1,0 +1,137 @@
+"""What a network's shape and weights come to. Nothing here changes its argument.
+
+trim, normalize, push           the same sentences in a better-behaved network
+visits, backward_masses         sums over all paths, exact on cycles
+remove_epsilons                 see also `epsilons`, which can leave the costly ones
+is_deterministic, is_acyclic, is_stochastic, topological_levels
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from fstlm.base import limits
+from fstlm.base.arrays import Array, changes
+from fstlm.base.errors import FstlmError, Place
+from fstlm.wfst.epsilons import bypass, silent_arcs
+from fstlm.wfst.graph import Graph, sum_costs
+from fstlm.wfst.network import EPSILON, Network
+
+
+def graph_of(network: Network) -> Graph:
+    return Graph(network.state_count, network.sources, network.targets)
+
+
+def trim(network: Network) -> Network:
+    """Only the states on a path from the start to an end. If there is no path, the start alone."""
+    graph = graph_of(network)
+    useful = graph.distances(np.array([network.start])) >= 0
+    useful &= graph.reverse.distances(np.flatnonzero(network.final_costs < np.inf)) >= 0
+    if useful.all():
+        return network
+    kept = useful.take(network.sources) & useful.take(network.targets)
+    useful[network.start] = True
+    numbers = (np.cumsum(useful) - 1).astype(np.int32)
+    return replace(
+        network,
+        start=int(numbers[network.start]),
+        sources=numbers.take(network.sources[kept]),
+        targets=numbers.take(network.targets[kept]),
+        words=network.words[kept],
+        costs=network.costs[kept],
+        final_costs=network.final_costs[useful],
+        outputs=None if network.outputs is None else network.outputs[kept],
+    )
+
+
+def is_empty(network: Network) -> bool:
+    """Whether a trim network has no sentence."""
+    return not (network.final_costs < np.inf).any()
+
+
+def is_deterministic(network: Network) -> bool:
+    """Whether every arc reads a word, and no two arcs of a state read the same one."""
+    return bool((network.words != EPSILON).all() and changes(network.sources, network.words).all())
+
+
+def topological_levels(network: Network) -> list[Array] | None:
+    """The states in groups whose arcs lead only to later groups, or None if there is a cycle."""
+    levels = graph_of(network).levels()
+    return levels[::-1] if sum(map(len, levels)) == network.state_count else None
+
+
+def is_acyclic(network: Network) -> bool:
+    return topological_levels(network) is not None
+
+
+def is_stochastic(network: Network) -> bool:
+    """Whether each state's arcs and final weight sum to 1."""
+    return bool((np.abs(_state_costs(network)) < 1e-11).all())
+
+
+def backward_costs(network: Network) -> Array | None:
+    """For each state of a trim network, -ln of the mass of all ways to finish. None if that diverges."""
+    return graph_of(network).path_costs(network.costs, network.final_costs)
+
+
+def backward_masses(network: Network) -> Array:
+    """For each state of a trim network, the summed probability of all ways to finish."""
+    return np.exp(-_converged(backward_costs(network), network))
+
+
+def visits(network: Network) -> Array:
+    """How often a sentence is expected to pass each state of a trim, stochastic network."""
+    entry_costs = np.full(network.state_count, np.inf)
+    entry_costs[network.start] = 0
+    return np.exp(-_converged(graph_of(network).reverse.path_costs(network.costs, entry_costs), network))
+
+
+def push(network: Network, potentials: Array) -> Network:
+    """Move each state's potential from the arcs that leave it to those that enter it.
+
+    Every sentence's cost falls by the potential of the start.
+    """
+    costs = network.costs + (potentials.take(network.targets) - potentials.take(network.sources))
+    return replace(network, costs=costs, final_costs=network.final_costs - potentials)
+
+
+def normalize(network: Network) -> Network:
+    """A trim, stochastic network whose sentences keep their ratios.
+
+    If their sum diverges, as in a loop without weights, each state's choices keep their ratios instead.
+    """
+    network = trim(network)
+    if is_empty(network):
+        raise FstlmError("the network has no path from its start to an end", Place(network.name))
+    if is_stochastic(network):
+        return network
+    potentials = backward_costs(network)
+    return normalize_states(network if potentials is None else push(network, potentials))
+
+
+def normalize_states(network: Network) -> Network:
+    """Scale the choices of each state of a trim network to sum to 1."""
+    totals = _state_costs(network)
+    costs = network.costs - totals.take(network.sources)
+    return replace(network, costs=costs, final_costs=network.final_costs - totals)
+
+
+def remove_epsilons(network: Network) -> Network:
+    """The same probabilities, trim, with no arc that neither reads nor writes."""
+    network = trim(network)
+    result = bypass(network, silent_arcs(network), limits.ARCS)
+    if result is None:
+        cause = f"without its empty arcs the network would have over {limits.ARCS:,} arcs, or infinite weight"
+        raise FstlmError(cause, Place(network.name))
+    return network if result is network else trim(result)
+
+
+def _state_costs(network: Network) -> Array:
+    states = np.concatenate([network.sources, np.arange(network.state_count)])
+    return sum_costs(states, np.concatenate([network.costs, network.final_costs]), network.state_count)
+
+
+def _converged(costs: Array | None, network: Network) -> Array:
+    if costs is None:
+        raise FstlmError("the weights of the network's loops have no finite sum", Place(network.name))
+    return costs
