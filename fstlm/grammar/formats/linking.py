@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Generic, TypeVar
+from urllib.parse import unquote
 
 from fstlm.base.errors import FstlmError, Place, did_you_mean
 from fstlm.grammar.formats.building import Names
@@ -37,10 +38,24 @@ def find_grammar(what: str, candidates: list[Path], place: Place) -> Path:
     return found
 
 
-def require_public(module: Module, name: str, place: Place) -> None:
+def local_path(referring_file: str, uri: str, place: Place, base: str = "") -> Path:
+    """The file that a URI names. Any other kind of address is refused."""
+    if not re.match(r"/|[a-zA-Z][\w+.-]*:", uri):
+        uri = base[: base.rfind("/") + 1] + uri
+    uri = re.sub(r"(?i)^file:(?://(?:localhost)?(?=/))?", "", uri)
+    if re.match(r"//|[a-zA-Z][\w+.-]+:", uri):
+        remedy = "nothing is fetched or built in: save the grammar as a file, and refer to that"
+        raise FstlmError(f"{uri} is not a local file", place, remedy)
+    return Path(referring_file).parent / unquote(uri)
+
+
+def require_rule(module: Module, name: str, place: Place) -> None:
     if name not in module.rules:
-        public = [name for name, rule in module.rules.items() if rule.public]
-        raise FstlmError(f"{module.file} has no rule {name}", place, did_you_mean(name, public))
+        raise FstlmError(f"{module.file} has no rule {name}", place, did_you_mean(name, module.rules))
+
+
+def require_public(module: Module, name: str, place: Place) -> None:
+    require_rule(module, name, place)
     if not module.rules[name].public:
         raise FstlmError(f"the rule {name} of {module.file} is private", place, "declare it public there")
 
@@ -86,7 +101,7 @@ class Linker(Generic[Parsed]):
             main.file,
             main.language,
             remarks=tuple(remark for module in modules for remark in module.remarks),
-            sources=tuple(module.file for module in modules[1:]),
+            sources=tuple(file for module in modules for file in (module.file, *module.included))[1:],
         )
 
     def _linked(self, module: Parsed, rule: Rule) -> Rule:

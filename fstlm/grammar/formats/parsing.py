@@ -81,6 +81,7 @@ class Module:
     language: str | None = None
     referred: set[str] = field(default_factory=set)
     remarks: list[FstlmError] = field(default_factory=list)
+    included: list[str] = field(default_factory=list)  # files whose rules count as this one's
     helpers: dict[str, Rule] = field(default_factory=dict)
     _helper_names: Names = field(default_factory=Names)
 
@@ -125,8 +126,8 @@ class Scanner:
     TOKENS: ClassVar[re.Pattern[str]]
     HINTS: ClassVar[dict[str, str]] = {}  # remedies for tokens that are out of place
 
-    def __init__(self, text: str, module: Module) -> None:
-        self.text, self.module = text, module
+    def __init__(self, text: str, module: Module, file: str = "") -> None:
+        self.text, self.module, self.file = text, module, file or module.file
         self.kind = self.value = ""
         self.start = self.end = self.depth = 0
         self._line, self._line_start, self._counted = 1, 0, 0
@@ -156,7 +157,7 @@ class Scanner:
             self._line += breaks
             self._line_start = self.text.rfind("\n", self._counted, self.start) + 1
         self._counted = self.start
-        return Place(self.module.file, self._line, self.start - self._line_start + 1)
+        return Place(self.file, self._line, self.start - self._line_start + 1)
 
     def fail(self, cause: str, remedy: str = "") -> NoReturn:
         raise FstlmError(cause, self.place(), remedy)
