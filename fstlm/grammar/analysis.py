@@ -1,4 +1,4 @@
-"""What a grammar's rules come to, without compiling them: which are missing, idle or recursive, and their mass."""
+"""What can be told of rules without compiling them: which are missing, idle or recursive, and their mass."""
 
 import math
 from collections.abc import Iterable, Mapping
@@ -64,14 +64,17 @@ def unproductive_rules(grammar: Grammar) -> list[str]:
 
 def recursions(grammar: Grammar, *, tags: bool = False) -> list[Recursion]:
     """The cycles that the roots reach. With `tags`, a tag or a slot's edge counts as a word would."""
-    names = [name for group in rule_groups(grammar) for name in reversed(group)]
-    fragments = lay_out(grammar, names, tags).fragments
+    groups = rule_groups(grammar)
+    if not any(others or Reference(name) in references(grammar.rules[name].body) for name, *others in groups):
+        return []
+    fragments = lay_out(grammar, [name for group in groups for name in reversed(group)], tags).fragments
     return [Recursion.of(fragments, members, kind) for members, kind in cycles_of(fragments)]
 
 
 def embeds_itself(grammar: Grammar, *, tags: bool = False) -> bool:
     """Whether compiling must unroll a rule, so that the network lacks the deepest sentences."""
-    return any(recursion.kind == "self-embedding" for recursion in recursions(grammar, tags=tags))
+    embedding = {rules[0] for rules, kind in recursions(grammar, tags=tags) if kind == "self-embedding"}
+    return bool(embedding and embedding.difference(unproductive_rules(grammar)))
 
 
 def rule_masses(grammar: Grammar) -> dict[str, float]:

@@ -21,7 +21,7 @@ _OPAQUE_ARCS = 1_000  # and if it is still this large, its callers are optimized
 
 
 def count_copies(fragments: list[Fragment]) -> dict[int, int]:
-    """How many copies of each fragment the whole grammar takes, with callers before those that they call."""
+    """How many copies of each fragment the whole grammar takes, callers first."""
     # A continuation is a state of some fragment, and there is one for each copy of that fragment.
     continuations: dict[int, dict[tuple[int, int], int]] = defaultdict(dict, {0: {(0, EXIT): 1}})
     copies = {}
@@ -34,7 +34,7 @@ def count_copies(fragments: list[Fragment]) -> dict[int, int]:
 
 
 def count_arcs(fragments: list[Fragment]) -> dict[int, int]:
-    """How many arcs the copies of each fragment come to. Calls count, since shared ones leave an empty arc."""
+    """How many arcs each fragment's copies come to. Calls count, since shared ones leave an empty arc."""
     return {
         number: count * len(fragments[number].labels) for number, count in count_copies(fragments).items()
     }
@@ -83,7 +83,7 @@ def expand(fragments: list[Fragment], root: int = 0, opaque: Container[int] = ()
 
 
 def shrink(fragments: list[Fragment], vocabulary: Vocabulary) -> list[Fragment]:
-    """Optimize from the bottom up wherever that spares many arcs, and the whole grammar around large parts."""
+    """Optimize from the bottom up where that spares many arcs, and the whole grammar around large parts."""
     fragments = list(fragments)
     opaque: set[int] = set()
     arcs: dict[int, int] = {}

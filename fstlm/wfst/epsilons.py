@@ -19,7 +19,7 @@ def closure(
     """(costs, sources, targets), sorted: all ways along `empty` arcs from where another arc ends, or from the
     start, to where another arc begins, or to an end. A way may have no arcs.
 
-    None if there are over `most` besides one a state, or if a cycle diverges. Ways past `most_cost` are dropped.
+    Ways past `most_cost` are dropped. None if over `most` remain besides one a state, or a cycle diverges.
     """
     size = network.state_count
     busy = network.final_costs < np.inf

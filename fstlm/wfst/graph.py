@@ -172,7 +172,7 @@ def _cheap_to_eliminate(graph: Graph, lots: Array) -> Array:
 
 
 def _sweep(sources: Array, targets: Array, costs: Array, totals: Array) -> bool:
-    """Sum ever longer paths into `totals`, where elimination would fill a dense graph. False if it diverges."""
+    """Sum ever longer paths into `totals`, for a graph too dense to eliminate. False if that diverges."""
     states, ends = np.unique(np.concatenate([sources, targets]), return_inverse=True)
     sources, targets = np.split(ends, 2)
     least = min(totals.take(states).min(), np.finfo(float).max)

@@ -9,6 +9,19 @@ from fstlm.grammar.tree import VOID, Choice, Grammar, Reference, Repeat, Rule, S
 WORDS = ("a", "b", "c", "d")
 
 
+def grammar_of(top, **rules):
+    """A grammar whose root is called `top`."""
+    return Grammar({name: Rule(body) for name, body in {"top": top, **rules}.items()}, ("top",))
+
+
+def seq(*items):
+    return Sequence(items)
+
+
+def one_of(*items):
+    return Choice(items)
+
+
 def random_grammar(rng, recursive=False, tags=False):
     """A small grammar with at least one sentence. `rng` is a `random.Random` or a numpy generator.
 
