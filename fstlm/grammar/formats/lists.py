@@ -7,7 +7,9 @@ from dataclasses import replace
 
 from fstlm.base import progress
 from fstlm.base.errors import FstlmError, Place, did_you_mean
-from fstlm.grammar.tree import Choice, Grammar, Reference, Rule, Slot, walk
+from fstlm.grammar.analysis import references
+from fstlm.grammar.joining import JoinedGrammar
+from fstlm.grammar.tree import Choice, Grammar, Rule, Slot
 from fstlm.text import files
 from fstlm.text.files import FilePath
 from fstlm.text.reading import PLAIN, Reading, tidy
@@ -45,24 +47,43 @@ def read_list(path: FilePath, reading: Reading = PLAIN) -> Choice:
 def bind(
     grammar: Grammar, lists: Mapping[str, FilePath | Iterable[str]], reading: Reading = PLAIN
 ) -> Grammar:
-    """Define or replace the rule of each name: it fills a slot of that name with a phrase of the list."""
-    rules, sources = dict(grammar.rules), list(grammar.sources)
+    """Define or replace the rule of each name: it fills a slot of that name with a phrase of the list.
+
+    Notes the lists that a Home Assistant or GF grammar still leaves open, even if `lists` is empty.
+    """
+    phrases, places = {}, {}
     for name, source in lists.items():
-        if name not in rules and name not in (mentioned := _mentioned(grammar)):
-            remedy = did_you_mean(name, [*rules, *mentioned], "fstlm info lists the rules")
-            raise FstlmError(f"there is no rule {name} for a list to fill", Place(grammar.name), remedy)
+        _require_fillable(grammar, name)
         if isinstance(source, files.PATH_TYPES):
-            phrases, place = read_list(source, reading), Place(files.name_of(source))
-            sources.append(place.file)
+            phrases[name], places[name] = read_list(source, reading), Place(files.name_of(source))
         else:
-            phrases, place = _choice(list(map(tidy, source)), None, reading, f"<list {name}>"), None
-        rules[name] = Rule(Slot(name, phrases), name in rules and rules[name].public, place)
-    return replace(grammar, rules=rules, sources=tuple(sources))
+            phrases[name] = _choice(list(map(tidy, source)), None, reading, f"<list {name}>")
+    sources = (*grammar.sources, *(place.file for place in places.values()))
+    if isinstance(grammar, JoinedGrammar):
+        filled = grammar.refill(phrases) if phrases else grammar
+        if names := filled.open_lists:
+            remedy = f"fill each as in --list {names[0]}=FILE"
+            progress.note(
+                f"{grammar.name}: no list is given for {', '.join(names)}, so any words match; {remedy}"
+            )
+        return replace(filled, depth=grammar.depth, sources=sources).rooted_at(*grammar.roots)
+    rules = dict(grammar.rules)
+    for name, choice in phrases.items():
+        rules[name] = Rule(Slot(name, choice), name in rules and rules[name].public, places.get(name))
+    return replace(grammar, rules=rules, sources=sources)
 
 
-def _mentioned(grammar: Grammar) -> set[str]:
-    parts = (part for rule in grammar.rules.values() for part in walk(rule.body))
-    return {part.name for part in parts if isinstance(part, Reference)}
+def _require_fillable(grammar: Grammar, name: str) -> None:
+    if isinstance(grammar, JoinedGrammar):
+        known = set(grammar.fillable)
+    else:
+        known = {
+            *grammar.rules,
+            *(one.name for rule in grammar.rules.values() for one in references(rule.body)),
+        }
+    if name not in known:
+        remedy = did_you_mean(name, known, "fstlm info lists the rules")
+        raise FstlmError(f"there is no rule {name} that a list can fill", Place(grammar.name), remedy)
 
 
 def _choice(phrases: list[str], weights: list[float] | None, reading: Reading, name: str) -> Choice:

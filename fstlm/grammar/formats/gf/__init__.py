@@ -1,0 +1,1 @@
+"""The parts of the reader of Grammatical Framework files: `fstlm.grammar.formats.pgf` puts them together."""

@@ -1,0 +1,257 @@
+"""The content of a PGF 2.1 file.
+
+The `pgf` runtime shows neither the concrete rules nor the probabilities, and it ends the process on a
+damaged file, so the file is decoded here.
+"""
+
+import struct
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple, TypeVar
+
+from fstlm.base.errors import FstlmError, Place
+from fstlm.text.reading import tidy
+
+# Control characters stand for the tokens that are not words. PRE is followed by an index in `Concrete.pres`.
+BIND, CAPITAL, CAPITALS, MISSING, PRE, LITERAL = "\x01", "\x02", "\x03", "\x04", "\x05", "\x06"
+LITERAL_CATEGORIES = {"String": -1, "Int": -2, "Float": -3}
+_SPECIAL_SYMBOLS = {5: BIND, 6: BIND, 7: MISSING, 8: "", 9: CAPITAL, 10: CAPITALS}
+_NO_CONTROLS = dict.fromkeys(range(32), " ")
+
+Symbol = str | tuple[int, int]  # a token, or a field of an argument
+Symbols = tuple[Symbol, ...]
+_Item = TypeVar("_Item")
+
+
+class Tree(NamedTuple):
+    function: str
+    arguments: tuple["Term", ...] = ()
+
+
+Term = Tree | int | None  # a number is the argument of that position; None is any tree
+
+
+class Type(NamedTuple):
+    category: str
+    indices: tuple[Term, ...] = ()
+    arguments: tuple["Type", ...] = ()
+
+
+class Function(NamedTuple):
+    type: Type
+    probability: float
+
+
+class Production(NamedTuple):
+    function: str
+    fields: tuple[Symbols, ...]
+    arguments: tuple[int, ...]
+
+
+class Pre(NamedTuple):
+    """Words that depend on how the next word starts, as English `a` and `an` do."""
+
+    default: str
+    cases: tuple[tuple[str, tuple[str, ...]], ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Concrete:
+    """A multiple context-free grammar. Each category has a number for each value of its parameters."""
+
+    name: str
+    code: str | None
+    categories: dict[str, range]
+    productions: dict[int, list[Production | int]]  # a number stands for all the productions of that one
+    sentences: dict[int, Symbols]  # how a category's fields make a sentence
+    pres: list[Pre]
+
+
+@dataclass(frozen=True, eq=False)
+class Pgf:
+    name: str
+    start: str
+    categories: tuple[str, ...]
+    functions: dict[str, Function]
+    concretes: dict[str, Concrete]
+
+
+def decode(data: bytes, name: str) -> Pgf:
+    if data[:4] not in (b"\0\2\0\1", b"\0\2\0\0"):
+        is_versioned = len(data) > 4 and data[0] == data[2] == 0 and 0 < data[1] < 10
+        cause = f"is in PGF format {data[1]}.{data[3]}, not 2.1" if is_versioned else "is not a PGF file"
+        raise FstlmError(cause, Place(name), "compile the grammar with gf -make, version 3.6 or a later 3.x")
+    try:
+        return _Decoder(data).file()
+    except (LookupError, ValueError, struct.error, RecursionError):
+        raise FstlmError("is cut short or damaged", Place(name), "compile it again with gf -make") from None
+
+
+class _Decoder:
+    """Raises LookupError or ValueError for whatever does not fit, so that later steps can trust the result."""
+
+    def __init__(self, data: bytes) -> None:
+        self.data, self.at = data, 4
+
+    def byte(self) -> int:
+        self.at += 1
+        return self.data[self.at - 1]
+
+    def integer(self) -> int:
+        value = 0
+        for shift in range(0, 70, 7):
+            byte = self.byte()
+            value |= (byte & 0x7F) << shift
+            if byte < 0x80:
+                return (value + 2**31) % 2**32 - 2**31
+        raise ValueError
+
+    def size(self) -> int:
+        if not 0 <= (size := self.integer()) <= len(self.data) - self.at:
+            raise ValueError
+        return size
+
+    def real(self) -> float:
+        self.at += 8
+        return float(struct.unpack_from(">d", self.data, self.at - 8)[0])
+
+    def identifier(self) -> str:
+        size = self.size()
+        self.at += size
+        return self.data[self.at - size : self.at].decode(errors="replace").translate(_NO_CONTROLS)
+
+    def string(self) -> str:
+        characters = self.size()
+        text = self.data[self.at : self.at + 4 * characters].decode(errors="surrogateescape")[:characters]
+        self.at += len(text.encode())
+        return text
+
+    def many(self, read: Callable[[], _Item]) -> tuple[_Item, ...]:
+        return tuple([read() for _ in range(self.size())])
+
+    def table(self, key: Callable[[], Any], value: Callable[[], _Item]) -> dict[Any, _Item]:
+        return dict(self.many(lambda: (key(), value())))
+
+    def literal(self) -> object:
+        return (self.string, self.integer, self.real)[self.byte()]()
+
+    def file(self) -> Pgf:
+        self.table(self.identifier, self.literal)
+        name, flags = self.identifier(), self.table(self.identifier, self.literal)
+        functions = self.table(self.identifier, self.function)
+        categories = self.table(self.identifier, self.category)
+        concretes = {concrete.name: concrete for concrete in self.many(partial(self.concrete, functions))}
+        return Pgf(name, str(flags.get("startcat", "S")), tuple(categories), functions, concretes)
+
+    def function(self) -> Function:
+        kind = self.type(())
+        self.integer()
+        if self.byte():
+            self.many(lambda: (self.many(self.pattern), self.term(())))
+        if not 0 <= (probability := self.real()) < 1e9:
+            raise ValueError
+        return Function(kind, probability)
+
+    def category(self) -> None:
+        self.many(lambda: (self.byte(), self.identifier(), self.type(())))
+        self.many(lambda: (self.real(), self.identifier()))
+        self.real()
+
+    def type(self, variables: tuple[int, ...]) -> Type:
+        """`variables` are the positions of the named arguments so far, the latest first."""
+        arguments = []
+        for position in range(self.size()):
+            _, name = self.byte(), self.identifier()
+            arguments.append(self.type(variables))
+            variables = variables if name == "_" else (position, *variables)
+        return Type(self.identifier(), self.many(partial(self.term, variables)), tuple(arguments))
+
+    def term(self, variables: tuple[int, ...]) -> Term:
+        """What is more than functions and variables is read as any tree."""
+        kind, term = self.byte(), partial(self.term, variables)
+        if kind == 1:
+            head, last = term(), term()
+            return Tree(head.function, (*head.arguments, last)) if isinstance(head, Tree) else None
+        if kind == 4:
+            return Tree(self.identifier())
+        if kind == 5:
+            return variables[index] if 0 <= (index := self.integer()) < len(variables) else None
+        if kind == 7:
+            return term()
+        parts: dict[int, tuple[Callable[[], object], ...]] = {
+            0: (self.byte, self.identifier, term),
+            2: (self.literal,),
+            3: (self.integer,),
+            6: (term, partial(self.type, ())),
+        }
+        for read in parts[kind]:
+            read()
+        return None
+
+    def pattern(self) -> None:
+        parts: tuple[tuple[Callable[[], object], ...], ...] = (
+            (self.identifier, partial(self.many, self.pattern)),
+            (self.identifier,),
+            (self.identifier, self.pattern),
+            (),
+            (self.literal,),
+            (self.pattern,),
+            (partial(self.term, ()),),
+        )
+        for read in parts[self.byte()]:
+            read()
+
+    def concrete(self, functions: dict[str, Function]) -> Concrete:
+        name, flags = self.identifier(), self.table(self.identifier, self.literal)
+        self.table(self.identifier, self.string)
+        pres: dict[Pre, int] = {}
+        sequences = self.many(lambda: self.symbols(pres))
+        rules = self.many(lambda: (self.identifier(), self.many(lambda: sequences[self.integer()])))
+        self.table(self.integer, partial(self.many, self.integer))
+        sentences = self.table(self.integer, lambda: self.many(lambda: rules[self.integer()][1][0]))
+        productions = self.table(
+            self.integer, lambda: list(self.many(lambda: self.production(rules, functions)))
+        )
+        categories = self.table(self.identifier, self.numbers)
+        self.integer()
+        code = flags.get("language")
+        firsts = {number: forms[0] for number, forms in sentences.items() if forms}
+        if any(symbol[0] for form in firsts.values() for symbol in form if not isinstance(symbol, str)):
+            raise ValueError
+        return Concrete(
+            name, code if isinstance(code, str) else None, categories, productions, firsts, list(pres)
+        )
+
+    def numbers(self) -> range:
+        first, last, _ = self.integer(), self.integer(), self.many(self.string)
+        return range(first, last + 1)
+
+    def production(
+        self, rules: tuple[tuple[str, tuple[Symbols, ...]], ...], functions: dict[str, Function]
+    ) -> Production | int:
+        if self.byte():
+            return self.integer()
+        function, fields = rules[self.integer()]
+        arguments = self.many(lambda: (self.many(self.integer), self.integer())[1])
+        if len(arguments) != len(functions[function].type.arguments):
+            raise ValueError
+        return Production(function, fields, arguments)
+
+    def symbols(self, pres: dict[Pre, int]) -> Symbols:
+        return tuple(filter(None, self.many(lambda: self.symbol(pres))))
+
+    def symbol(self, pres: dict[Pre, int]) -> Symbol:
+        kind = self.byte()
+        if kind <= 2:
+            return self.integer(), self.integer()
+        if kind == 3:
+            return " ".join(tidy(self.string()).translate(_NO_CONTROLS).split())
+        if kind == 4:
+            default = self.tokens(pres)
+            pre = Pre(default, self.many(lambda: (self.tokens(pres), self.many(lambda: tidy(self.string())))))
+            return f"{PRE}{pres.setdefault(pre, len(pres))}"
+        return _SPECIAL_SYMBOLS[kind]
+
+    def tokens(self, pres: dict[Pre, int]) -> str:
+        return " ".join(symbol for symbol in self.symbols(pres) if isinstance(symbol, str))

@@ -1,0 +1,70 @@
+"""GF's tokens that act on the word after them: BIND, CAPIT and pre."""
+
+from typing import NamedTuple
+
+from fstlm.grammar.formats.gf.binary import BIND, CAPITAL, CAPITALS, LITERAL, PRE, Pre
+from fstlm.grammar.joining import TooManyError, in_sequence
+from fstlm.grammar.tree import Expression, Wildcard
+from fstlm.text.reading import PLAIN, Reading
+
+_SEE, _HOLD = 1, 2  # what the left needs of the next word: how it starts, or the word itself
+_LONGEST_WORD = 200
+
+
+class _Next(NamedTuple):
+    held: str = ""  # the next word, which is not yet given out
+    bound: bool = False  # whether it joins the token before it
+    start: str | None = None  # a prefix that every `pre` takes as it takes the next token
+
+
+class Tokens:
+    """GF's spelling, for `join_words`: tokens stand apart unless BIND joins them."""
+
+    clear = _Next()
+
+    def __init__(self, pres: list[Pre], reading: Reading = PLAIN) -> None:
+        self.pres, self.reading = pres, reading
+        prefixes = sorted({prefix for pre in pres for _, starts in pre.cases for prefix in starts}, key=len)
+        alike: dict[tuple[str, ...], str | None] = {self._choices(None): None}
+        self._starts = [(prefix, alike.setdefault(self._choices(prefix), prefix)) for prefix in prefixes][
+            ::-1
+        ]
+
+    def _choices(self, start: str | None) -> tuple[str, ...]:
+        return tuple(_chosen(pre, start) for pre in self.pres)
+
+    def need(self, text: str, before: int) -> int:
+        last = text.rpartition(" ")[2]
+        if last.startswith(PRE):
+            pre, earlier = self.pres[int(last[1:])], self.need(text[: -len(last)].rstrip(), before)
+            return max(_SEE, *(self.need(words, earlier) for words in (pre.default, *dict(pre.cases))))
+        return before if not last else _HOLD if last in (BIND, CAPITAL, CAPITALS) else 0
+
+    def spell(self, text: str, state: _Next, need: int) -> tuple[Expression, _Next]:
+        (held, bound, start), pending, words = state, text.split(), []
+        while pending:
+            token = pending.pop()
+            if token.startswith(PRE):
+                pending += _chosen(self.pres[int(token[1:])], start).split()
+            elif token == BIND:
+                bound = bool(held)
+            elif token in (CAPITAL, CAPITALS):
+                held = held.upper() if token == CAPITALS else held[:1].upper() + held[1:]
+            else:
+                words.append("" if bound else held)
+                held, bound = token + held * bound, False
+                start = next((alike for prefix, alike in self._starts if token.startswith(prefix)), None)
+        if len(held) > _LONGEST_WORD and need:
+            raise TooManyError
+        if need < _HOLD:
+            words.append(held)
+            held, bound = "", False
+        spoken = (
+            Wildcard() if LITERAL in word else self.reading.spoken(word).strip() for word in words[::-1]
+        )
+        return in_sequence(spoken), _Next(held, bound, start if need else None)
+
+
+def _chosen(pre: Pre, start: str | None) -> str:
+    matching = (words for words, prefixes in pre.cases if start is not None and start.startswith(prefixes))
+    return next(matching, pre.default)

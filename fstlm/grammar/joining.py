@@ -1,0 +1,235 @@
+"""Whole words from grammars whose strings are pieces of words, or depend on the word that follows.
+
+A sentence is spelled from right to left, and a small state carries what is unfinished: the end of a word
+whose start lies further left. Each rule is specialized for the states that reach it, so only the pieces
+that really touch are multiplied out, and probabilities stay exact.
+"""
+
+import math
+import sys
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Protocol
+
+from fstlm.base import limits
+from fstlm.grammar.analysis import rule_groups
+from fstlm.grammar.tree import (
+    NULL,
+    Choice,
+    Expression,
+    Grammar,
+    Reference,
+    Rule,
+    Sequence,
+    Slot,
+    children,
+    optional,
+)
+
+_Weighted = tuple[float, Expression]
+_Outcomes = dict[Hashable, _Weighted]  # by the state that is handed on to the left
+_Call = tuple[str, Hashable, int]
+_PASSES = 200
+
+
+class Spelling(Protocol):
+    """How a format's strings meet. A need says how much the left must know of the right; 0 is nothing."""
+
+    clear: Any  # the state in which nothing is unfinished
+
+    def need(self, text: str, before: int) -> int:
+        """The need at the end of `text`, given the need at its start."""
+
+    def spell(self, text: str, state: Any, need: int) -> tuple[Expression, Any]:
+        """The finished words of `text` and of the state to its right, and the state for this need."""
+
+
+class TooManyError(Exception):
+    """A grammar's expansion has passed its budget, and may have no end."""
+
+
+@dataclass(frozen=True, eq=False)
+class JoinedGrammar(Grammar):
+    """A grammar whose words were joined from pieces. Lists must be filled in before the joining."""
+
+    open_lists: tuple[str, ...] = ()  # those that stand for any words until they are filled
+    fillable: frozenset[str] = frozenset()
+    refill: Callable[[Mapping[str, Choice]], "JoinedGrammar"] = field(kw_only=True)
+
+
+def join_words(
+    rules: Mapping[str, Rule], roots: Iterable[str], spelling: Spelling, budget: int = limits.ARCS // 10
+) -> dict[str, Rule]:
+    """The rules that the roots use, in whole words. They may hold no `Repeat` and no `Wildcard`.
+
+    A rule keeps its name where it stands free of its neighbors; its other forms are called `name_2` and so on.
+    """
+    joiner, roots = _Joiner(rules, spelling, budget), list(roots)
+    recursion_limit = sys.getrecursionlimit()
+    sys.setrecursionlimit(max(recursion_limit, 50_000))  # chains of rules are followed by recursion
+    try:
+        joiner.solve(roots)
+    finally:
+        sys.setrecursionlimit(recursion_limit)
+    used = {name for group in rule_groups(Grammar(joiner.joined, tuple(roots))) for name in group}
+    return {name: joiner.joined[name] for name in (*roots, *reversed(joiner.joined)) if name in used}
+
+
+def unused_name(stem: str, taken: dict[str, int]) -> str:
+    """The stem, numbered if need be. `taken` holds every name in use, with the last number tried for it."""
+    name = stem
+    while name in taken:
+        taken[stem] += 1
+        name = f"{stem}_{taken[stem]}"
+    taken[name] = 1
+    return name
+
+
+def in_sequence(items: Iterable[Expression]) -> Expression:
+    """A flat sequence, with neighboring words in one string."""
+    flat: list[Expression] = []
+    for item in items:
+        for part in item.items if isinstance(item, Sequence) else (item,):
+            if isinstance(part, str) and flat and isinstance(flat[-1], str):
+                flat[-1] = f"{flat[-1]} {part}".rstrip()
+            elif part != NULL:
+                flat.append(part)
+    return Sequence(tuple(flat)) if len(flat) > 1 else flat[0] if flat else NULL
+
+
+def one_of(options: list[_Weighted]) -> Expression:
+    """A choice as a person would write it: with no weights if they are equal, and `[x]` for x or nothing."""
+    if len(options) == 1:
+        return options[0][1]
+    weights, items = tuple(weight for weight, _ in options), tuple(item for _, item in options)
+    if options and not math.isclose(min(weights), max(weights), rel_tol=1e-12):
+        total = sum(weights)
+        return Choice(items, tuple(weight / total for weight in weights))
+    if len(items) == 2 and items[1] == NULL:
+        return optional(items[0])
+    return Choice(items)
+
+
+class _Joiner:
+    """Recursive rules are solved by passes, each of which starts from the last one's results."""
+
+    def __init__(self, rules: Mapping[str, Rule], spelling: Spelling, budget: int) -> None:
+        self.rules, self.spelling, self.budget = rules, spelling, budget
+        self.joined: dict[str, Rule] = {}
+        self.taken = dict.fromkeys(rules, 1)
+        self.names: dict[tuple[_Call, Hashable], str] = {}
+        self.needs: dict[tuple[str, int], int] = {}
+        self.outcomes: dict[_Call, _Outcomes] = {}
+        self.done: dict[_Call | tuple[str, int], bool] = {}  # in this pass; False while being worked on
+        self.recursive = self.changed = False
+        self.steps = 0
+
+    def solve(self, roots: list[str]) -> None:
+        for _ in range(_PASSES):
+            self.done, self.changed, self.steps = {}, False, 0
+            for root in roots:
+                self._call((root, self.spelling.clear, 0))
+            if not (self.recursive and self.changed):
+                return
+
+    def _need(self, expression: Expression, before: int) -> int:
+        if isinstance(expression, str):
+            return self.spelling.need(expression, before)
+        if isinstance(expression, Reference):
+            return self._rule_need(expression.name, before) if expression.name in self.rules else 0
+        if isinstance(expression, Choice):
+            return max([self._need(item, before) for item in expression.items], default=0)
+        for item in children(expression):
+            before = self._need(item, before)
+        return before
+
+    def _rule_need(self, name: str, before: int) -> int:
+        if (name, before) not in self.done:
+            self.done[name, before] = False
+            need = self._need(self.rules[name].body, before)
+            self.changed |= need != self.needs.get((name, before))
+            self.needs[name, before], self.done[name, before] = need, True
+        self.recursive |= not self.done[name, before]
+        return self.needs.get((name, before), 0)
+
+    def _join(self, expression: Expression, state: Hashable, need: int) -> _Outcomes:
+        self.steps += 1
+        if self.steps > self.budget:
+            raise TooManyError
+        if isinstance(expression, str):
+            words, state = self.spelling.spell(expression, state, need)
+            return {state: (1.0, words)}
+        if isinstance(expression, Choice):
+            weights = expression.weights or (1.0,) * len(expression.items)
+            total = sum(weights)
+            return _merged(
+                (handed, weight / total * share, words)
+                for weight, item in zip(weights, expression.items)
+                if weight
+                for handed, (share, words) in self._join(item, state, need).items()
+            )
+        if isinstance(expression, Sequence):
+            return self._join_sequence(expression.items, state, need)
+        if isinstance(expression, Slot):
+            return self._join_slot(expression, state, need)
+        # What this part has no use for is finished outside it, so that a rule can keep its plain form.
+        after, state = self.spelling.spell("", state, self._need(expression, need))
+        if isinstance(expression, Reference) and expression.name in self.rules:
+            outcomes = self._call((expression.name, state, need))
+        else:
+            outcomes = {state: (1.0, expression)}
+        return {handed: (share, in_sequence([words, after])) for handed, (share, words) in outcomes.items()}
+
+    def _join_sequence(self, items: tuple[Expression, ...], state: Hashable, need: int) -> _Outcomes:
+        needs = [need]
+        for item in items[:-1]:
+            needs.append(self._need(item, needs[-1]))
+        outcomes: _Outcomes = {state: (1.0, NULL)}
+        for item, need in zip(reversed(items or (NULL,)), reversed(needs)):
+            outcomes = _merged(
+                (handed, head_share * tail_share, in_sequence([head, tail]))
+                for between, (tail_share, tail) in outcomes.items()
+                for handed, (head_share, head) in self._join(item, between, need).items()
+            )
+        return outcomes
+
+    def _join_slot(self, slot: Slot, state: Hashable, need: int) -> _Outcomes:
+        if slot.value is None and isinstance(slot.item, Choice) and (need or state != self.spelling.clear):
+            # The words are about to change, and the slot's value must not.
+            valued = tuple(Slot(slot.name, phrase, str(phrase)) for phrase in slot.item.items)
+            return self._join(replace(slot.item, items=valued), state, need)
+        outcomes = self._join(slot.item, state, need).items()
+        return {handed: (share, Slot(slot.name, words, slot.value)) for handed, (share, words) in outcomes}
+
+    def _call(self, call: _Call) -> _Outcomes:
+        if call not in self.done:
+            self.done[call] = False
+            self._define(call, self._join(self.rules[call[0]].body, *call[1:]))
+            self.done[call] = True
+        self.recursive |= not self.done[call]
+        return self.outcomes.get(call, {})
+
+    def _define(self, call: _Call, bodies: _Outcomes) -> None:
+        name, state, need = call
+        rule, is_plain = self.rules[name], state == self.spelling.clear and not need
+        if is_plain:
+            self.joined[name] = replace(rule, body=Choice(()))
+        total, earlier = sum(share for share, _ in bodies.values()), self.outcomes.get(call, {})
+        outcomes: _Outcomes = {}
+        for handed, (share, body) in bodies.items():
+            self.changed |= handed not in earlier or abs(share / total - earlier[handed][0]) > 1e-12
+            if is_plain or not isinstance(body.item if isinstance(body, Slot) else body, str):
+                if (call, handed) not in self.names:
+                    self.names[call, handed] = name if is_plain else unused_name(name, self.taken)
+                self.joined[self.names[call, handed]] = Rule(body, is_plain and rule.public, rule.place)
+                body = Reference(self.names[call, handed])
+            outcomes[handed] = share / total, body
+        self.outcomes[call] = outcomes
+
+
+def _merged(options: Iterable[tuple[Hashable, float, Expression]]) -> _Outcomes:
+    by_state = defaultdict(list)
+    for state, share, words in options:
+        by_state[state].append((share, words))
+    return {state: (sum(share for share, _ in same), one_of(same)) for state, same in by_state.items()}
