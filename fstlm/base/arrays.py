@@ -81,6 +81,29 @@ def _digits(columns: Sequence[Array], width: int) -> list[Array]:
     return digits
 
 
+def sort_rows(*columns: Array) -> list[Array]:
+    """The columns, as int64, with their rows sorted."""
+    if not len(columns[0]):
+        return [column.astype(np.int64) for column in columns]
+    lowest = int(columns[0].min())
+    widths = [int(column.max()).bit_length() for column in columns[1:]]
+    if (int(columns[0].max()) - lowest).bit_length() + sum(widths) > 63:
+        order = sort_order(*columns)
+        return [column.take(order).astype(np.int64, copy=False) for column in columns]
+    # A row that fits one number needs no row number beside it.
+    keys = np.subtract(columns[0], lowest, dtype=np.int64)
+    for column, width in zip(columns[1:], widths):
+        keys <<= width
+        keys |= column
+    keys.sort()
+    unpacked = []
+    for width in reversed(widths):
+        unpacked.append(keys & ((1 << width) - 1))
+        keys >>= width
+    keys += lowest
+    return [keys, *reversed(unpacked)]
+
+
 def group_rows(*columns: Array) -> tuple[Array, Array]:
     """The first row of each group of equal rows, in sorted order, and each row's group."""
     order = sort_order(*columns)

@@ -4,7 +4,7 @@ import difflib
 import importlib
 from collections.abc import Iterable
 from types import ModuleType
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 
 class Place(NamedTuple):
@@ -28,6 +28,17 @@ class FstlmError(Exception):
     def __str__(self) -> str:
         where = f"{self.place}: " if self.place else ""
         return where + "; ".join(filter(None, (self.cause, self.remedy)))
+
+
+class Finding(NamedTuple):
+    """Something that `check` has to say."""
+
+    severity: Literal["error", "warning", "note"]
+    problem: FstlmError
+
+    def __str__(self) -> str:
+        problem = self.problem
+        return str(FstlmError(f"{self.severity}: {problem.cause}", problem.place, problem.remedy))
 
 
 def did_you_mean(name: str, known: Iterable[str], otherwise: str = "") -> str:

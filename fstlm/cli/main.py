@@ -85,7 +85,7 @@ class _Program(click.Group):
             click.echo("out of memory; use a smaller input, or a lower --memory where there is one", err=True)
         finally:
             progress.log.removeHandler(notes)
-        ctx.exit(1)
+        raise click.exceptions.Exit(1)
 
 
 @click.group(cls=_Program, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})

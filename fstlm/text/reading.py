@@ -61,6 +61,13 @@ class Reading:
         if last := "".join(unfinished):
             yield line, unicodedata.normalize("NFC", last + "\n")
 
+    def head(self, path: FilePath) -> str:
+        """The start of a file, for telling what it is. It never fails to decode, and uses up no pipe."""
+        data = files.head_of(path)
+        encoding = self._encoding_of(data)
+        _Decoder(encoding, files.name_of(path))
+        return tidy(data.decode(encoding, "replace")).replace("\r\n", "\n").replace("\r", "\n")
+
     def spoken(self, text: str) -> str:
         """Words to be spoken, as opposed to a format's syntax, with case and punctuation as asked."""
         if self.lower:

@@ -51,6 +51,20 @@ class Spans:
         codes = np.frombuffer(self.data, np.uint8).take(ranges(self.starts, self.lengths))
         return Strings(codes, offsets_of(self.lengths))
 
+    def numbers(self) -> Array:
+        """Each span as a float64, or NaN if it is no number. The spans must be in the buffer's order."""
+        import pyarrow as pa
+
+        # With the gaps between them, the spans are an Arrow array over the buffer as it is.
+        offsets = np.full(2 * len(self) + 1, len(self.data), np.int64)
+        offsets[:-1:2], offsets[1::2] = self.starts, self.starts + self.lengths
+        with_gaps = Strings(np.frombuffer(self.data, np.uint8), offsets).to_arrow()
+        texts = with_gaps.take(to_arrow(np.arange(0, 2 * len(self), 2)))
+        try:
+            return from_arrow(texts.cast(pa.float64()), np.float64)
+        except pa.ArrowInvalid:
+            return np.array([_number_or_nan(text) for text in texts.to_pylist()])
+
 
 @dataclass(frozen=True, eq=False)
 class Strings:
@@ -118,6 +132,13 @@ class Strings:
         import pyarrow.compute as pc
 
         return from_arrow(pc.array_sort_indices(self.to_arrow()), np.int64)
+
+
+def _number_or_nan(text: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        return np.nan
 
 
 def to_arrow(numbers: Array) -> "pa.Array":

@@ -54,6 +54,14 @@ class Vocabulary:
         union, ids = cls.encode(Strings.concatenate([part.strings for part in parts]).spans())
         return union, np.split(ids, np.cumsum([len(part) for part in parts[:-1]]))
 
+    @classmethod
+    def from_record(cls, record: Mapping[str, Array]) -> "Vocabulary":
+        return cls(Strings(record["codes"], record["offsets"]), KeyIndex(record["hashes"], record["table"]))
+
+    def to_record(self) -> dict[str, Array]:
+        strings, index = self.strings, self.index
+        return {"codes": strings.codes, "offsets": strings.offsets, "hashes": index.keys, "table": index.table}
+
     def __len__(self) -> int:
         return len(self.strings)
 
@@ -83,6 +91,9 @@ class Vocabulary:
             hashes = words.index.keys
         else:
             hashes = (words if isinstance(words, Spans) else Strings.of(words).spans()).hashes()
+        return self.ids_of_hashes(hashes, missing)
+
+    def ids_of_hashes(self, hashes: Array, missing: int = UNKNOWN) -> Array:
         found = self.index.find(hashes)
         found[found < 0] = missing
         return found

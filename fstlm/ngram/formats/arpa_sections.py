@@ -1,0 +1,116 @@
+"""The syntax of an ARPA file: its header, and each section's lines as arrays."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from fstlm.base import limits
+from fstlm.base.arrays import Array
+from fstlm.base.errors import FstlmError, Place
+from fstlm.text import files
+from fstlm.text.files import FilePath
+from fstlm.text.reading import Reading
+from fstlm.text.strings import Spans
+
+_HEADING = re.compile(r"^[ \t]*\\(?:(data|end)\\|(\d{1,9})-grams:)[ \t]*\n", re.MULTILINE | re.IGNORECASE)
+_DECLARATION = re.compile(r"\s*ngram\s+(\d{1,9})\s*=\s*(\d{1,18})\s*")
+_PREAMBLE, _HEADER = -1, 0
+
+
+class Piece(NamedTuple):
+    """Whole lines of one section."""
+
+    order: int
+    line: int
+    text: str
+
+
+class Sections:
+    """Iterating gives the pieces of the sections, and fills `declared` before the first."""
+
+    def __init__(self, path: FilePath, reading: Reading) -> None:
+        self.path, self.reading, self.name = path, reading, files.name_of(path)
+        self.declared: dict[int, tuple[int, Place]] = {}
+
+    def __iter__(self) -> Iterator[Piece]:
+        order, line = _PREAMBLE, 1
+        for line, block in self.reading.blocks(self.path):
+            parts = _HEADING.split(block) if "\\" in block else [block]
+            for position in range(0, len(parts), 3):
+                text = parts[position]
+                if order == _HEADER:
+                    self._declare(text, line)
+                elif order > _HEADER:
+                    yield Piece(order, line, text)
+                if position + 1 < len(parts):
+                    line += text.count("\n") + 1
+                    keyword, number = (parts[position + 1] or "").lower(), parts[position + 2]
+                    if keyword == "data" and order <= _HEADER:
+                        order = _HEADER
+                    elif order != _PREAMBLE and keyword == "end":
+                        return
+                    elif order != _PREAMBLE:
+                        order = self._next_order(order, int(number or 0), Place(self.name, line - 1))
+        if order == _PREAMBLE:
+            raise FstlmError("there is no \\data\\ line, so this is not an ARPA model", Place(self.name))
+        place = Place(self.name, line + text.count("\n") - 1)
+        raise FstlmError("the file stops before \\end\\", place, "it was cut short; get a whole copy")
+
+    def _declare(self, text: str, first_line: int) -> None:
+        for line, content in enumerate(text.split("\n"), first_line):
+            place = Place(self.name, line)
+            if match := _DECLARATION.fullmatch(content):
+                if not 1 <= int(match[1]) <= limits.ORDER:
+                    raise FstlmError(f"order {match[1]} is outside the limit of 1 to {limits.ORDER}", place)
+                self.declared[int(match[1])] = int(match[2]), place
+            elif content.strip():
+                raise FstlmError("expected a count such as ngram 1=100, or \\1-grams:", place)
+
+    def _next_order(self, order: int, following: int, place: Place) -> int:
+        if following != order + 1:
+            raise FstlmError(f"expected \\{order + 1}-grams: or \\end\\", place, "sections go in order")
+        if following not in self.declared:
+            raise FstlmError("the header does not declare this section", place, f"add ngram {following}=COUNT")
+        return following
+
+
+@dataclass(frozen=True)
+class Entries:
+    """One n-gram for each line that is not blank."""
+
+    lines: Array
+    log10_probs: Array
+    log10_backoffs: Array
+    words: Spans  # row by row
+
+
+def parse(piece: Piece, name: str) -> Entries:
+    fields = Spans.split(piece.text.encode())
+    stops = np.flatnonzero(fields.lengths == 0)
+    sizes = np.diff(stops, prepend=-1) - 1
+    lines = np.flatnonzero(sizes)
+    sizes = sizes.take(lines)
+    firsts = stops.take(lines) - sizes
+    lines += piece.line
+    if len(wrong := np.flatnonzero((sizes <= piece.order) | (sizes > piece.order + 2))):
+        cause = f"expected a probability, {piece.order} words and perhaps a backoff, not {sizes[wrong[0]]} fields"
+        raise FstlmError(cause, Place(name, int(lines[wrong[0]])), "any kind of space separates fields")
+
+    def numbers(rows: Array | slice, column: int) -> Array:
+        spans = fields.take(firsts[rows] + column)
+        values = spans.numbers()
+        if len(wrong := np.flatnonzero(~(values < np.inf))):
+            cause = f"expected a number, not {spans.take(wrong[:1]).strings()[0]!r}"
+            raise FstlmError(cause, Place(name, int(lines[rows][wrong[0]])))
+        return values.clip(-1e3, 1e3).astype(np.float32)
+
+    log10_probs, backoffs = numbers(slice(None), 0), np.zeros(len(lines), np.float32)
+    if len(with_backoff := np.flatnonzero(sizes == piece.order + 2)):
+        backoffs[with_backoff] = numbers(with_backoff, piece.order + 1)
+    words = np.empty((len(firsts), piece.order), np.int64)
+    for column in range(piece.order):
+        words[:, column] = firsts + (column + 1)
+    return Entries(lines, log10_probs, backoffs, fields.take(words.reshape(-1)))

@@ -1,0 +1,163 @@
+"""The second half of counting: sorted runs are merged into one trie, a range of leading words at a time.
+
+Nothing large is visited at random, so all of it may lie on disk.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fstlm.base import limits, parallel, progress
+from fstlm.base.arrays import Array, changes, offsets_of, pair, sort_order, sort_rows
+from fstlm.base.errors import FstlmError
+from fstlm.base.workspace import Workspace, release
+from fstlm.ngram.counts import Counts
+from fstlm.ngram.runs import PADDING, Run
+from fstlm.ngram.trie import ROOT, ROOT_KEY, Trie, unigram
+from fstlm.text.vocabulary import Vocabulary
+
+_SAMPLE_STEP = 512
+_MOST_RANGES = 512  # each range visits each run, so their product must stay small
+
+
+@dataclass(frozen=True)
+class _Held:
+    """A run in the workspace. `words` is the hashes of its vocabulary, and later their merged ids."""
+
+    words: Array
+    columns: Array
+    counts: Array
+
+    def leading(self, step: int = 1) -> Array:
+        """The first two words of the windows, as one key."""
+        leading = self.words.take(self.columns[:2, ::step])
+        return pair(leading[0], leading[-1])
+
+
+@dataclass(frozen=True)
+class _Level:
+    """The n-grams of one order in one range. Contexts above unigrams are numbered within the range."""
+
+    keys: Array
+    counts: list[Array]
+
+
+def merge(runs: Iterable[Run], workspace: Workspace, vocabulary: Vocabulary | None = None) -> Counts:
+    """Add up runs of one order. The vocabulary gains the words of `vocabulary`, seen or not."""
+    vocabulary, held = _hold(runs, workspace, Vocabulary.of([]) if vocabulary is None else vocabulary)
+    kinds = sorted({run.counts.dtype.kind for run in held} or "i", reverse=True)  # whole, then expected
+    most = sum(workspace.each(lambda run: run.counts.sum(), held))
+    dtypes = [np.float64 if kind == "f" else np.int32 if most < 2**31 else np.int64 for kind in kinds]
+    cuts = _cut_into_ranges(held, workspace)
+    with progress.task("merging counts", len(cuts) - 1) as advance:
+
+        def merge_range(number: int) -> list[_Level]:
+            columns, counts = _sorted_windows(held, cuts[number], cuts[number + 1], dtypes)
+            advance(1)
+            return _levels(columns, counts, workspace)
+
+        ranges = workspace.each(merge_range, range(len(cuts) - 1))
+    held.clear()
+    trie, values = _assemble(vocabulary, ranges, dtypes, workspace)
+    by_kind = dict(zip(kinds, values))
+    return Counts(trie, by_kind.get("i"), by_kind.get("f"))
+
+
+def _hold(runs: Iterable[Run], workspace: Workspace, vocabulary: Vocabulary) -> tuple[Vocabulary, list[_Held]]:
+    held, unmerged = [], [vocabulary]
+    for run in runs:
+        known = unmerged[0].ids(run.vocabulary, missing=-1) >= 0
+        unmerged.append(run.vocabulary.subset(~known)[0])
+        if sum(map(len, unmerged[1:])) > len(unmerged[0]):
+            unmerged = [Vocabulary.merge(unmerged)[0]]
+        if len(run.counts):
+            held.append(_Held(*map(workspace.keep, (run.vocabulary.index.keys, run.columns, run.counts))))
+        release()
+    vocabulary = Vocabulary.merge(unmerged)[0]
+    return vocabulary, [replace(run, words=workspace.keep(vocabulary.ids_of_hashes(run.words))) for run in held]
+
+
+def _cut_into_ranges(held: list[_Held], workspace: Workspace) -> Array:
+    """Where each range starts in each run. Ranges are of about equal size, and split no bigram."""
+    if not held:
+        return np.zeros((1, 0), np.int64)
+    sample = np.sort(np.concatenate(workspace.each(lambda run: run.leading(_SAMPLE_STEP), held)))
+    affordable = workspace.memory // (workspace.threads * 512 * len(held[0].columns) * _SAMPLE_STEP)
+    step = max(parallel.BLOCK // _SAMPLE_STEP, min(len(sample) // _MOST_RANGES, affordable))
+    picked = sample[::step]
+    edges = np.append(picked[changes(picked)], np.iinfo(np.int64).max)
+    return np.stack(workspace.each(lambda run: np.searchsorted(run.leading(), edges), held), axis=1)
+
+
+def _sorted_windows(
+    held: list[_Held], starts: Array, stops: Array, dtypes: list[type]
+) -> tuple[list[Array], list[Array]]:
+    parts = [(run, slice(start, stop)) for run, start, stop in zip(held, starts, stops) if start < stop]
+    columns = np.concatenate([run.words.take(run.columns[:, part]) for run, part in parts], axis=1)
+    counts = [
+        np.concatenate(
+            [run.counts[part] * (run.counts.dtype.kind == np.dtype(dtype).kind) for run, part in parts],
+            dtype=dtype,
+            casting="unsafe",
+        )
+        for dtype in dtypes
+    ]
+    if np.float64 in dtypes:
+        order = sort_order(*columns)
+        return list(columns.take(order, axis=1)), [values.take(order) for values in counts]
+    *sorted_columns, sorted_counts = sort_rows(*columns, counts[0])
+    return sorted_columns, [sorted_counts.astype(dtypes[0], copy=False)]
+
+
+def _levels(columns: list[Array], counts: list[Array], workspace: Workspace) -> list[_Level]:
+    opens = changes(columns[0])
+    starts = np.flatnonzero(opens)
+    levels = [_Level(columns[0].take(starts), [_sums(values, starts) for values in counts])]
+    contexts = unigram(columns[0].take(starts))  # of each group of windows
+    for column in columns[1:]:
+        opened, opens = opens, opens | changes(column)
+        starts = np.flatnonzero(opens)
+        words = column.take(starts)
+        real = words != PADDING
+        keys = pair(contexts.take(np.cumsum(opened.take(starts)) - 1), words)[real]
+        sums = [workspace.keep(_sums(values, starts)[real]) for values in counts]
+        levels.append(_Level(workspace.keep(keys), sums))
+        contexts = np.cumsum(real) - 1
+    return levels
+
+
+def _sums(values: Array, starts: Array) -> Array:
+    if values.dtype.kind == "f":  # a running total would swallow small expected counts
+        return np.add.reduceat(values, starts)
+    return np.diff(offsets_of(values).take(np.append(starts, len(values)))).astype(values.dtype)
+
+
+def _assemble(
+    vocabulary: Vocabulary, ranges: list[list[_Level]], dtypes: list[type], workspace: Workspace
+) -> tuple[Trie, list[Array]]:
+    order = len(ranges[0]) if ranges else 1
+    sizes = np.array([[len(levels[number].keys) for levels in ranges] for number in range(1, order)], np.int64)
+    first = 1 + len(vocabulary)
+    total = first + int(sizes.sum())
+    if total > limits.NGRAMS:
+        raise FstlmError(f"there are {total:,} n-grams, over the limit of {limits.NGRAMS:,}", remedy="lower --order")
+    starts = (first + offsets_of(sizes.reshape(-1))[:-1]).reshape(sizes.shape)
+    keys = workspace.zeros(total, np.int64)
+    values = [workspace.zeros(total, dtype) for dtype in dtypes]
+    keys[ROOT], keys[1:first] = ROOT_KEY, np.arange(len(vocabulary))
+    for levels in ranges:
+        for array, counts in zip(values, levels[0].counts):
+            array[unigram(levels[0].keys)] += counts
+
+    def place(number: int) -> None:
+        levels, ranges[number] = ranges[number], []
+        for row, level in enumerate(levels[1:]):
+            target = slice(starts[row, number], starts[row, number] + len(level.keys))
+            np.add(level.keys, starts[row - 1, number] << 32 if row else 0, out=keys[target])
+            for array, counts in zip(values, level.counts):
+                array[target] = counts
+
+    workspace.each(place, range(len(ranges)))
+    bounds = tuple(dict.fromkeys([0, 1, first, *(first + np.cumsum([row.sum() for row in sizes], dtype=int)).tolist()]))
+    return Trie(vocabulary, keys, bounds), values

@@ -1,0 +1,267 @@
+"""A set of n-grams as one sorted array, which counts and models both hang their values on."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from itertools import pairwise
+
+import numpy as np
+
+from fstlm.base import limits, parallel
+from fstlm.base.arrays import Array, changes, pair, sort_order
+from fstlm.base.errors import FstlmError
+from fstlm.base.hashing import KeyIndex
+from fstlm.base.workspace import Workspace
+from fstlm.text.store import Record
+from fstlm.text.vocabulary import Vocabulary
+
+ROOT = 0  # the empty history
+ROOT_KEY = -1
+
+
+def unigram(words: Array | int) -> Array:
+    """The node of each word. Every word of the vocabulary has one."""
+    return np.add(words, 1)
+
+
+def check_order(order: int) -> None:
+    if not 1 <= order <= limits.ORDER:
+        raise FstlmError(f"the order is {order}", remedy=f"give one from 1 to {limits.ORDER}")
+
+
+@dataclass(frozen=True, eq=False)
+class Trie:
+    """N-grams numbered as nodes: the root, the unigrams, the bigrams and so on, each order sorted by words.
+
+    A node's key is `pair(context, word)`, where the context is the node of all its words but the last.
+    The nodes of order k run from `bounds[k]` to `bounds[k + 1]`, and no order is empty.
+    """
+
+    vocabulary: Vocabulary
+    keys: Array
+    bounds: tuple[int, ...]
+    stored_index: KeyIndex | None = field(default=None, repr=False)
+    stored_suffixes: Array | None = field(default=None, repr=False)
+
+    @classmethod
+    def from_levels(cls, vocabulary: Vocabulary, levels: Sequence[Array]) -> "Trie":
+        """From the sorted keys of order 2 and up."""
+        parts = [np.array([ROOT_KEY]), np.arange(len(vocabulary)), *filter(len, levels)]
+        return cls(vocabulary, np.concatenate(parts), (0, *np.cumsum(list(map(len, parts))).tolist()))
+
+    @classmethod
+    def from_ngrams(cls, vocabulary: Vocabulary, ngrams: Sequence[Array]) -> tuple["Trie", list[Array]]:
+        """The trie of these n-grams and their contexts, and the node of each n-gram.
+
+        `ngrams[k]` has the word ids of one (k + 1)-gram in each row, in any order, perhaps repeated.
+        """
+        rows = list(ngrams)
+        nodes, levels = [unigram(rows[0][:, 0])], []
+        indexes: list[tuple[KeyIndex, int]] = []
+        first = 1 + len(vocabulary)
+        while len(nodes) < len(rows):
+            current = rows[len(nodes)]
+            keys = np.empty(len(current), np.int64)
+            parallel.each(partial(_fill_keys, keys, current, indexes), parallel.blocks(0, len(current)))
+            if len(orphans := np.flatnonzero(keys < 0)):
+                # Go back one order, and add the contexts that it lacks.
+                rows[len(nodes) - 1] = np.concatenate([rows[len(nodes) - 1], current[orphans, :-1]])
+                del nodes[-1], levels[-1]
+                first = indexes.pop()[1]
+                continue
+            distinct, positions = _sort_distinct(keys)
+            levels.append(distinct)
+            nodes.append(positions + first)
+            if len(nodes) < len(rows):
+                indexes.append((KeyIndex.build(distinct), first))
+            first += len(distinct)
+        return cls.from_levels(vocabulary, levels), [found[: len(given)] for found, given in zip(nodes, ngrams)]
+
+    @classmethod
+    def union(cls, tries: Sequence["Trie"]) -> tuple["Trie", list[Array]]:
+        """All the n-grams over all the words, and for each trie where its nodes went."""
+        vocabulary, word_ids = Vocabulary.merge([trie.vocabulary for trie in tries])
+        moved = [np.zeros(len(trie), np.int32) for trie in tries]
+        for trie, ids, nodes in zip(tries, word_ids, moved):
+            nodes[trie.level(1)] = unigram(ids)
+        levels, first = [], 1 + len(vocabulary)
+        for order in range(2, max(trie.order for trie in tries) + 1):
+            keys = [
+                pair(nodes.take(trie.contexts[trie.level(order)]), ids.take(trie.words[trie.level(order)]))
+                for trie, ids, nodes in zip(tries, word_ids, moved)
+            ]
+            distinct, positions = _sort_distinct(np.concatenate(keys))
+            for trie, nodes, found in zip(tries, moved, np.split(positions, np.cumsum([*map(len, keys)]))):
+                nodes[trie.level(order)] = found + first
+            levels.append(distinct)
+            first += len(distinct)
+        return cls.from_levels(vocabulary, levels), moved
+
+    @classmethod
+    def from_record(cls, record: Record) -> "Trie":
+        vocabulary, keys = Vocabulary.from_record(record["vocabulary"]), record["keys"]
+        return cls(vocabulary, keys, tuple(record["bounds"]), KeyIndex(keys, record["table"]), record["suffixes"])
+
+    def to_record(self) -> Record:
+        arrays = {"keys": self.keys, "table": self.index.table, "suffixes": self.suffixes}
+        return {"vocabulary": self.vocabulary.to_record(), "bounds": self.bounds, **arrays}
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    @property
+    def order(self) -> int:
+        return len(self.bounds) - 2
+
+    @property
+    def sizes(self) -> list[int]:
+        """The number of n-grams of each order."""
+        return np.diff(self.bounds[1:]).tolist()
+
+    @property
+    def history_count(self) -> int:
+        """Nodes below this number are shorter than the order, and so can be histories."""
+        return self.bounds[-2]
+
+    @property
+    def words(self) -> Array:
+        """Each node's last word."""
+        return self.keys.view(np.int32)[0::2]
+
+    @property
+    def contexts(self) -> Array:
+        return self.keys.view(np.int32)[1::2]
+
+    def level(self, order: int) -> slice:
+        return slice(self.bounds[order], self.bounds[order + 1]) if order <= self.order else slice(0, 0)
+
+    def orders(self, nodes: Array) -> Array:
+        return np.searchsorted(self.bounds, nodes, side="right") - 1
+
+    def blocks(self, order: int) -> list[slice]:
+        """The nodes of one order, cut so that those of one context stay together."""
+        level = self.level(order)
+        cuts = np.searchsorted(self.keys, self.keys[level][:: parallel.BLOCK] >> 32 << 32)
+        edges = [*dict.fromkeys(cuts.tolist()), level.stop]
+        return [slice(start, stop) for start, stop in pairwise(edges)]
+
+    def ngrams(self, nodes: slice | Array, order: int) -> Array:
+        """The words of nodes of one order, with one n-gram in each row."""
+        keys = self.keys[nodes]
+        rows = np.empty((len(keys), order), np.int32)
+        for column in reversed(range(order)):
+            rows[:, column] = keys  # the low half
+            if column == 1:
+                keys = (keys >> 32) - 1
+            elif column:
+                keys = self.keys.take(keys >> 32)
+        return rows
+
+    def spell(self, node: int) -> str:
+        """One node's words, for a message."""
+        nodes = np.array([node])
+        return " ".join(map(self.vocabulary.__getitem__, self.ngrams(nodes, self.orders(nodes)[0])[0]))
+
+    @cached_property
+    def index(self) -> KeyIndex:
+        return self.stored_index or KeyIndex.build(self.keys)
+
+    def find(self, contexts: Array, words: Array) -> Array:
+        """The node that extends each context by its word, or -1. A context may be -1 too."""
+        return self.index.find(pair(contexts, words))
+
+    def locate(self, other: "Trie") -> Array:
+        """Our node for each of the other trie's nodes, or -1."""
+        ids = self.vocabulary.ids(other.vocabulary, missing=len(self.vocabulary))
+        nodes = np.zeros(len(other), np.int32)
+        for level in map(other.level, range(1, other.order + 1)):
+            nodes[level] = self.find(nodes.take(other.contexts[level]), ids.take(other.words[level]))
+        return nodes
+
+    @cached_property
+    def suffixes(self) -> Array:
+        """For each node, its longest proper suffix that is a node too: where it backs off to."""
+        return self.link_suffixes(Workspace()) if self.stored_suffixes is None else self.stored_suffixes
+
+    def link_suffixes(self, workspace: Workspace) -> Array:
+        suffixes = workspace.zeros(len(self), np.int32)
+
+        def link_bigrams(block: slice) -> None:
+            suffixes[block] = unigram(self.words[block])
+
+        def link_among(index: KeyIndex, first: int, block: slice) -> None:
+            found = index.find(pair(suffixes.take(self.contexts[block]), self.words[block]))
+            np.add(found, first, out=suffixes[block], where=found >= 0)
+
+        def link_pruned(block: slice) -> None:
+            nodes = block.start + np.flatnonzero(suffixes[block] == ROOT)
+            histories = suffixes.take(self.contexts[nodes])
+            while len(nodes):
+                suffixes[nodes] = found = self.find(histories, self.words[nodes])
+                nodes, histories = nodes[found < 0], suffixes.take(histories[found < 0])
+
+        workspace.each(link_bigrams, self.blocks(2))
+        for order in range(3, self.order + 1):
+            # Nearly every suffix is one word shorter. That order is indexed in parts that fit the budget.
+            for part in parallel.blocks(*self.bounds[order - 1 : order + 1], workspace.memory // 80):
+                link = partial(link_among, KeyIndex.build(self.keys[part]), part.start)
+                workspace.each(link, self.blocks(order))
+            workspace.each(link_pruned, self.blocks(order))
+        return suffixes
+
+    def subset(self, keep: Array, *values: Array, workspace: Workspace | None = None) -> tuple["Trie", list[Array]]:
+        """The nodes that a mask keeps, and their entries of each array of values.
+
+        The mask must keep the root, the unigrams and the context of each node that it keeps.
+        An array of values may stop short, as backoff weights do.
+        """
+        workspace = workspace or Workspace()
+        blocks = [slice(0, 1), *(block for order in range(1, self.order + 1) for block in self.blocks(order))]
+        firsts = np.cumsum([0, *workspace.each(lambda block: np.count_nonzero(keep[block]), blocks)]).tolist()
+        moved = dict(zip([*(block.start for block in blocks), len(self)], firsts))
+        renumbered = workspace.zeros(len(self), np.int32)
+        keys = workspace.zeros(firsts[-1], np.int64)
+        kept_values = [workspace.zeros(moved[len(array)], array.dtype) for array in values]
+
+        def renumber(block: slice) -> None:
+            renumbered[block] = np.cumsum(keep[block]) + (moved[block.start] - 1)
+
+        def copy(block: slice) -> None:
+            kept, target = keep[block], slice(moved[block.start], moved[block.stop])
+            keys[target] = pair(renumbered.take(self.contexts[block][kept]), self.words[block][kept])
+            for array, kept_array in zip(values, kept_values):
+                if block.stop <= len(array):
+                    kept_array[target] = array[block][kept]
+
+        workspace.each(renumber, blocks)
+        workspace.each(copy, blocks)
+        keys[ROOT] = ROOT_KEY
+        return Trie(self.vocabulary, keys, tuple(dict.fromkeys(map(moved.__getitem__, self.bounds)))), kept_values
+
+    def containing(self, words: Array) -> Array:
+        """A mask of the nodes that hold a word for which the given mask is true."""
+        found = np.zeros(len(self), bool)
+        for level in map(self.level, range(1, self.order + 1)):
+            found[level] = found.take(self.contexts[level]) | words.take(self.words[level])
+        return found
+
+
+def _fill_keys(keys: Array, ngrams: Array, indexes: list[tuple[KeyIndex, int]], block: slice) -> None:
+    """Negative where the context is not in the indexes, which cover order 2 and up."""
+    rows = ngrams[block]
+    contexts = unigram(rows[:, 0])
+    for column, (index, first) in enumerate(indexes, start=1):
+        found = index.find(pair(contexts, rows[:, column]))
+        contexts = np.where(found < 0, found, found + first)
+    keys[block] = pair(contexts, rows[:, -1])
+
+
+def _sort_distinct(keys: Array) -> tuple[Array, Array]:
+    if np.all(keys[1:] > keys[:-1]):
+        return keys, np.arange(len(keys))
+    order = sort_order(keys >> 32, keys & 0xFFFFFFFF)
+    keys = keys.take(order)
+    opens_group = changes(keys)
+    positions = np.empty(len(keys), np.int64)
+    positions[order] = np.cumsum(opens_group) - 1
+    return keys[opens_group], positions

@@ -1,0 +1,122 @@
+"""Turns: what was said at one point of a dialogue, and what a recognizer made of it."""
+
+import json
+import math
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from fstlm.base.errors import FstlmError, Place
+from fstlm.text import files
+from fstlm.text.files import FilePath
+from fstlm.text.reading import PLAIN, Reading, tidy
+
+Fields = dict[str, Any]
+
+_TEXTS = ("state", "prompt", "speaker", "audio", "ref")
+FIELDS = ("id", *_TEXTS, "moves", "hyps")
+
+
+@dataclass(slots=True)
+class Hypothesis:
+    """Scores are natural logarithms, and higher is better."""
+
+    text: str
+    score: float = 0.0
+    am: float | None = None
+    lm: float | None = None
+    extra: Fields = field(default_factory=dict)  # the user's own fields, and ours that explain a result
+
+    def to_json(self) -> Fields:
+        parts = {name: value for name, value in (("am", self.am), ("lm", self.lm)) if value is not None}
+        return {"text": self.text, "score": self.score, **parts, **self.extra}
+
+
+@dataclass(slots=True)
+class Turn:
+    id: str | int = ""
+    state: str | None = None
+    prompt: str | None = None
+    speaker: str | None = None
+    audio: str | None = None  # as written; `audio_path` finds it
+    ref: str | None = None
+    moves: list[str] | None = None
+    hyps: list[Hypothesis] | None = None
+    extra: Fields = field(default_factory=dict)
+    place: Place | None = field(default=None, compare=False, repr=False)
+
+    @classmethod
+    def from_json(cls, record: Any, place: Place | None = None, reading: Reading = PLAIN) -> "Turn":
+        if not isinstance(record, Mapping):
+            raise FstlmError("a turn must be a JSON object", place, 'write it as {"id": "1", "ref": "..."}')
+        extra = dict(record)
+        turn = cls(extra.pop("id", (place and place.line) or ""), extra=extra, place=place)
+        if not isinstance(turn.id, str | int):
+            raise FstlmError("id must be a string or a whole number", place)
+        for name in _TEXTS:
+            if (value := extra.pop(name, None)) is not None:
+                if not isinstance(value, str | int) or isinstance(value, bool):
+                    raise FstlmError(f"{name} must be a string", place)
+                setattr(turn, name, str(value) if name == "audio" else tidy(str(value)).strip())
+        if turn.ref is not None:
+            turn.ref = reading.spoken(turn.ref)
+        if (moves := extra.pop("moves", None)) is not None:
+            turn.moves = [moves] if isinstance(moves, str) else moves
+            if not isinstance(turn.moves, list) or not all(isinstance(move, str) for move in turn.moves):
+                raise FstlmError("moves must be a list of strings", place)
+        if (hyps := extra.pop("hyps", None)) is not None:
+            if not isinstance(hyps, list):
+                raise FstlmError("hyps must be a list", place)
+            turn.hyps = [_hypothesis(one, place, reading) for one in hyps]
+        return turn
+
+    def to_json(self) -> Fields:
+        record = {name: value for name in FIELDS[:-1] if (value := getattr(self, name)) is not None} | self.extra
+        return record if self.hyps is None else record | {"hyps": [one.to_json() for one in self.hyps]}
+
+    @property
+    def audio_path(self) -> str | None:
+        """A relative path starts from the folder of the file that the turn came from."""
+        folder = os.path.dirname(self.place.file) if self.place else ""
+        return None if self.audio is None else os.path.join(folder, self.audio)
+
+
+def _hypothesis(record: Any, place: Place | None, reading: Reading) -> Hypothesis:
+    extra = dict(record) if isinstance(record, dict) else {"text": record}
+    text, am, lm = extra.pop("text", None), extra.pop("am", None), extra.pop("lm", None)
+    score = extra.pop("score", None)
+    if not isinstance(text, str):
+        raise FstlmError("a hypothesis has no text", place, 'write it as {"text": "...", "score": -1.5}')
+    for value in (score, am, lm):
+        if value is not None and (not isinstance(value, int | float) or not value < math.inf):
+            raise FstlmError(f"the score {value!r} is not a number", place, "give a natural logarithm")
+    score = (am or 0.0) + (lm or 0.0) if score is None else score
+    return Hypothesis(reading.spoken(text if text.isascii() else tidy(text)), score, am, lm, extra)
+
+
+def read(path: FilePath, reading: Reading) -> list[Turn]:
+    """JSON Lines, or a spreadsheet whose header names the fields."""
+    if files.extension(path) in (".csv", ".tsv") or not reading.head(path).lstrip().startswith("{"):
+        return list(_from_table(path, reading))
+    name, turns = files.name_of(path), []
+    for first_line, block in reading.blocks(path):
+        for line, text in enumerate(block.split("\n"), first_line):
+            if text.strip():
+                try:
+                    record = json.loads(text, strict=False)
+                except (ValueError, RecursionError) as error:
+                    cause = f"this is not JSON: {getattr(error, 'msg', 'it is too deep or too long').lower()}"
+                    place = Place(name, line, getattr(error, "colno", None))
+                    raise FstlmError(cause, place, "write one whole turn on each line") from error
+                turns.append(Turn.from_json(record, Place(name, line), reading))
+    return turns
+
+
+def _from_table(path: FilePath, reading: Reading) -> Iterator[Turn]:
+    raise NotImplementedError
+
+
+def write(turns: Iterable[Turn], path: FilePath) -> None:
+    lines = (json.dumps(turn.to_json(), ensure_ascii=False) + "\n" for turn in turns)
+    files.write(path, (line.encode(errors="replace") for line in lines))
