@@ -7,7 +7,20 @@ from fstlm.base.errors import FstlmError, Place, did_you_mean
 from fstlm.grammar.formats import srgs
 from fstlm.grammar.formats.building import sequence_of
 from fstlm.grammar.formats.parsing import C_COMMENT, InfixParser, read_text, tokens, unescape
-from fstlm.grammar.tree import NULL, Expression, Grammar, Tag, optional
+from fstlm.grammar.formats.printing import (
+    InfixPrinter,
+    decimal,
+    finished,
+    printable,
+)
+from fstlm.grammar.tree import (
+    NULL,
+    Expression,
+    Grammar,
+    Repeat,
+    Tag,
+    optional,
+)
 from fstlm.text import files
 from fstlm.text.files import FilePath
 from fstlm.text.reading import Reading, split_words
@@ -21,6 +34,14 @@ _SUFFIXES = ("angled", "language")
 
 def read(path: FilePath, reading: Reading) -> Grammar:
     return srgs.read_linked(path, reading, srgs.ABNF_TYPE)
+
+
+def write(grammar: Grammar) -> str:
+    draft, rules, names, language = srgs.Outline.of(grammar)
+    printer = _Printer(draft, names)
+    mode = ["mode dtmf;"] if language == srgs.DTMF else [f"language {language};", "mode voice;"]
+    header = ["#ABNF 1.0 UTF-8;", *mode, f"root ${names[draft.root()]};", ""]
+    return finished(header + [printer.definition(name, "public " * public) for name, public in rules.items()])
 
 
 def parse(path: FilePath, reading: Reading) -> srgs.Document:
@@ -39,7 +60,7 @@ class _Parser(InfixParser):
         link=r"\$<[^<>\n]*>(?:\s*~\s*<[^<>\n]*>)?",
         angled=r"<[^<>\n]*>",
         weight=r"/[^/*\n<>|;]+/",
-        quoted=r'"(?:[^"\\]|\\"(?![\s;|)\]])|\\\\|\\)*+"',
+        quoted=r'"(?:[^"\\\n]|\\.)*+"|"[^"]*"',
         tag=r"\{!\{[\s\S]*?\}!\}|\{(?!!\{)[^}]*\}",
         language=r"![\w-]+",
     )
@@ -142,3 +163,25 @@ class _Parser(InfixParser):
                 place, (counts, slash, probability) = self.place(), self.take()[1:-1].partition("/")
                 item = srgs.repeated(item, counts, probability.strip("/ ") if slash else None, place)
         return sequence_of([before, item]) if before else item
+
+
+class _Printer(InfixPrinter):
+    PLAIN = re.compile(r"[\w.:-]++(?: [\w.:-]++)*+")
+    EMPTY, REFERENCE = "$NULL", "${}"
+
+    def repeat(self, repeat: Repeat) -> str:
+        if repeat == srgs.SPECIAL["GARBAGE"]:
+            return "$GARBAGE"
+        if repeat == optional(repeat.item):
+            return self.group(repeat.item, "[]")
+        probability = "" if repeat.probability == 0.5 else f" /{decimal(repeat.probability)}/"
+        return f"{self.operand(repeat.item)}<{srgs.counts_of(repeat)}{probability}>"
+
+    def special(self, part: Expression) -> str:
+        if not isinstance(part, Tag):
+            return "$GARBAGE"
+        if "}!}" in (text := printable(part.text)):
+            self.draft.note("an ABNF tag cannot hold }!}, so a space is put into it")
+        if "}" in text or text.startswith("!{"):
+            return "{!{ " + re.sub(r"\}(?=!\})", "} ", text) + " }!}"
+        return "{" + text + "}"

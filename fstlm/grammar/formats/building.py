@@ -12,8 +12,9 @@ def sequence_of(items: list[Expression]) -> Expression:
         return items[0]
     opened = [part for item in items for part in (item.items if isinstance(item, Sequence) else (item,))]
     parts: list[Expression] = []
-    for are_words, run in groupby(filter(None, opened), lambda part: isinstance(part, str)):
-        parts.extend([" ".join(map(str, run))] if are_words else run)
+    for are_words, grouped in groupby(filter(None, opened), lambda part: isinstance(part, str)):
+        run = list(grouped)
+        parts += [" ".join(map(str, run))] if are_words else run
     return Sequence(tuple(parts)) if len(parts) > 1 else parts[0] if parts else NULL
 
 

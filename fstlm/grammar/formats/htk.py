@@ -1,12 +1,33 @@
 """The EBNF of HTK's HParse, with phrases in double quotes."""
 
 import re
+from functools import partial
 from typing import ClassVar, NamedTuple
 
 from fstlm.grammar.formats.building import Names, choice_of, sequence_of
+from fstlm.grammar.formats.draft import Draft, are_equal, without_empty_alternatives
 from fstlm.grammar.formats.linking import Linker
+from fstlm.grammar.formats.loops import inline_wordless_rules, remove_left_recursion, remove_right_recursion
 from fstlm.grammar.formats.parsing import C_COMMENT, InfixParser, Module, read_text, tokens, unescape
-from fstlm.grammar.tree import NULL, Expression, Grammar, Reference, Repeat, Rule, optional, walk
+from fstlm.grammar.formats.printing import (
+    InfixPrinter,
+    finished,
+    rule_names,
+)
+from fstlm.grammar.formats.unrolling import unroll
+from fstlm.grammar.tree import (
+    NULL,
+    Choice,
+    Expression,
+    Grammar,
+    Reference,
+    Repeat,
+    Rule,
+    Slot,
+    Tag,
+    optional,
+    walk,
+)
 from fstlm.text import files
 from fstlm.text.files import FilePath
 from fstlm.text.reading import Reading, split_words
@@ -22,6 +43,29 @@ def read(path: FilePath, reading: Reading) -> Grammar:
         return _Parser(read_text(path, reading, "HTK EBNF"), Module(files.name_of(path))).parse()
 
     return Linker(path, parse).grammar()
+
+
+def write(grammar: Grammar) -> str:
+    """A grammar for HParse, which has no weights, tags or recursion, and wants each rule before its use."""
+    draft = Draft(grammar, "HTK EBNF", wildcards=False)
+    draft.rewrite(partial(_without_meanings, draft))
+    draft.prune()
+    inline_wordless_rules(draft)
+    remove_left_recursion(draft)
+    remove_right_recursion(draft)
+    unroll(draft)
+    root, wordless = draft.root(), inline_wordless_rules(draft)
+    draft.rewrite(draft.without_counts)
+    draft.rewrite(without_empty_alternatives)
+    kept = draft.in_order([root])
+    draft.bodies = {name: draft.bodies[name] for name in kept[1:] + kept[:1]}
+    draft.rewrite(partial(_without_weights, draft))
+    order = [name for (name,) in draft.groups() if name not in wordless]
+    printer = _Printer(draft, rule_names(order))
+    main: Expression = Reference(root)
+    if root in wordless or (root == "main" and main not in draft.parts()):
+        main, order = draft.bodies[root], [name for name in order if name != root]
+    return finished([*map(printer.definition, order), *[""][: len(order)], printer.group(main, margin=" ")])
 
 
 class _Member(NamedTuple):
@@ -147,3 +191,28 @@ class _Parser(InfixParser):
         parts = list(walk(self.module.rules[name].body))
         variables = {part.name for part in parts if isinstance(part, Reference)}
         return variables | {part for part in parts if isinstance(part, str)}
+
+
+def _without_meanings(draft: Draft, part: Expression) -> Expression:
+    if isinstance(part, Tag | Slot):
+        draft.note("HTK EBNF has no tags or slots, so they are left out")
+        return part.item if isinstance(part, Slot) else NULL
+    return part
+
+
+def _without_weights(draft: Draft, part: Expression) -> Expression:
+    weights = part.weights if isinstance(part, Choice) else None
+    if not are_equal((part.probability, 0.5) if isinstance(part, Repeat) else weights or (1,)):
+        draft.note("HTK EBNF has no weights, so the sentences are the same but their probabilities are not")
+    return Choice(part.items) if isinstance(part, Choice) else part
+
+
+class _Printer(InfixPrinter):
+    PLAIN = re.compile(rf"{_PLAIN}(?: {_PLAIN})*+")
+    EMPTY, REFERENCE = "!NULL", "${}"
+
+    def escaped(self, word: str) -> str:
+        return re.sub(rf'[{_MARKS}"%]|^!(?=NULL$)', r"\\\g<0>", word)
+
+    def repeat(self, repeat: Repeat) -> str:
+        return self.group(repeat.item, "[]" if repeat.most else "<>" if repeat.least else "{}", margin=" ")

@@ -1,16 +1,38 @@
 """JSGF, the Java Speech Grammar Format."""
 
+import math
 import re
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import ClassVar
 
 from fstlm.base.errors import FstlmError, Place
+from fstlm.grammar.analysis import embeds_itself
 from fstlm.grammar.formats.building import sequence_of
+from fstlm.grammar.formats.draft import Draft, listed
 from fstlm.grammar.formats.linking import Linker, find_grammar, require_public
+from fstlm.grammar.formats.loops import inline_wordless_rules, remove_left_recursion
 from fstlm.grammar.formats.parsing import C_COMMENT, QUOTED, InfixParser, Module, read_text, tokens, unescape
-from fstlm.grammar.tree import NULL, VOID, Expression, Grammar, Repeat, Tag, optional
+from fstlm.grammar.formats.printing import (
+    InfixPrinter,
+    finished,
+    identifier,
+    printable,
+    quoted,
+    rule_names,
+)
+from fstlm.grammar.tree import (
+    NULL,
+    VOID,
+    Choice,
+    Expression,
+    Grammar,
+    Repeat,
+    Tag,
+    optional,
+)
 from fstlm.text import files
 from fstlm.text.files import FilePath
 from fstlm.text.reading import Reading, split_words
@@ -18,6 +40,7 @@ from fstlm.text.reading import Reading, split_words
 _SPECIAL = {"NULL": NULL, "VOID": VOID}
 _LETTER = r"[^\x00-\x20=;|*+<>()\[\]{}/]"
 _WORD = rf'(?!"){_LETTER}++(?:/{_LETTER}++)*+'
+_LOCALE = r"[a-zA-Z]{2,3}(?:[-_]\w+)*"
 _NAME = r"<[^<>\n;=]+>"
 # `#` is also a telephone key, so inside a rule it starts a comment only where it looks like one.
 _HASH_COMMENT = r"(?:\A|\n|(?<=;))[ \t]*+#(?!(?i:JSGF)).*|(?<=\s)#+ +\w[^\n;|]*+(?=\n)"
@@ -28,6 +51,26 @@ def read(path: FilePath, reading: Reading) -> Grammar:
         return _Parser(read_text(path, reading, "JSGF"), _Module(files.name_of(path))).parse()
 
     return _Linker(path, parse).grammar()
+
+
+def write(grammar: Grammar) -> str:
+    """JSGF that keeps clear of PocketSphinx's faults: one public rule, no <VOID>, no left recursion."""
+    draft = Draft(grammar, "JSGF", wildcards=False)
+    draft.rewrite(draft.without_slots)
+    inline_wordless_rules(draft)
+    remove_left_recursion(draft)
+    draft.rewrite(draft.without_counts)
+    draft.rewrite(partial(_with_even_repeats, draft))
+    order = draft.in_order([root := draft.root()])
+    if hidden := [name for name in order[1:] if name in grammar.rules and grammar.rules[name].public]:
+        draft.note(f"PocketSphinx uses one public rule, so {root} is, and these are not: {listed(hidden)}")
+    if embeds_itself(replace(draft.grammar(), roots=(root,))):
+        draft.note("a rule embeds itself: that is legal JSGF, but for PocketSphinx write an FSG instead")
+    printer = _Printer(draft, rule_names(order, _legal_name, _SPECIAL))
+    locale = f" {grammar.language}" if re.fullmatch(_LOCALE, grammar.language or "") else ""
+    title = identifier(Path(grammar.name).name.partition(".")[0])
+    header = [f"#JSGF V1.0 UTF-8{locale};", f"grammar {title};", ""]
+    return finished(header + [printer.definition(name, "public " * (name == root)) for name in order])
 
 
 @dataclass(eq=False)
@@ -183,3 +226,48 @@ class _Linker(Linker[_Module]):
 
 def _is_called(full_name: str, name: str) -> bool:
     return name in ("", full_name, full_name.rpartition(".")[2])
+
+
+def _legal_name(name: str) -> str:
+    name = name if re.fullmatch(r"\w[\w-]*", name) else identifier(name)
+    return re.sub(r"^(g\d{5,})$", r"\1_", name)  # PocketSphinx names groups so
+
+
+def _with_even_repeats(draft: Draft, part: Expression) -> Expression:
+    """JSGF's own repeats go on half of the time. Any other becomes a weighted choice."""
+    if not isinstance(part, Repeat) or math.isclose(part.probability, 0.5):
+        return part
+    weights = (part.probability, 1 - part.probability)
+    if part.most == 1:
+        return Choice((part.item, NULL), weights)
+    more = draft.helper(NULL)
+    if part.least:
+        draft.bodies[more.name] = sequence_of([part.item, Choice((more, NULL), weights)])
+    else:
+        draft.bodies[more.name] = Choice((sequence_of([part.item, more]), NULL), weights)
+    return more
+
+
+class _Printer(InfixPrinter):
+    PLAIN = re.compile(rf'(?!["#]){_LETTER}++(?: (?!["#]){_LETTER}++)*+')
+    EMPTY, REFERENCE = "<NULL>", "<{}>"
+
+    def escaped(self, word: str) -> str:
+        if re.fullmatch(rf"#{_LETTER}*", word):
+            return f"({word})"  # or it might be read as a comment
+        self.draft.note("some words need quotes in JSGF, and PocketSphinx takes the quotes as letters")
+        return quoted(word + " " * word.endswith("\\"))
+
+    def sequence(self, part: Expression) -> str:
+        text = super().sequence(part)
+        return f"<NULL> {text}" if text.startswith("{") else text  # a tag belongs to the item before it
+
+    def repeat(self, repeat: Repeat) -> str:
+        if repeat.most is None:
+            return self.operand(repeat.item) + "*+"[repeat.least]
+        # In [a | b], PocketSphinx would give the empty way a third, not half.
+        return f"[{self.sequence(repeat.item)}]"
+
+    def special(self, part: Expression) -> str:
+        text = re.sub(r"[{}\\]", r"\\\g<0>", printable(part.text)) if isinstance(part, Tag) else ""
+        return "{" + text + " " * text.endswith("\\") + "}"  # PocketSphinx misreads \\} as an escape

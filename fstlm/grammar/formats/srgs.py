@@ -2,18 +2,33 @@
 
 import re
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from fstlm.base import limits
 from fstlm.base.errors import FstlmError, Place, did_you_mean
+from fstlm.grammar.formats.draft import Draft
 from fstlm.grammar.formats.linking import Linker, find_grammar, local_path, require_public
 from fstlm.grammar.formats.parsing import Module, number
-from fstlm.grammar.tree import NULL, VOID, Expression, Grammar, Repeat, Rule, Wildcard
+from fstlm.grammar.formats.printing import (
+    rule_names,
+)
+from fstlm.grammar.tree import (
+    NULL,
+    VOID,
+    Expression,
+    Grammar,
+    Repeat,
+    Rule,
+    Wildcard,
+)
 from fstlm.text import files
 from fstlm.text.files import FilePath
 from fstlm.text.reading import Reading, split_words
 
 ABNF_TYPE, XML_TYPE = "application/srgs", "application/srgs+xml"
 SPECIAL: dict[str, Expression] = {"NULL": NULL, "VOID": VOID, "GARBAGE": Repeat(Wildcard())}
+
+DTMF = "dtmf"  # stands for the language of a grammar of keys
 
 _KEY_NAMES = {"star": "*", "pound": "#"}
 
@@ -33,7 +48,7 @@ class Document(Module):
         super().define(name, rule)
 
     def set_mode(self, mode: str, place: Place) -> None:
-        if mode.lower() not in ("voice", "dtmf"):
+        if mode.lower() not in ("voice", DTMF):
             raise FstlmError(f"{mode[:40]!r} is not a mode", place, "write voice or dtmf")
         self.mode = mode.lower()
 
@@ -54,7 +69,9 @@ class Document(Module):
         return " ".join(keys)
 
     def finish(self, start: Place, remedy_for_language: str) -> "Document":
-        if self.mode == "voice" and not self.language:
+        if self.mode == DTMF:
+            self.language = DTMF
+        elif not self.language:
             self.remark("the language is not declared", start, remedy_for_language)
         if self.root is not None and self.root not in self.rules:
             remedy = did_you_mean(self.root, self.rules, "define it")
@@ -81,7 +98,11 @@ def repeated(item: Expression, counts: str, probability: str | None, place: Plac
     return NULL if most == 0 else item if most == least == 1 else Repeat(item, least, most, going_on)
 
 
-class SrgsLinker(Linker[Document]):
+def counts_of(repeat: Repeat) -> str:
+    return str(repeat.least) if repeat.least == repeat.most else f"{repeat.least}-{repeat.most or ''}"
+
+
+class _Linker(Linker[Document]):
     def resolve(self, module: Document, name: str, place: Place) -> tuple[Document, str]:
         if name not in module.links:
             return module, name
@@ -113,4 +134,30 @@ def read_linked(path: FilePath, reading: Reading, media_type: str) -> Grammar:
             in_xml = bool(re.match(rb"[^\w#/]*<", files.head_of(file)))
         return (grxml if in_xml else abnf).parse(file, reading)
 
-    return SrgsLinker(path, parse).grammar()
+    return _Linker(path, parse).grammar()
+
+
+class Outline(NamedTuple):
+    """What a writer of either form starts from."""
+
+    draft: Draft
+    rules: dict[str, bool]  # whether each is public; the root is first
+    names: dict[str, str]
+    language: str
+
+    @classmethod
+    def of(cls, grammar: Grammar) -> "Outline":
+        draft = Draft(grammar, "SRGS", wildcards=True)
+        draft.rewrite(draft.without_slots)
+        order = draft.in_order([root := draft.root()])
+        public = {
+            name: name == root or (name in grammar.rules and grammar.rules[name].public) for name in order
+        }
+        language = (grammar.language or "").replace("_", "-")
+        if not re.fullmatch(r"[a-zA-Z]+(?:-[a-zA-Z0-9]+)*", language):
+            language = "en-US"
+            draft.note("SRGS needs a language and this grammar names none, so en-US is written")
+        wild = [part for part in draft.parts() if isinstance(part, Wildcard | Repeat)]
+        if wild.count(Wildcard()) > wild.count(SPECIAL["GARBAGE"]):
+            draft.note("SRGS has no wildcard for one word, so GARBAGE is written, which matches any number")
+        return cls(draft, public, rule_names(order, reserved=SPECIAL), language)

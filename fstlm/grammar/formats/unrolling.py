@@ -1,0 +1,55 @@
+"""Unrolling the rules that embed themselves, for a format that has no recursion at all."""
+
+from functools import partial
+
+from fstlm.base import limits
+from fstlm.base.errors import FstlmError, Place
+from fstlm.grammar.compiler import DEFAULT_DEPTH
+from fstlm.grammar.formats.draft import Draft, listed
+from fstlm.grammar.formats.loops import recursive_groups
+from fstlm.grammar.tree import VOID, Expression, Reference, rewrite, walk
+
+_GROWTH = 100_000  # the default depth shrinks rather than let the expanded rules grow by more parts
+
+
+def unroll(draft: Draft) -> None:
+    """Copy each cycle of rules to the grammar's depth. Deeper sentences are left out, with a note."""
+    if not (groups := recursive_groups(draft)):
+        return
+    original, depth = dict(draft.bodies), draft.source.depth
+    if depth is None:
+        sizes = [_expanded_size(draft, groups, depth) for depth in range(1, DEFAULT_DEPTH + 1)]
+        depth = sum(size <= 2 * sizes[0] + _GROWTH for size in sizes)
+    if depth * sum(map(len, groups)) > 10 * limits.REPEAT:
+        cause = f"its rules cannot be unrolled to depth {depth:,}"
+        raise FstlmError(cause, Place(draft.source.name), "give a smaller --depth")
+    for group in groups:
+        deeper = dict.fromkeys(group, VOID)
+        for level in range(depth, -1, -1):
+            copies: dict[str, Expression] = {}
+            for name in reversed(group):
+                draft.current = name
+                # A reference to a later rule of the group stays on its level; any other goes deeper.
+                body = rewrite(original[name], partial(_replaced, {**deeper, **copies}))
+                if level:
+                    copies[name] = draft.helper(body)
+                else:
+                    draft.bodies[name], copies[name] = body, Reference(name)
+            deeper = copies
+    draft.prune()
+    names = listed([group[0] for group in groups])
+    draft.note(f"{draft.target} cannot hold a rule that embeds itself: {names}; unrolled to --depth {depth}")
+
+
+def _replaced(replacements: dict[str, Expression], part: Expression) -> Expression:
+    return replacements.get(part.name, part) if isinstance(part, Reference) else part
+
+
+def _expanded_size(draft: Draft, cycles: list[list[str]], depth: int) -> int:
+    """Of the largest rule, with every reference replaced by the rule that it names."""
+    sizes: dict[str, int] = {}
+    for group in draft.groups():
+        for name in group[::-1] * (depth + 1 if group in cycles else 1):
+            parts = walk(draft.bodies[name])
+            sizes[name] = sum(sizes.get(part.name, 0) if isinstance(part, Reference) else 1 for part in parts)
+    return max(sizes.values())
