@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from fstlm.base.arrays import Array, offsets_of, ranges
+from fstlm.base.arrays import Array, offsets_of, pair, ranges, sort_order
 from fstlm.base.errors import FstlmError, Place
 from fstlm.base.parallel import blocks, stream
 
@@ -23,7 +23,7 @@ _EXPANDED_AND_MUTABLE, _INPUT_SORTED = 3, 1 << 28
 
 @dataclass(frozen=True, eq=False)
 class Machine:
-    """An FST as OpenFst holds it: labels are bare numbers, and arcs are in order of source."""
+    """An FST as OpenFst holds it: labels are bare numbers, and arcs are in order of source if it is to be encoded."""
 
     start: int  # -1 if there is none
     sources: Array
@@ -32,8 +32,8 @@ class Machine:
     outputs: Array
     costs: Array
     final_costs: Array
-    input_symbols: dict[int, bytes] | None = None
-    output_symbols: dict[int, bytes] | None = None
+    input_symbols: dict[int, str] | None = None
+    output_symbols: dict[int, str] | None = None
 
 
 def _arc_layout(weight: str, align: bool = False) -> np.dtype[Any]:
@@ -51,7 +51,7 @@ def _at_every_word(words: Array, layout: np.dtype[Any]) -> Array:
 
 
 def encode(machine: Machine, arc_type: str) -> Iterator[bytes | memoryview]:
-    """A vector FST, in pieces. Each state's arcs must be sorted by input label."""
+    """A vector FST, in pieces, with each state's arcs sorted by input label."""
     state_count, arc_count = len(machine.final_costs), len(machine.sources)
     tables = {_HAS_INPUT_SYMBOLS: machine.input_symbols, _HAS_OUTPUT_SYMBOLS: machine.output_symbols}
     flags = sum(flag for flag, table in tables.items() if table is not None)
@@ -71,6 +71,9 @@ def encode(machine: Machine, arc_type: str) -> Iterator[bytes | memoryview]:
         arcs = np.empty(bounds[-1] - bounds[0], arc_layout)
         for column in ("inputs", "outputs", "costs", "targets"):
             arcs[column] = getattr(machine, column)[rows]
+        keys = pair(machine.sources[rows], machine.inputs[rows])
+        if np.any(keys[1:] < keys[:-1]):
+            arcs = arcs.take(sort_order(machine.sources[rows], machine.inputs[rows]))
         words = np.empty(len(states) * state_width + len(arcs) * arc_width, np.int32)
         state_places = np.arange(len(states)) * state_width + (bounds[:-1] - bounds[0]) * arc_width
         arc_places = np.arange(0, len(arcs) * arc_width, arc_width)
@@ -86,17 +89,19 @@ def _string(text: bytes) -> bytes:
     return struct.pack("<i", len(text)) + text
 
 
-def _encode_symbols(symbols: dict[int, bytes]) -> bytes:
+def _encode_symbols(symbols: dict[int, str]) -> bytes:
     head = _SYMBOLS_MAGIC + _string(b"words") + struct.pack("<qq", max(symbols) + 1, len(symbols))
-    return head + b"".join(_string(symbol) + label.to_bytes(8, "little") for label, symbol in symbols.items())
+    return head + b"".join(
+        _string(symbol.encode()) + label.to_bytes(8, "little") for label, symbol in symbols.items()
+    )
 
 
-def decode(data: bytes, name: str) -> Machine:
-    """A vector or const FST, every number of which has been checked."""
+def decode(data: bytes, name: str, encoding: str = "utf-8") -> Machine:
+    """A vector or const FST, every number of which has been checked. `encoding` is that of its symbols."""
     if not data.startswith(MAGIC):
         raise FstlmError("is not a binary OpenFst file", Place(name), "if it is text, add --from fst-text")
     try:
-        return _decode(_Cursor(data), name)
+        return _decode(_Cursor(data), name, encoding)
     except (ValueError, struct.error) as error:
         raise FstlmError("the FST is cut short or damaged", Place(name), "get a whole copy") from error
 
@@ -115,13 +120,18 @@ class _Cursor:
         self.position += length
         return self.data[self.position - length : self.position]
 
-    def symbols(self) -> dict[int, bytes]:
+    def symbols(self, name: str, encoding: str) -> dict[int, str]:
         _require(self.data.startswith(_SYMBOLS_MAGIC, self.position))
         self.position += len(_SYMBOLS_MAGIC)
         self.string()
         _, count = self.numbers("<qQ")
-        entries = ((self.string(), self.numbers("<q")[0]) for _ in range(count))
-        return {label: symbol for symbol, label in entries}
+        entries = [(self.string(), self.numbers("<q")[0]) for _ in range(count)]
+        _require(not any(0 in symbol for symbol, _ in entries))
+        try:
+            return {label: symbol.decode(encoding) for symbol, label in entries}
+        except (UnicodeError, LookupError) as error:
+            remedy = "name their encoding, as in --encoding cp1252"
+            raise FstlmError(f"its symbols are not {encoding.upper()} text", Place(name), remedy) from error
 
     def records(self, layout: np.dtype[Any], count: int, aligned: bool) -> Array:
         _require(0 <= count <= len(self.data))
@@ -136,7 +146,7 @@ def _require(condition: object) -> None:
         raise ValueError("inconsistent FST")
 
 
-def _decode(cursor: _Cursor, name: str) -> Machine:
+def _decode(cursor: _Cursor, name: str, encoding: str) -> Machine:
     fst_type, arc_type = (cursor.string().decode("ascii") for _ in range(2))
     version, flags, _, start, state_count, arc_count = cursor.numbers("<iiQqqq")
     _require((fst_type + arc_type).isprintable())
@@ -150,7 +160,8 @@ def _decode(cursor: _Cursor, name: str) -> Machine:
             f"is an FST of type {fst_type}", Place(name), "run fstconvert --fst_type=vector on it"
         )
     tables = [
-        cursor.symbols() if flags & flag else None for flag in (_HAS_INPUT_SYMBOLS, _HAS_OUTPUT_SYMBOLS)
+        cursor.symbols(name, encoding) if flags & flag else None
+        for flag in (_HAS_INPUT_SYMBOLS, _HAS_OUTPUT_SYMBOLS)
     ]
     weight = _WEIGHT_TYPES[arc_type]
     if fst_type == "vector":

@@ -1,0 +1,1 @@
+"""Network and lattice files. Weights are read and written as they are."""

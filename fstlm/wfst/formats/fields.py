@@ -1,0 +1,134 @@
+"""Lines of fields, parsed and printed a column at a time."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from fstlm.base import limits
+from fstlm.base.arrays import Array, offsets_of
+from fstlm.base.errors import FstlmError, Place
+from fstlm.base.hashing import distinct
+from fstlm.base.parallel import blocks, each, stream
+from fstlm.text.strings import Spans, Strings, from_arrow, to_arrow
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+Column = str | Array | tuple[Strings, Array]  # the same text on each line, numbers, or strings and their rows
+
+
+class Fields:
+    """A tidied text cut at white space. Lines are counted from 0, blank ones included."""
+
+    def __init__(self, text: str, name: str) -> None:
+        self.name = name
+        spans = Spans.split(text.encode() + b"\n")
+        self.codes = np.frombuffer(spans.data, np.uint8)
+        self.all = spans.take(np.flatnonzero(spans.lengths))
+        self.counts = np.diff(np.flatnonzero(spans.lengths == 0), prepend=-1) - 1
+        self.firsts = offsets_of(self.counts)[:-1]
+
+    def column(self, lines: Array, position: int | Array) -> Spans:
+        """One field of each line; empty where the line is too short."""
+        if not len(self.all):
+            return Spans(self.all.data, np.zeros_like(lines), np.zeros_like(lines))
+        rows = self.firsts.take(lines) + position
+        lengths = self.all.lengths.take(rows, mode="clip") * (position < self.counts.take(lines))
+        return Spans(self.all.data, self.all.starts.take(rows, mode="clip"), lengths)
+
+    def find(self, spans: Spans, character: str, offset: int | Array = 0) -> Array:
+        """Where in each span the character first stands, from `offset` on; the span's length if nowhere."""
+        places = np.append(np.flatnonzero(self.codes == ord(character)), len(self.codes))
+        found = places.take(np.searchsorted(places, spans.starts + offset), mode="clip")
+        return np.minimum(found - spans.starts, spans.lengths)
+
+    def numbers(self, spans: Spans, default: float = 0.0) -> Array:
+        """An empty span gives the default."""
+        numbers = np.full(len(spans), default)
+        given = np.flatnonzero(spans.lengths)
+        numbers[given] = self._parse(spans.take(given), np.float64, "a number")
+        self.refuse(spans, np.isnan(numbers), "{} is not a number")
+        return numbers
+
+    def costs(self, spans: Spans, scale: float = 1.0) -> Array:
+        """Numbers times a scale. An infinite cost is an impossible arc, but nothing has infinite weight."""
+        with np.errstate(over="ignore", invalid="ignore"):
+            costs = self.numbers(spans) * scale
+        self.refuse(spans, ~(costs > -1e30), "{} is not a possible weight")
+        return costs
+
+    def integers(self, spans: Spans, what: str, below: int = 2 * limits.ARCS) -> Array:
+        """Whole numbers from 0, where `what` is a phrase such as "a state"."""
+        integers = self._parse(spans, np.int64, f"{what}, which is a whole number")
+        self.refuse(
+            spans, (integers < 0) | (integers >= below), f"{{}} is not {what} from 0 to {below - 1:,}"
+        )
+        return integers
+
+    def refuse(self, spans: Spans, wrong: Array, cause: str, remedy: str = "") -> None:
+        """Raise for the first wrong span, if any. `{}` in the cause stands for its text."""
+        if wrong.any():
+            row = int(wrong.argmax())
+            place = Place(self.name, spans.data.count(b"\n", 0, spans.starts[row]) + 1)
+            raise FstlmError(cause.replace("{}", f"'{text_at(spans, row)[:40]}'"), place, remedy)
+
+    def _parse(self, spans: Spans, dtype: type, expected: str) -> Array:
+        import pyarrow as pa
+
+        def parse(block: slice) -> Array:
+            rows = np.arange(block.start, block.stop)
+            try:
+                return from_arrow(
+                    spans.take(rows).strings().to_arrow().cast(pa.from_numpy_dtype(dtype)), dtype
+                )
+            except pa.ArrowInvalid:
+                self.refuse(spans.take(rows), np.array([len(rows) == 1]), f"{{}} is not {expected}")
+                halves = blocks(block.start, block.stop, (len(rows) + 1) // 2)
+                return np.concatenate([parse(half) for half in halves])
+
+        return np.concatenate([np.empty(0, dtype), *each(parse, blocks(0, len(spans)))])
+
+
+def text_at(spans: Spans, row: int) -> str:
+    return spans.data[spans.starts[row] : spans.starts[row] + spans.lengths[row]].decode()
+
+
+def part(spans: Spans, start: int | Array, stop: Array | None = None) -> Spans:
+    """The same slice of each span."""
+    stop = spans.lengths if stop is None else stop
+    start = np.minimum(start, stop)
+    return Spans(spans.data, spans.starts + start, stop - start)
+
+
+def symbols_of(spans: Spans) -> tuple[list[str], Array]:
+    """The distinct texts, and each span's position among them."""
+    examples, positions = distinct(spans.hashes())
+    return spans.take(examples).strings().tolist(), positions
+
+
+def among(hashes: Array, *texts: str) -> Array:
+    """Which of the spans with these hashes are one of the texts."""
+    return np.logical_or.reduce([hashes == wanted for wanted in Strings.of(texts).spans().hashes()])
+
+
+def printed(*columns: Column) -> Iterator[memoryview]:
+    """Each row's columns end to end. Fractions get the digits of a 32-bit float, as recognizers hold them."""
+    import pyarrow.compute as pc
+
+    def cells(column: Column, block: slice) -> "pa.Array | pa.Scalar":
+        if isinstance(column, str):
+            return Strings.of([column]).to_arrow()[0]
+        if isinstance(column, tuple):
+            return column[0].take(column[1][block]).to_arrow()
+        numbers = column[block]
+        if numbers.dtype.kind == "f":
+            numbers = numbers.astype(np.float32) + np.float32(0)  # adding 0 turns -0 into it
+        return to_arrow(numbers).cast("large_string")
+
+    def print_block(block: slice) -> memoryview:
+        joined = pc.binary_join_element_wise(*(cells(column, block) for column in (*columns, "")))
+        return Strings.from_arrow(joined).codes.data
+
+    first = next(column for column in columns if not isinstance(column, str))
+    return stream(print_block, blocks(0, len(first[1] if isinstance(first, tuple) else first)))

@@ -1,0 +1,256 @@
+"""HTK's Standard Lattice Format: word networks, and the lattices of recognizers."""
+
+import math
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from fstlm.base import limits
+from fstlm.base.arrays import Array
+from fstlm.base.errors import FstlmError, Place
+from fstlm.text import files
+from fstlm.text.files import FilePath
+from fstlm.text.reading import Reading
+from fstlm.text.strings import Spans, Strings
+from fstlm.wfst.formats.fields import Fields, among, part, printed, symbols_of, text_at
+from fstlm.wfst.formats.nodes import NodeNetwork
+from fstlm.wfst.lattice import Lattice, spoken_word
+from fstlm.wfst.network import Network
+from fstlm.wfst.spelling import Reserved, carried, spell
+from fstlm.wfst.symbols import stem_of
+
+_RESERVED = Reserved("!(?:NULL|ENTER|EXIT|SENT_START|SENT_END)")
+_QUOTED = re.compile(r"""(?<!\S)\w+=(["'])(?:(?!\1)[^\\\n]|\\.)*\1(?!\S)""")
+_ESCAPE = re.compile(rb"\\([0-3][0-7][0-7]|.)", re.DOTALL)
+_LONG_NAMES = {"N": "NODES", "L": "LINKS", "U": "UTTERANCE", "S": "SUBLAT"}
+
+
+def read(path: FilePath, reading: Reading, words: FilePath | None = None) -> Network:
+    """Without `l=` scores, a node's links are equally likely, as in HSGen."""
+    return _File(path, reading).lattice(_RESERVED.words, uniform=True).network
+
+
+def read_lattice(path: FilePath, reading: Reading) -> Lattice:
+    """Markers, silences and fillers are epsilon. The id is the utterance's name, or else the file's."""
+    return _File(path, reading).lattice(lambda symbols: list(map(spoken_word, symbols)), uniform=False)
+
+
+@dataclass(frozen=True, eq=False)
+class _Block:
+    """The lines of one lattice or sub-lattice."""
+
+    header: Array
+    nodes: Array
+    links: Array
+
+
+class _File:
+    def __init__(self, path: FilePath, reading: Reading) -> None:
+        self.reading, self.name = reading, files.name_of(path)
+        self.fields = fields = Fields(_without_inner_spaces(reading.text(path)), self.name)
+        self.labels = {"!NULL": 0}  # a call's label is that of a zero byte and the sub-lattice's name
+        lines = np.repeat(np.arange(len(fields.counts)), fields.counts)
+        comments = np.cumsum(fields.codes.take(fields.all.starts) == ord("#"))
+        kept = np.flatnonzero(comments == np.append(0, comments).take(fields.firsts).take(lines))
+        spans, self.lines = fields.all.take(kept), lines.take(kept)
+        equals = fields.find(spans, "=")
+        self.keys, self.values = part(spans, 0, equals).hashes(), part(spans, equals + 1)
+        stray = (equals >= spans.lengths - 1) & ~among(self.keys, ".")
+        fields.refuse(spans, stray & (equals == spans.lengths), "{} is not of the form NAME=VALUE")
+        fields.refuse(spans, stray & among(self.keys, "I", "S", "E", "l", "a"), "{} has no value")
+
+    def lattice(self, words_of: Callable[[list[str]], list[str]], uniform: bool) -> Lattice:
+        *subs, main = self._blocks()
+        scale = self._cost_scale(np.concatenate([block.header for block in (*subs, main)]))
+        parts: dict[int, NodeNetwork] = {}
+        for block in subs:
+            title = self._setting(block.header, "S")
+            if title is None:
+                place = Place(self.name, int(main.nodes.min(initial=0)) + 1)
+                raise FstlmError("a second lattice starts here", place, "put each in a file of its own")
+            parts[self._label("\0" + self._text(title))] = self._network(block, parts, scale, uniform)
+        machine, acoustic_costs = self._network(main, parts, scale, uniform).machine()
+        phrases = words_of([symbol.partition("\0")[0] for symbol in self.labels])
+        network, arcs, _ = spell(machine, phrases, self.reading, self.name)
+        title = self._setting(main.header, "U")
+        return Lattice(
+            stem_of(self.name) if title is None else self._text(title),
+            network,
+            carried(acoustic_costs, arcs) * self._number(main.header, "acscale", 1.0),
+            self._number(main.header, "lmscale", 1.0),
+            self._number(main.header, "wdpenalty", 0.0) * (1.0 if scale is None else -scale),
+        )
+
+    def _blocks(self) -> list[_Block]:
+        firsts = np.flatnonzero(np.diff(self.lines, prepend=-1))
+        lines, keys = self.lines.take(firsts), self.keys.take(firsts)
+        is_node, is_link, is_stop = among(keys, "I"), among(keys, "J"), among(keys, ".")
+        bounds = [0, *(np.flatnonzero(is_stop[:-1]) + 1).tolist(), len(lines)]
+        kinds = (~(is_node | is_link | is_stop), is_node, is_link)
+        spans = [slice(first, stop) for first, stop in pairwise(bounds)]
+        return [_Block(*(lines[span][kind[span]] for kind in kinds)) for span in spans]
+
+    def _network(
+        self, block: _Block, parts: dict[int, NodeNetwork], scale: float | None, uniform: bool
+    ) -> NodeNetwork:
+        fields = self.fields
+        node_count = self._declared(block.header, "N", "nodes", None)
+        self._declared(block.header, "L", "links", len(block.links))
+        numbers = self._column(block.nodes, "I")
+        nodes = fields.integers(numbers, "a node", node_count)
+        fields.refuse(numbers, np.bincount(nodes).take(nodes) > 1, "node {} is defined twice")
+        labels = np.zeros(node_count, np.int64)
+        labels[nodes] = self._labels(self._column(block.nodes, "W", "WORD"))
+        callees = self._column(block.nodes, "L")
+        calls = self._labels(callees, prefix="\0")
+        undefined = (calls != 0) & ~np.isin(calls, list(parts))
+        fields.refuse(callees, undefined, "the sub-lattice {} is not defined above this line")
+        labels[nodes[calls != 0]] = calls[calls != 0]
+        ends = [self._column(block.links, *keys) for keys in (("S", "START"), ("E", "END"))]
+        fields.refuse(ends[0], (ends[0].lengths == 0) | (ends[1].lengths == 0), "a link needs both S= and E=")
+        sources, targets = (fields.integers(column, "a node", node_count) for column in ends)
+        scores = self._column(block.links, "l", "language")
+        costs = self._costs(scores, scale)
+        if uniform and not scores.lengths.any():
+            costs = np.log(np.bincount(sources).take(sources))
+        network = NodeNetwork(
+            self._terminal(block.header, "start", node_count, targets, sources),
+            self._terminal(block.header, "end", node_count, sources, targets),
+            labels,
+            sources,
+            targets,
+            self._labels(self._column(block.links, "W", "WORD")),
+            costs,
+            self._costs(self._column(block.links, "a", "acoustic"), scale),
+        )
+        return network.inlined(
+            {call: parts[call] for call in np.unique(calls[calls != 0]).tolist()}, self.name
+        )
+
+    def _declared(self, header: Array, key: str, what: str, found: int | None) -> int:
+        value = self._setting(header, key)
+        if value is None:
+            raise FstlmError(f"there is no {key}= with the number of {what}", Place(self.name), "is it SLF?")
+        count = int(self.fields.integers(value, f"a number of {what}", limits.ARCS)[0])
+        if found is not None:
+            self.fields.refuse(
+                value, np.array([count != found]), f"{count:,} {what} declared, {found:,} found"
+            )
+        return count
+
+    def _terminal(self, header: Array, key: str, node_count: int, never: Array, sometimes: Array) -> int:
+        """The start or the end: the node that the header names, or else the one with links on one side only."""
+        if (value := self._setting(header, key)) is not None:
+            return int(self.fields.integers(value, "a node", node_count)[0])
+        candidates = np.full(node_count, node_count == 1)
+        candidates[sometimes] = True
+        candidates[never] = False
+        nodes = np.flatnonzero(candidates)
+        if len(nodes) != 1:
+            found = "nodes " + ", ".join(map(str, nodes[:5])) + " have" if len(nodes) else "no node has"
+            cause = f"the {key} is the one node with no links {'in' if key == 'start' else 'out'}, but {found} none"
+            raise FstlmError(cause, Place(self.name), f"name it with {key}=")
+        return int(nodes[0])
+
+    def _cost_scale(self, header: Array) -> float | None:
+        """What turns a score into a cost, or None if scores are plain probabilities."""
+        base = self._number(header, "base", math.e)
+        if base < 0 or base == 1:
+            raise FstlmError(f"base={base:g} is not the base of a logarithm", Place(self.name))
+        return -math.log(base) if base else None
+
+    def _costs(self, scores: Spans, scale: float | None) -> Array:
+        if scale is not None:
+            return self.fields.costs(scores, scale)
+        probabilities = self.fields.numbers(scores, 1.0)
+        self.fields.refuse(
+            scores, (probabilities < 0) | np.isinf(probabilities), "{} is no probability, as base=0 asks"
+        )
+        with np.errstate(divide="ignore"):
+            return -np.log(probabilities)
+
+    def _column(self, lines: Array, *keys: str) -> Spans:
+        """The value of a field on each of these lines; empty where there is none."""
+        starts, lengths = self.fields.all.starts.take(self.fields.firsts.take(lines)), np.zeros_like(lines)
+        if len(lines):
+            first, stop = np.searchsorted(self.lines, [lines[0], lines[-1] + 1])
+            found = first + np.flatnonzero(among(self.keys[first:stop], *keys))
+            rows = np.searchsorted(lines, self.lines.take(found))
+            wanted = lines.take(rows) == self.lines.take(found)
+            rows, values = rows[wanted], self.values.take(found[wanted])
+            starts[rows], lengths[rows] = values.starts, values.lengths
+        return Spans(self.values.data, starts, lengths)
+
+    def _setting(self, header: Array, key: str) -> Spans | None:
+        values = self._column(header, key, _LONG_NAMES.get(key, key))
+        given = np.flatnonzero(values.lengths)
+        return values.take(given[-1:]) if len(given) else None
+
+    def _number(self, header: Array, key: str, default: float) -> float:
+        if (value := self._setting(header, key)) is None:
+            return default
+        number = self.fields.numbers(value)
+        self.fields.refuse(value, np.isinf(number), "{} is not a finite number")
+        return float(number[0])
+
+    def _labels(self, values: Spans, prefix: str = "") -> Array:
+        symbols, positions = symbols_of(values)
+        texts = [_unescaped(symbol, self.reading) for symbol in symbols]
+        broken = np.array([text is None for text in texts], bool).take(positions)
+        cause = f"the bytes of {{}} are not {(self.reading.encoding or 'utf-8').upper()} text"
+        self.fields.refuse(values, broken, cause, "name their encoding, as in --encoding latin-1")
+        return np.array([self._label(prefix + text) if text else 0 for text in texts], np.int64).take(
+            positions
+        )
+
+    def _label(self, symbol: str) -> int:
+        return self.labels.setdefault(symbol, len(self.labels))
+
+    def _text(self, value: Spans) -> str:
+        return _unescaped(text_at(value, 0), self.reading) or text_at(value, 0)
+
+
+def _without_inner_spaces(text: str) -> str:
+    """Spell the spaces inside values in octal, so that white space alone separates fields."""
+    if "\\ " in text:
+        text = re.sub(r"\\[\\ ]", lambda found: found[0].replace(" ", "040"), text)
+    if '="' in text or "='" in text:
+        text = _QUOTED.sub(lambda found: found[0].replace(" ", "\\040").replace("\t", "\\040"), text)
+    return text
+
+
+def _unescaped(value: str, reading: Reading) -> str | None:
+    """None if its octal bytes are not text. A quote that is never closed is a letter, as in 'em."""
+    if len(value) > 1 and value[0] in "\"'" and value[-1] == value[0]:
+        value = value[1:-1]
+    if "\\" not in value:
+        return value
+    encoding = reading.encoding or "utf-8"
+    encoding = "utf-8" if len("a".encode(encoding)) > 1 else encoding
+    try:
+        data = _ESCAPE.sub(_escaped_byte, value.encode(encoding))
+        return data.decode(encoding) if 0 not in data else None
+    except UnicodeError:
+        return None
+
+
+def _escaped_byte(found: re.Match[bytes]) -> bytes:
+    return bytes([int(found[1], 8)]) if len(found[1]) == 3 else found[1]
+
+
+def write(network: Network, path: FilePath, words: FilePath | None = None) -> None:
+    """Words go on nodes, as HTK's decoders need, and scores are natural logarithms."""
+    files.write(path, _lines(network))
+
+
+def _lines(network: Network) -> Iterator[str | memoryview]:
+    nodes = NodeNetwork.of(network)
+    symbols = "\n".join(_RESERVED.symbols(network.vocabulary.words, "!NULL"))
+    escaped = Strings.of(re.sub(r"""\\|(?<=\n)["']""", r"\\\g<0>", symbols).split("\n"))
+    yield f"VERSION=1.0\nN={len(nodes.labels)} L={len(nodes.sources)}\n"
+    yield from printed("I=", np.arange(len(nodes.labels)), " W=", (escaped, nodes.labels), "\n")
+    links = np.arange(len(nodes.sources))
+    yield from printed("J=", links, " S=", nodes.sources, " E=", nodes.targets, " l=", -nodes.costs, "\n")
