@@ -1,0 +1,76 @@
+"""sample, enumerate and parse."""
+
+from typing import Any
+
+import click
+
+import fstlm
+from fstlm.cli import options
+from fstlm.text import files
+
+tag = click.option(
+    "--tag", multiple=True, metavar="TAG", help="Only sentences that carry this tag. May be repeated."
+)
+tags = click.option("--tags", is_flag=True, help="Write JSON lines, with each sentence's tags and slots.")
+max_words = click.option(
+    "--max-words", type=click.IntRange(0), metavar="N", help="Only sentences of at most N words."
+)
+
+
+@options.command("sample", "tourist.ebnf -n 30000 -o corpus.txt", "music.jsgf -n 5 --tags")
+@click.argument("source", metavar="INPUT", type=options.INPUT)
+@click.option("-n", type=click.IntRange(0), default=10, show_default=True, help="How many sentences.")
+@click.option(
+    "--by",
+    type=click.Choice(["weight", "branch", "sentence"]),
+    default="weight",
+    show_default=True,
+    help="Follow the weights, or make all branches or all distinct sentences equally likely.",
+)
+@max_words
+@tag
+@tags
+@options.seed
+@options.output()
+@options.loading()
+def sample(inputs: options.Inputs, source: str, output: str, **settings: Any) -> None:
+    """Write random sentences from a grammar, network or model."""
+    _write(output, fstlm.sample(inputs.main(source), **settings))
+
+
+@options.command("enumerate", "music.jsgf --max-words 4", "tourist.ebnf --best-first --limit 100")
+@click.argument("grammar", type=options.INPUT)
+@max_words
+@click.option("--limit", type=click.IntRange(0), metavar="N", help="Stop after N sentences.")
+@click.option("--best-first", is_flag=True, help="The most probable first, and not the shortest.")
+@click.option("--probabilities", is_flag=True, help="Write JSON lines, with each sentence's log10_prob.")
+@tag
+@tags
+@options.output()
+@options.loading()
+def enumerate_(inputs: options.Inputs, grammar: str, output: str, **settings: Any) -> None:
+    """Write every sentence of a grammar, once each.
+
+    Here --depth bounds all recursion and every open-ended repeat, so it makes any grammar finite.
+    """
+    _write(output, fstlm.enumerate(inputs.main(grammar), **settings))
+
+
+@options.command("parse", "music.jsgf sentences.txt")
+@click.argument("grammar", type=options.INPUT)
+@click.argument("text", type=options.INPUT, default="-")
+@options.output()
+@options.loading()
+def parse(inputs: options.Inputs, grammar: str, text: str, output: str) -> None:
+    """Give each sentence's probability, tags and slots.
+
+    Writes a JSON line for each line of TEXT, or of standard input.
+    """
+    options.write_json_lines(output, fstlm.parse(inputs.main(grammar), inputs.other(text)))
+
+
+def _write(output: str, result: Any) -> None:
+    if hasattr(result, "printed"):
+        files.write(output, result.printed())
+    else:
+        options.write_json_lines(output, result)

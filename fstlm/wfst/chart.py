@@ -1,0 +1,261 @@
+"""Earley's parser for networks that may call one another, on a batch of sentences at once.
+
+An item is a state together with the place where its network was entered. At each word, the items and all
+the ways of deriving them are found first, and weighed afterwards, so epsilons, networks that accept the
+empty sentence and cycles of either need no cases of their own.
+"""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fstlm.base.arrays import Array, changes, offsets_of, pair, sort_order
+from fstlm.text.corpus import Corpus
+from fstlm.text.vocabulary import END
+from fstlm.wfst.derivations import Derivations
+from fstlm.wfst.forward import CROWD, Crowded, Matcher, find_all, in_batches
+from fstlm.wfst.network import EPSILON, Network
+
+_NO_ITEM = 0  # it costs nothing
+_SETTLED = 1e-14
+_MOST_ROUNDS = 10_000  # around a cycle that reads no word
+
+
+class ChartParser:
+    """Parses with the first of some networks, which share their vocabulary and their output names.
+
+    An arc whose word is `len(vocabulary) + n` calls network n: it reads a whole sentence of that network.
+    The first network is never called.
+    """
+
+    def __init__(self, *networks: Network) -> None:
+        self.network = network = _side_by_side(networks)  # n is entered at state 2n, and left at 2n + 1
+        self.matcher = Matcher(network)
+        self.count = len(networks)
+        self.callees = np.maximum(network.words - len(network.vocabulary), 0)
+        self.epsilons, self.calls = np.flatnonzero(network.words == EPSILON), np.flatnonzero(self.callees)
+        self.epsilon_sources = network.sources.take(self.epsilons)
+        self.call_sources = network.sources.take(self.calls)
+        self.nullable = self._nullable()
+
+    def parse(self, corpus: Corpus) -> tuple[Array, Derivations]:
+        """The cost of each sentence's summed probability, and the outputs of its cheapest derivation."""
+        known = corpus.in_vocabulary(self.network.vocabulary)
+        parts = list(in_batches(lambda batch: _Chart(self, batch).parse(), known, 1 << 13))
+        costs = np.concatenate([np.empty(0), *(costs for costs, _ in parts)])
+        return costs, Derivations.concatenate(corpus, [derivations for _, derivations in parts])
+
+    def costs(self, corpus: Corpus) -> Array:
+        return self.parse(corpus)[0]
+
+    def _nullable(self) -> Array:
+        """Which networks accept the empty sentence."""
+        arcs = np.concatenate([self.epsilons, self.calls])
+        sources, targets = self.network.sources.take(arcs), self.network.targets.take(arcs)
+        callees = self.callees.take(arcs)
+        can_leave = np.zeros(self.network.state_count, bool)
+        can_leave[3 : 2 * self.count : 2] = True
+        while True:
+            usable = can_leave.take(targets) & ((callees == 0) | can_leave.take(2 * callees))
+            if can_leave.take(sources[usable]).all():
+                return can_leave[: 2 * self.count : 2]
+            can_leave[sources[usable]] = True
+
+
+def _side_by_side(networks: Sequence[Network]) -> Network:
+    """All in one, each between a new entry and a new exit. The first one's exit is reached by reading END."""
+    firsts = offsets_of(np.array([network.state_count for network in networks])) + 2 * len(networks)
+    arcs: list[Any] = []
+    for number, (network, first) in enumerate(zip(networks, firsts)):
+        outputs = np.zeros(network.arc_count, int) if network.outputs is None else network.outputs
+        finals = np.flatnonzero(network.final_costs < np.inf)
+        last_word = EPSILON if number else END
+        arcs += [
+            ([2 * number], [first + network.start], [EPSILON], [0.0], [0]),
+            (first + network.sources, first + network.targets, network.words, network.costs, outputs),
+            np.broadcast_arrays(first + finals, 2 * number + 1, last_word, network.final_costs[finals], 0),
+        ]
+    sources, targets, words, costs, outputs = map(np.concatenate, zip(*arcs))
+    no_finals, root = np.full(firsts[-1], np.inf), networks[0]
+    return Network.from_arcs(
+        root.vocabulary, 0, sources, targets, words, costs, no_finals, outputs, root.output_names
+    )
+
+
+class _Items(NamedTuple):
+    numbers: Array
+    origins: Array  # where the network was entered: words read * sentences in the batch + sentence
+    states: Array
+
+    def take(self, rows: Array) -> "_Items":
+        return _Items(*(column.take(rows) for column in self))
+
+
+class _Table:
+    """Columns that grow at the end."""
+
+    def __init__(self, width: int, dtype: type) -> None:
+        self.columns: Array = np.empty((width, 1 << 10), dtype)
+        self.size = 0
+
+    def append(self, count: int, *values: Array | float) -> None:
+        if self.size + count > self.columns.shape[1]:
+            filled, shape = self.columns[:, : self.size], (len(self.columns), 2 * (self.size + count))
+            self.columns = np.empty(shape, filled.dtype)
+            self.columns[:, : self.size] = filled
+        for column, value in zip(self.columns, values):
+            column[self.size : self.size + count] = value
+        self.size += count
+
+
+class _Chart:
+    """An edge derives an item: from an earlier item by an arc, past a finished item if the arc is a call."""
+
+    def __init__(self, parser: ChartParser, corpus: Corpus) -> None:
+        self.parser, self.network, self.corpus = parser, parser.network, corpus
+        self.most = CROWD if len(corpus) > 1 else np.inf
+        self.costs = _Table(2, np.float64)  # of each item: summed, and least
+        self.best = _Table(3, np.int64)  # its cheapest edge: earlier item, finished item, arc
+        self.waiting = _Table(4, np.int64)  # calls: (place, callee) in order, then item, its origin, arc
+        self.costs.append(1, 0, 0)
+        self.best.append(1, _NO_ITEM, _NO_ITEM, 0)
+        self._begin(0)
+
+    def parse(self) -> tuple[Array, Derivations]:
+        count = len(self.corpus)
+        accepted = np.full(count, _NO_ITEM)
+        self._items(np.arange(count), np.zeros(count, int))
+        while self.fresh:
+            items = self._close()
+            self._weigh()
+            ended = items.states == 1
+            accepted[items.origins[ended]] = items.numbers[ended]
+            items = items.take(np.flatnonzero(~ended))
+            words = self.corpus.tokens.take(self.corpus.offsets.take(items.origins % count) + self.step)
+            rows, arcs = self.parser.matcher.arcs(items.states, words, self.most)
+            self._begin(self.step + 1)
+            self._derive(items.numbers.take(rows), items.origins.take(rows), arcs)
+        costs = np.where(accepted == _NO_ITEM, np.inf, self.costs.columns[0].take(accepted))
+        return costs, self._derivations(accepted)
+
+    def _begin(self, step: int) -> None:
+        self.step = step
+        self.keys, self.numbers = np.array([np.iinfo(np.int64).max]), np.array([_NO_ITEM])
+        self.fresh: list[_Items] = []
+        self.edges: list[list[Array]] = []
+        self.edge_count = 0
+
+    def _items(self, origins: Array, states: Array) -> Array:
+        """The numbers of these items at the present word. New ones are entered, and queued in `fresh`."""
+        keys, key_of_row = np.unique(pair(origins, states), return_inverse=True)
+        places = self.keys.searchsorted(keys)
+        numbers = self.numbers.take(places)
+        new = np.flatnonzero(self.keys.take(places) != keys)
+        if len(new):
+            numbers[new] = np.arange(len(new)) + self.costs.size
+            self.keys = np.insert(self.keys, places[new], keys[new])
+            self.numbers = np.insert(self.numbers, places[new], numbers[new])
+            items = _Items(numbers[new], keys[new] >> 32, keys[new] & 0xFFFFFFFF)
+            costs = np.where((items.states < 2 * self.parser.count) & (items.states % 2 == 0), 0, np.inf)
+            self.costs.append(len(new), costs, costs)
+            self.best.append(len(new), _NO_ITEM, _NO_ITEM, 0)
+            self.fresh.append(items)
+        return numbers.take(key_of_row)
+
+    def _derive(self, earlier: Array, origins: Array, arcs: Array, finished: Array | None = None) -> None:
+        if not len(arcs):
+            return
+        self.edge_count += len(arcs)
+        if max(self.edge_count, self.costs.size) > self.most:
+            raise Crowded
+        heads = self._items(origins, self.network.targets.take(arcs))
+        spans = self.step - origins // len(self.corpus)
+        finished = np.full(len(arcs), _NO_ITEM) if finished is None else finished
+        self.edges.append([spans, heads, earlier, finished, arcs])
+
+    def _close(self) -> _Items:
+        """Derive all that needs no further word, and return every item at the present word."""
+        parser, calls = self.parser, []
+        while self.fresh:
+            items, self.fresh = _Items(*map(np.concatenate, zip(*self.fresh))), []
+            rows, found = find_all(parser.epsilon_sources, items.states.astype(np.int32), self.most)
+            self._derive(items.numbers.take(rows), items.origins.take(rows), parser.epsilons.take(found))
+            if parser.count > 1:
+                calls.append(self._call(items))
+                self._return(items)
+        if calls:
+            waiting = np.concatenate(calls, axis=1)
+            self.waiting.append(waiting.shape[1], *waiting[:, waiting[0].argsort()])
+        return _Items(self.numbers[:-1], self.keys[:-1] >> 32, self.keys[:-1] & 0xFFFFFFFF)
+
+    def _call(self, items: _Items) -> Array:
+        """Enter the networks that these items call, and return the rows for `waiting`."""
+        rows, found = find_all(self.parser.call_sources, items.states.astype(np.int32), self.most)
+        callers, arcs = items.take(rows), self.parser.calls.take(found)
+        callees = self.parser.callees.take(arcs)
+        places = self.step * len(self.corpus) + callers.origins % len(self.corpus)
+        self._items(places, 2 * callees)
+        if len(empty := np.flatnonzero(self.parser.nullable.take(callees))):
+            finished = self._items(places[empty], 2 * callees[empty] + 1)
+            self._derive(callers.numbers[empty], callers.origins[empty], arcs[empty], finished)
+        return np.stack([pair(places, callees), callers.numbers, callers.origins, arcs])
+
+    def _return(self, items: _Items) -> None:
+        """Resume the calls, made at earlier words, that these items finish."""
+        exits = items.take(np.flatnonzero((items.states < 2 * self.parser.count) & (items.states % 2 == 1)))
+        keys, callers, origins, arcs = self.waiting.columns[:, : self.waiting.size]
+        rows, found = find_all(keys, pair(exits.origins, exits.states >> 1), self.most)
+        self._derive(callers.take(found), origins.take(found), arcs.take(found), exits.numbers.take(rows))
+
+    def _weigh(self) -> None:
+        """Settle the costs of the items at the present word, those that span the fewest words first."""
+        if not self.edges:
+            return
+        spans, *edges = map(np.concatenate, zip(*self.edges))
+        order = sort_order(spans, edges[0])
+        cuts = np.flatnonzero(np.diff(spans.take(order))) + 1
+        summed, least = self.costs.columns
+        for rows in np.split(order, cuts):
+            heads, earlier, finished, arcs = (column.take(rows) for column in edges)
+            starts = np.flatnonzero(changes(heads))
+            items, costs = heads.take(starts), self.network.costs.take(arcs)
+            for _ in range(_MOST_ROUNDS + len(items)):
+                sums = -np.logaddexp.reduceat(-(costs + summed.take(earlier) + summed.take(finished)), starts)
+                offers = costs + least.take(earlier) + least.take(finished)
+                minima = np.minimum.reduceat(offers, starts)
+                settled = (sums >= summed.take(items) - _SETTLED).all() and (
+                    minima >= least.take(items)
+                ).all()
+                summed[items], least[items] = sums, minima
+                if settled:
+                    break
+            cheapest = np.flatnonzero(offers == least.take(heads))
+            cheapest = cheapest[changes(heads.take(cheapest))]
+            self.best.columns[:, items] = earlier[cheapest], finished[cheapest], arcs[cheapest]
+
+    def _derivations(self, accepted: Array) -> Derivations:
+        """Follow the cheapest edges back from each sentence's last item, all sentences in step."""
+        earlier, finished, arcs = self.best.columns
+        stack = _Table(2, np.int64)  # where to go on when a callee is done, and the frame below
+        stack.append(1, _NO_ITEM, 0)
+        sentences = np.flatnonzero(accepted)
+        items, frames = accepted.take(sentences), np.zeros(len(sentences), int)
+        # A rejected sentence gets a path too: any arc that reads END and writes nothing.
+        rejected = np.flatnonzero(accepted == _NO_ITEM)
+        steps = [(rejected, np.full(len(rejected), -1))]
+        while len(sentences):
+            at_entry, calls = earlier.take(items) == _NO_ITEM, np.flatnonzero(finished.take(items))
+            steps.append((sentences[~at_entry], arcs.take(items[~at_entry])))
+            onward = earlier.take(items)
+            stack.append(len(calls), onward[calls], frames[calls])
+            onward[calls], frames[calls] = finished.take(items[calls]), np.arange(-len(calls), 0) + stack.size
+            onward[at_entry], frames[at_entry] = stack.columns[:, frames[at_entry]]
+            left = np.flatnonzero(onward)
+            sentences, items, frames = sentences.take(left), onward.take(left), frames.take(left)
+        owners, taken = map(np.concatenate, zip(*reversed(steps)))
+        taken = taken.take(sort_order(owners))
+        words = np.where(self.parser.callees.take(taken), EPSILON, self.network.words.take(taken))
+        outputs = np.asarray(self.network.outputs).take(taken)
+        words[taken < 0], outputs[taken < 0] = END, 0
+        return Derivations.of_paths(self.corpus, words, outputs, self.network.output_names)
