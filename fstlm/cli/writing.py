@@ -1,0 +1,54 @@
+"""coverage, weigh and draw."""
+
+import click
+
+import fstlm
+from fstlm.cli import options
+from fstlm.text import files
+
+
+@options.command("coverage", "tourist.ebnf calls.txt", "music.jsgf calls.txt --top 50 --json")
+@click.argument("grammar", type=options.INPUT)
+@click.argument("text", type=options.INPUT, default="-")
+@click.option(
+    "--top",
+    type=click.IntRange(0),
+    default=10,
+    show_default=True,
+    help="How many sentences and words to list.",
+)
+@options.as_json
+@options.output()
+@options.loading()
+def coverage(inputs: options.Inputs, grammar: str, text: str, top: int, as_json: bool, output: str) -> None:
+    """Show how much of a text a grammar accepts, and what it lacks."""
+    found = fstlm.coverage(inputs.main(grammar), inputs.other(text), top=top)
+    if as_json:
+        options.write_json_lines(output, [vars(found)])
+    else:
+        files.write(output, [f"{found}\n"])
+
+
+@options.command("weigh", "music.jsgf calls.txt -o weighed.jsgf")
+@click.argument("grammar", type=options.INPUT)
+@click.argument("text", type=options.INPUT, default="-")
+@options.output(required=True)
+@options.to_format
+@options.loading()
+def weigh(inputs: options.Inputs, grammar: str, text: str, output: str, to: str | None) -> None:
+    """Learn a grammar's weights from example sentences."""
+    fstlm.save(fstlm.weigh(inputs.main(grammar), inputs.other(text)), output, format=to)
+
+
+@options.command("draw", "music.jsgf -o music.svg --rule genre", "small.arpa -o model.dot")
+@click.argument("source", metavar="INPUT", type=options.INPUT)
+@click.option("--network", is_flag=True, help="Draw a grammar's network, and not its rules.")
+@options.output()
+@options.to_format
+@options.loading()
+def draw(inputs: options.Inputs, source: str, network: bool, output: str, to: str | None) -> None:
+    """Picture a grammar, network or model, as SVG or for Graphviz."""
+    kind = (to or files.extension(output) or "svg").lstrip(".").lower()
+    files.write(
+        output, [fstlm.draw(inputs.main(source), to="dot" if kind == "gv" else kind, network=network)]
+    )

@@ -1,0 +1,112 @@
+"""What is wrong or suspicious in a grammar or a network."""
+
+import re
+from collections.abc import Iterator
+
+import numpy as np
+
+from fstlm.base.errors import Finding, FstlmError, Place
+from fstlm.grammar import analysis
+from fstlm.grammar.tree import Grammar, walk
+from fstlm.text import files
+from fstlm.text.files import FilePath
+from fstlm.text.reading import PLAIN, Reading, split_words
+from fstlm.text.vocabulary import UNKNOWN
+from fstlm.wfst.algorithms import is_empty, trim
+from fstlm.wfst.network import Network
+
+_SEVERITIES = ("error", "warning", "note")
+_WORDS_SHOWN = 100  # in one finding
+_HEADWORD = re.compile(r"^[ \t]*(?!;;;)(\S+?)(?:\(\d+\))?(?=\s|\Z)", re.MULTILINE)
+
+
+def check_grammar(
+    source: Grammar | Network, dictionary: FilePath | None = None, reading: Reading = PLAIN
+) -> list[Finding]:
+    """Every finding, errors first. An error is what would stop a compiler or a recognizer."""
+    findings = list(_of_grammar(source) if isinstance(source, Grammar) else _of_network(source))
+    if dictionary is not None:
+        findings += _unpronounceable(source, dictionary, reading)
+    return sorted(findings, key=lambda finding: _SEVERITIES.index(finding.severity))
+
+
+def _of_grammar(grammar: Grammar) -> Iterator[Finding]:
+    for remark in grammar.remarks:
+        yield Finding("error" if _is_srgs(remark) else "warning", remark)
+    if not grammar.roots:
+        cause = "the grammar has no rule to start from"
+        yield Finding("error", FstlmError(cause, Place(grammar.name), "name one with --rule"))
+    public = [name for name, rule in grammar.rules.items() if rule.public]
+    needed = set(map(str, analysis.undefined_references(grammar, [*grammar.roots, *public])))
+    undefined = {
+        str(one): one for one in analysis.undefined_references(grammar, [*grammar.roots, *grammar.rules])
+    }
+    for text, problem in undefined.items():
+        yield Finding("error" if text in needed or _is_srgs(problem) else "warning", problem)
+    unproductive = analysis.unproductive_rules(grammar)
+    for name in unproductive:
+        is_fatal = name in grammar.roots and set(grammar.roots) <= set(unproductive)
+        remedy = "every path meets VOID, an empty list, a weight of 0 or an endless recursion"
+        problem = FstlmError(f"the rule {name} can match nothing", _place(grammar, name), remedy)
+        yield Finding("error" if is_fatal else "warning", problem)
+    for name in analysis.unused_rules(grammar):
+        # A library need not be used in full.
+        if (place := _place(grammar, name)).file not in grammar.sources:
+            yield Finding("warning", FstlmError(f"the rule {name} is never used", place))
+    for (name, *others), kind in [] if needed else analysis.recursions(grammar):
+        if kind == "self-embedding" and name not in unproductive:
+            cause = f"the rule {name} embeds itself" + (f" through {', '.join(others[:5])}" if others else "")
+            remedy = "a network holds it only to --depth"
+            yield Finding("warning", FstlmError(cause, _place(grammar, name), remedy))
+
+
+def _is_srgs(problem: FstlmError) -> bool:
+    """SRGS bids a processor refuse what the other formats' processors overlook."""
+    name = problem.place.file if problem.place else ""
+    if files.extension(name or "-") in (".grxml", ".abnf") or "#ABNF" in problem.remedy:
+        return True
+    try:
+        head = files.head_of(files.STANDARD if name == files.name_of(files.STANDARD) else name)
+    except FstlmError:
+        return False
+    return re.match(rb"(?i)\W*?(#ABNF|<\?xml|<!|<grammar\s)", head.replace(b"\0", b"")) is not None
+
+
+def _place(grammar: Grammar, rule: str) -> Place:
+    return grammar.rules[rule].place or Place(grammar.name)
+
+
+def _of_network(network: Network) -> Iterator[Finding]:
+    useful, place = trim(network), Place(network.name)
+    if is_empty(useful):
+        yield Finding("error", FstlmError("the network has no path from its start to an end", place))
+    elif idle := network.state_count - useful.state_count:
+        cause = f"{idle:,} of {network.state_count:,} states lie on no path from the start to an end"
+        yield Finding("warning", FstlmError(cause, place))
+
+
+def _unpronounceable(source: Grammar | Network, dictionary: FilePath, reading: Reading) -> Iterator[Finding]:
+    """The dictionary has a word and its phones on each line, as in Sphinx, Kaldi and HTK."""
+    headwords = _HEADWORD.findall(reading.text(dictionary))
+    known = set(reading.spoken(" ".join(headwords + [word.replace("\\", "") for word in headwords])).split())
+    folded = {word.casefold() for word in known}
+    for place, words in _words_by_place(source):
+        missing = [word for word in dict.fromkeys(words) if word not in known]
+        known.update(missing)
+        if missing:
+            more = f" and {len(missing) - _WORDS_SHOWN:,} more" if len(missing) > _WORDS_SHOWN else ""
+            cause = f"not in {files.name_of(dictionary)}: {' '.join(missing[:_WORDS_SHOWN])}{more}"
+            in_other_case = [word for word in missing if word.casefold() in folded]
+            remedy = f"it has {in_other_case[0]} in another case, so try --lower" if in_other_case else ""
+            yield Finding("error", FstlmError(cause, place, remedy))
+
+
+def _words_by_place(source: Grammar | Network) -> Iterator[tuple[Place, list[str]]]:
+    if isinstance(source, Network):
+        used = np.unique(trim(source).words)
+        yield Place(source.name), [source.vocabulary.words[word] for word in used[used > UNKNOWN]]
+        return
+    used_rules = {name for group in analysis.rule_groups(source) for name in group}
+    for name in filter(used_rules.__contains__, source.rules):
+        strings = (part for part in walk(source.rules[name].body) if isinstance(part, str))
+        yield _place(source, name), split_words(" ".join(strings))
