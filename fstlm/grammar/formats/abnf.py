@@ -37,10 +37,11 @@ def read(path: FilePath, reading: Reading) -> Grammar:
 
 
 def write(grammar: Grammar) -> str:
-    draft, rules, names, language = srgs.Outline.of(grammar)
+    draft, rules, names, language, has_scripts = srgs.Outline.of(grammar)
     printer = _Printer(draft, names)
     mode = ["mode dtmf;"] if language == srgs.DTMF else [f"language {language};", "mode voice;"]
-    header = ["#ABNF 1.0 UTF-8;", *mode, f"root ${names[draft.root()]};", ""]
+    tag_format = [f"tag-format <{srgs.SCRIPTS}>;"] * has_scripts
+    header = ["#ABNF 1.0 UTF-8;", *mode, *tag_format, f"root ${names[draft.root()]};", ""]
     return finished(header + [printer.definition(name, "public " * public) for name, public in rules.items()])
 
 
@@ -96,7 +97,7 @@ class _Parser(InfixParser):
             return
         if not self.value.upper().startswith("#ABNF"):
             self.unexpected("the header of SRGS ABNF", remedy)
-        if not re.compile(r"#ABNF +1\.0(?: +[^\s;]+)? *;[ \t]*\n").match(self.text, self.start):
+        if not re.compile(r"#ABNF\s+1\.0(?:\s+[^\s;]+)?\s*;[ \t]*\n").match(self.text, self.start):
             self.module.remark("the header is not that of SRGS 1.0", start, remedy)
         self.take()
         self.expect(";", "';' after the header")

@@ -30,10 +30,13 @@ from fstlm.grammar.tree import (
     walk,
 )
 from fstlm.text.reading import split_words
+from fstlm.text.vocabulary import BEGIN, END, MARKERS
 
 Weighed = tuple[float, Expression]  # a probability, and an expression whose own probabilities sum to 1
 
 _OPTIONS_IN_ONE_RULE = 8
+_NO_WORDS = (MARKERS[BEGIN], MARKERS[END])  # as in the compiler
+_LEFT_OUT = Choice(())  # a VOID that was a wildcard
 
 
 class Draft:
@@ -50,11 +53,13 @@ class Draft:
         self._noted: set[str] = set()
 
         def tidied(part: Expression) -> Expression:
-            if isinstance(part, str):  # sentence markers are no words, as in the compiler
-                return " ".join(word for word in split_words(part) if word not in ("<s>", "</s>"))
+            if isinstance(part, str):
+                return " ".join(word for word in split_words(part) if word not in _NO_WORDS)
             if isinstance(part, Wildcard) and not wildcards:
                 self.note(f"{target} has no wildcard, so the sentences that need one are left out")
-                return VOID
+                return _LEFT_OUT
+            if isinstance(part, Repeat) and part.item is _LEFT_OUT and not part.least:
+                return NULL
             return VOID if isinstance(part, Reference) and part.name not in self.bodies else part
 
         self.rewrite(tidied)
@@ -77,9 +82,12 @@ class Draft:
         return (part for body in self.bodies.values() for part in walk(body))
 
     def rewrite(self, change: Callable[[Expression], Expression]) -> None:
+        def changed(part: Expression) -> Expression:
+            return change(sequence_of(list(part.items)) if isinstance(part, Sequence) else part)
+
         for name, body in list(self.bodies.items()):
             self.current = name
-            self.bodies[name] = rewrite(body, change)
+            self.bodies[name] = rewrite(body, changed)
 
     def helper(self, body: Expression, stem: str = "") -> Reference:
         """A new rule that will be written next to the current one."""
@@ -132,8 +140,7 @@ class Draft:
             inner = list(map(again, part.items))
             return math.prod(mass for mass, _ in inner), sequence_of([item for _, item in inner])
         if isinstance(part, Choice):
-            inner = [(share, *again(item)) for share, item in zip(shares(part), part.items)]
-            return _reweighed(part, inner)
+            return _reweighed(part, list(map(again, part.items)))
         if isinstance(part, Slot):
             mass, item = again(part.item)
             return mass, replace(part, item=item)
@@ -213,12 +220,12 @@ def listed(names: list[str]) -> str:
     return ", ".join(names[:5]) + (f" and {len(names) - 5} more" if len(names) > 5 else "")
 
 
-def _reweighed(choice: Choice, inner: list[tuple[float, float, Expression]]) -> Weighed:
-    """`inner` has each alternative's share, chance of success and new form. Weights stay where they can."""
-    kept = [index for index, (share, mass, _) in enumerate(inner) if share * mass]
-    total, result = one_of([(share * mass, item) for share, mass, item in map(inner.__getitem__, kept)])
-    if choice.weights and len(kept) > 1 and result != NULL and are_equal([inner[index][1] for index in kept]):
-        result = Choice(
-            tuple(inner[index][2] for index in kept), tuple(choice.weights[index] for index in kept)
-        )
+def _reweighed(choice: Choice, items: list[Weighed]) -> Weighed:
+    """The choice between its items' new forms. The user's own weights stay where they still hold."""
+    ways = [(share * mass, item) for share, (mass, item) in zip(shares(choice), items)]
+    kept = [index for index, (mass, _) in enumerate(ways) if mass]
+    total, result = one_of([ways[index] for index in kept])
+    if choice.weights and len(kept) > 1 and result != NULL and are_equal([items[index][0] for index in kept]):
+        weights = [choice.weights[index] for index in kept]
+        result = choice_of([items[index][1] for index in kept], weights)
     return total, result

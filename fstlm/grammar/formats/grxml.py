@@ -48,7 +48,7 @@ def read(path: FilePath, reading: Reading) -> Grammar:
 
 
 def write(grammar: Grammar) -> str:
-    draft, rules, names, language = srgs.Outline.of(grammar)
+    draft, rules, names, language, has_scripts = srgs.Outline.of(grammar)
     mode = 'mode="dtmf"' if language == srgs.DTMF else f'xml:lang="{language}" mode="voice"'
     elements = [
         _element(
@@ -57,6 +57,7 @@ def write(grammar: Grammar) -> str:
         for name, public in rules.items()
     ]
     attributes = f' xmlns="{_NAMESPACE}" version="1.0" {mode} root="{names[draft.root()]}"'
+    attributes += f' tag-format="{srgs.SCRIPTS}"' * has_scripts
     return finished(['<?xml version="1.0" encoding="UTF-8"?>', _element("grammar", attributes, elements)])
 
 

@@ -163,7 +163,7 @@ class _Parser(Scanner):
 
     def _item(self, in_choice: bool = False) -> tuple[Expression, float | None]:
         """An item with its prefixes and suffixes, and its weight as an alternative."""
-        prefixes = []
+        prefixes: list[str] = []
         while self.kind in _REPEATS:
             self.check_stacking(len(prefixes) + 1)
             prefixes.append(self.take())

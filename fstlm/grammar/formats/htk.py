@@ -7,7 +7,12 @@ from typing import ClassVar, NamedTuple
 from fstlm.grammar.formats.building import Names, choice_of, sequence_of
 from fstlm.grammar.formats.draft import Draft, are_equal, without_empty_alternatives
 from fstlm.grammar.formats.linking import Linker
-from fstlm.grammar.formats.loops import inline_wordless_rules, remove_left_recursion, remove_right_recursion
+from fstlm.grammar.formats.loops import (
+    inline_wordless_rules,
+    recursive_groups,
+    remove_left_recursion,
+    remove_right_recursion,
+)
 from fstlm.grammar.formats.parsing import C_COMMENT, InfixParser, Module, read_text, tokens, unescape
 from fstlm.grammar.formats.printing import (
     InfixPrinter,
@@ -53,7 +58,7 @@ def write(grammar: Grammar) -> str:
     inline_wordless_rules(draft)
     remove_left_recursion(draft)
     remove_right_recursion(draft)
-    unroll(draft)
+    unroll(draft, recursive_groups(draft))
     root, wordless = draft.root(), inline_wordless_rules(draft)
     draft.rewrite(draft.without_counts)
     draft.rewrite(without_empty_alternatives)
@@ -134,7 +139,7 @@ class _Parser(InfixParser):
                 return self._context_loop()
         return None
 
-    def _word(self) -> str:
+    def _word(self) -> Expression:
         if self.value.startswith('"'):
             remedy = 'close the phrase, or write \\" if the quote is part of the word'
             self.module.remark("this quote is never closed, so it is a letter", self.place(), remedy)

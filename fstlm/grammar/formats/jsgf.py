@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import ClassVar
 
 from fstlm.base.errors import FstlmError, Place
-from fstlm.grammar.analysis import embeds_itself
+from fstlm.grammar.analysis import recursions
 from fstlm.grammar.formats.building import sequence_of
 from fstlm.grammar.formats.draft import Draft, listed
 from fstlm.grammar.formats.linking import Linker, find_grammar, require_public
-from fstlm.grammar.formats.loops import inline_wordless_rules, remove_left_recursion
+from fstlm.grammar.formats.loops import inline_wordless_rules, recursive_groups, remove_left_recursion
 from fstlm.grammar.formats.parsing import C_COMMENT, QUOTED, InfixParser, Module, read_text, tokens, unescape
 from fstlm.grammar.formats.printing import (
     InfixPrinter,
@@ -23,6 +23,7 @@ from fstlm.grammar.formats.printing import (
     quoted,
     rule_names,
 )
+from fstlm.grammar.formats.unrolling import unroll
 from fstlm.grammar.tree import (
     NULL,
     VOID,
@@ -59,13 +60,12 @@ def write(grammar: Grammar) -> str:
     draft.rewrite(draft.without_slots)
     inline_wordless_rules(draft)
     remove_left_recursion(draft)
+    _unroll_if_asked(draft)
     draft.rewrite(draft.without_counts)
     draft.rewrite(partial(_with_even_repeats, draft))
     order = draft.in_order([root := draft.root()])
     if hidden := [name for name in order[1:] if name in grammar.rules and grammar.rules[name].public]:
         draft.note(f"PocketSphinx uses one public rule, so {root} is, and these are not: {listed(hidden)}")
-    if embeds_itself(replace(draft.grammar(), roots=(root,))):
-        draft.note("a rule embeds itself: that is legal JSGF, but for PocketSphinx write an FSG instead")
     printer = _Printer(draft, rule_names(order, _legal_name, _SPECIAL))
     locale = f" {grammar.language}" if re.fullmatch(_LOCALE, grammar.language or "") else ""
     title = identifier(Path(grammar.name).name.partition(".")[0])
@@ -226,6 +226,19 @@ class _Linker(Linker[_Module]):
 
 def _is_called(full_name: str, name: str) -> bool:
     return name in ("", full_name, full_name.rpartition(".")[2])
+
+
+def _unroll_if_asked(draft: Draft) -> None:
+    """JSGF can hold a rule that embeds itself, and PocketSphinx silently gets it wrong."""
+    if not (groups := recursive_groups(draft)):
+        return
+    cycles = recursions(replace(draft.grammar(), roots=tuple(group[0] for group in groups)))
+    embedding = [cycle.rules[0] for cycle in cycles if cycle.kind == "self-embedding"]
+    if draft.source.depth is not None:
+        unroll(draft, [group for group in groups if set(group).intersection(embedding)])
+    elif embedding:
+        remedy = "PocketSphinx cannot use them unless you give --depth"
+        draft.note(f"rules that embed themselves ({listed(embedding)}) are kept; {remedy}")
 
 
 def _legal_name(name: str) -> str:

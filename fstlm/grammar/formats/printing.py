@@ -95,10 +95,11 @@ class InfixPrinter:
 
     def item(self, part: Expression) -> str:
         if isinstance(part, str):
-            if self.PLAIN.fullmatch(part):
-                return part
-            words = [word if self.PLAIN.fullmatch(word) else self.escaped(word) for word in part.split(" ")]
-            return " ".join(words) if part else self.EMPTY
+            if not part or self.PLAIN.fullmatch(part):
+                return part or self.EMPTY
+            return " ".join(
+                word if self.PLAIN.fullmatch(word) else self.escaped(word) for word in part.split(" ")
+            )
         if isinstance(part, Reference):
             return self.REFERENCE.format(self.names[part.name])
         if isinstance(part, Repeat):

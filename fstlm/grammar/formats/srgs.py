@@ -157,7 +157,7 @@ class Outline(NamedTuple):
         if not re.fullmatch(r"[a-zA-Z]+(?:-[a-zA-Z0-9]+)*", language):
             language = "en-US"
             draft.note("SRGS needs a language and this grammar names none, so en-US is written")
-        wild = [part for part in draft.parts() if isinstance(part, Wildcard | Repeat)]
+        wild: list[Expression] = [part for part in draft.parts() if isinstance(part, Wildcard | Repeat)]
         if wild.count(Wildcard()) > wild.count(SPECIAL["GARBAGE"]):
             draft.note("SRGS has no wildcard for one word, so GARBAGE is written, which matches any number")
         return cls(draft, public, rule_names(order, reserved=SPECIAL), language)

@@ -1,20 +1,20 @@
-"""Unrolling the rules that embed themselves, for a format that has no recursion at all."""
+"""Unrolling the rules that embed themselves, for a format or a recognizer that cannot take them."""
 
 from functools import partial
 
 from fstlm.base import limits
 from fstlm.base.errors import FstlmError, Place
+from fstlm.grammar.analysis import mass_of, rule_masses
 from fstlm.grammar.compiler import DEFAULT_DEPTH
 from fstlm.grammar.formats.draft import Draft, listed
-from fstlm.grammar.formats.loops import recursive_groups
 from fstlm.grammar.tree import VOID, Expression, Reference, rewrite, walk
 
 _GROWTH = 100_000  # the default depth shrinks rather than let the expanded rules grow by more parts
 
 
-def unroll(draft: Draft) -> None:
-    """Copy each cycle of rules to the grammar's depth. Deeper sentences are left out, with a note."""
-    if not (groups := recursive_groups(draft)):
+def unroll(draft: Draft, groups: list[list[str]]) -> None:
+    """Copy these cycles of rules to the grammar's depth. Deeper sentences are left out, with a note."""
+    if not groups:
         return
     original, depth = dict(draft.bodies), draft.source.depth
     if depth is None:
@@ -36,9 +36,15 @@ def unroll(draft: Draft) -> None:
                 else:
                     draft.bodies[name], copies[name] = body, Reference(name)
             deeper = copies
+    left_out = max(1 - mass_of(draft.start, rule_masses(draft.grammar())), 0)
+    if left_out == 1:
+        cause = f"the grammar has no sentence within depth {depth}"
+        raise FstlmError(cause, Place(draft.source.name), "give a larger --depth")
     draft.prune()
-    names = listed([group[0] for group in groups])
-    draft.note(f"{draft.target} cannot hold a rule that embeds itself: {names}; unrolled to --depth {depth}")
+    draft.note(
+        f"rules that embed themselves ({listed([group[0] for group in groups])}) are unrolled "
+        f"to --depth {depth}, which leaves out {left_out:.3g} of the probability"
+    )
 
 
 def _replaced(replacements: dict[str, Expression], part: Expression) -> Expression:
