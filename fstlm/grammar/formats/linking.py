@@ -19,7 +19,7 @@ from fstlm.text.files import FilePath
 Parsed = TypeVar("Parsed", bound=Module)
 
 _EXTENSIONS = (".gram", ".jsgf", ".abnf", ".grxml", ".gsl", ".grammar")
-_HEADER = rb"\A\W*?(?:#JSGF|#ABNF|;GSL)|\A\W*<(?:[?!][\s\S]*<)?(?:\w+:)?grammar\s"
+_HEADER = rb"\A\W*?(?:#JSGF|#ABNF|;GSL)|\A[^\w<]*<(?:[?!][\s\S]*<)?(?:\w+:)?grammar\s"
 
 
 def find_grammar(what: str, candidates: list[Path], place: Place) -> Path:

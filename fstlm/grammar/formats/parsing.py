@@ -29,7 +29,7 @@ _SIGNATURES = {
     "an SLF network": r"VERSION=",
     "a Sphinx FSG network": r"FSG_BEGIN",
 }
-_DECLARED = rb"""\s*(?:\#(?:JSGF|ABNF) +[^\s;]+ +|<\?xml[^>]*?encoding\s*=\s*["'])([\w.:-]+)"""
+_DECLARED = rb"""\s*(?:\#(?:JSGF|ABNF)[ \t]+[^\s;]+[ \t]+|<\?xml[^>]*?encoding\s*=\s*["'])([\w.:-]+)"""
 _UNSPOKEN = rb"(?m)^[ \t]*(?:(?://|#|;(?!.*=)|meta\s).*|/\*[\s\S]*?(?:\*/|\Z)|<!--[\s\S]*?(?:-->|\Z))"
 _UNCLOSED = {'"': "quotation", "{": "tag", "/*": "comment"}
 _LEVELS_IN_ONE_TREE = 25  # deeper groups become rules, so that code may recurse over any tree

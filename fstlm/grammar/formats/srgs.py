@@ -19,6 +19,7 @@ from fstlm.grammar.tree import (
     Grammar,
     Repeat,
     Rule,
+    Tag,
     Wildcard,
 )
 from fstlm.text import files
@@ -29,6 +30,7 @@ ABNF_TYPE, XML_TYPE = "application/srgs", "application/srgs+xml"
 SPECIAL: dict[str, Expression] = {"NULL": NULL, "VOID": VOID, "GARBAGE": Repeat(Wildcard())}
 
 DTMF = "dtmf"  # stands for the language of a grammar of keys
+SCRIPTS = "semantics/1.0"
 
 _KEY_NAMES = {"star": "*", "pound": "#"}
 
@@ -144,6 +146,7 @@ class Outline(NamedTuple):
     rules: dict[str, bool]  # whether each is public; the root is first
     names: dict[str, str]
     language: str
+    has_scripts: bool  # whether the tags are SISR scripts, which engines run only if told so
 
     @classmethod
     def of(cls, grammar: Grammar) -> "Outline":
@@ -160,4 +163,6 @@ class Outline(NamedTuple):
         wild: list[Expression] = [part for part in draft.parts() if isinstance(part, Wildcard | Repeat)]
         if wild.count(Wildcard()) > wild.count(SPECIAL["GARBAGE"]):
             draft.note("SRGS has no wildcard for one word, so GARBAGE is written, which matches any number")
-        return cls(draft, public, rule_names(order, reserved=SPECIAL), language)
+        tags = [part.text for part in draft.parts() if isinstance(part, Tag)]
+        has_scripts = any(re.search(r"\bout\s*[.=\[]", tag) for tag in tags)
+        return cls(draft, public, rule_names(order, reserved=SPECIAL), language, has_scripts)

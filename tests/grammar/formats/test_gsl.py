@@ -12,7 +12,7 @@ from tests.grammar.formats.textual import language, parsed, read, refusal
         (".Main (a ?[B C])\nB b\nC\n  B", {"a": 0.5, "a b": 0.5}),
         (".Main (?a~0.2 +(b c))", {"b c": 0.4, "a b c": 0.1}),
         (".Main *(a b)", {"": 0.5, "a b": 0.25}),
-        (".Yes yes .No [no nope] Unused Undefined", {"yes": 0.5, "no": 0.25, "nope": 0.25}),
+        (".Yes yes .No [no nope] Unused x", {"yes": 0.5, "no": 0.25, "nope": 0.25}),
         ('.Main (-pau- "New York" dtmf-1 -pau-)', {"New York dtmf-1": 1}),
         ("Main:public [Names a NULL]\nNames:dynamic\nOther b", {"a": 0.5, "": 0.5}),
         (".Top (a Top) Top b", {"a b": 1}),
@@ -22,6 +22,10 @@ from tests.grammar.formats.textual import language, parsed, read, refusal
 )
 def test_meaning(write, text, expected):
     assert language(write("g.gsl", text), 3) == approx(expected)
+
+
+def test_an_unused_rule_may_refer_to_nothing(write):
+    assert parsed(read(write("g.gsl", ".Main yes\nUnused Undefined")), "yes")["accepted"]
 
 
 def test_commands_are_tags_and_variables_are_slots(write):

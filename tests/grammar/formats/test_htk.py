@@ -41,8 +41,8 @@ def test_context_dependent_loop(write):
 
 
 def test_context_dependent_loop_is_open_at_both_ends_and_takes_variables(write):
-    sentences = language(write("g.ebnf", "$name = x y; ( << a+name | a-name+a >> )"), 4)
-    assert set(sentences) == {"a", "x y", "a x y", "x y a", "a x y a"}
+    sentences = language(write("g.ebnf", "$name = x y; ( << a | a-name+z >> )"), 3)
+    assert set(sentences) == {"a", "a a", "a a a", "x y", "a x y"}
 
 
 def test_an_unclosed_quote_is_a_letter_and_is_remarked(write):

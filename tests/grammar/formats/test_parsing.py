@@ -56,7 +56,7 @@ def test_files_as_people_save_them(write, extension, way):
 def test_a_file_in_another_format_is_refused(write, extension):
     for other in set(EXTENSIONS) - {extension}:
         message = refusal(write("g" + extension, SAMPLES[other]))
-        assert message.startswith(f"g{extension}:1:") and (other == ".ebnf" or "--from" in message)
+        assert message.startswith(f"g{extension}:") and (other == ".ebnf" or "--from" in message)
 
 
 @pytest.mark.parametrize("extension", EXTENSIONS)

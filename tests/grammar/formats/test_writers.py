@@ -80,8 +80,8 @@ def test_random_grammars_keep_their_meaning(through, seed):
 
 @pytest.mark.parametrize("extension", EXTENSIONS)
 def test_odd_words_and_names_stay_text(through, extension):
-    words = r"""a|b (x) [y] {z} <eps> $5 #0 # !NULL NULL -pau- @reject@ "q" 5" a") a\ \ ; = * + ? ~1 a:b /* // /2/
-        50% a%b R&B ]]> <!-- McCoy .com don't 北京 public import""".split()  # noqa: SIM905
+    words = r"""a|b (x) [y] {z} <eps> $5 #0 # !NULL NULL -pau- @reject@ "q" 5" a") a\ \ ; = * + ?
+        ~1 a:b /* // /2/ 50% a%b R&B ]]> <!-- McCoy .com don't 北京 public import"""
     names = [
         "a b",
         "a_b",
@@ -99,7 +99,7 @@ def test_odd_words_and_names_stay_text(through, extension):
         "Main",
     ]
     bodies = {name: f"rule {number}" for number, name in enumerate(names)}
-    grammar = grammar_of(Choice((*words, "press # now", *map(Reference, names))), **bodies)
+    grammar = grammar_of(Choice((*words.split(), "press # now", *map(Reference, names))), **bodies)
     assert sentence_probabilities(through(extension, grammar), 3) == approx(
         sentence_probabilities(grammar, 3)
     )
@@ -154,6 +154,7 @@ def test_srgs_keeps_mode_scope_and_garbage(through, write, extension):
     )
     assert (keys.language, keys.rules["b"].public) == ("dtmf", True)
     assert sentence_probabilities(keys, 2) == {"1 *": 0.5, "*": 0.5}
+    assert "semantics/1.0" in FORMATS[extension].write(grammar_of(Sequence(("yes", Tag("out = true;")))))
     garbage = grammar_of(Sequence((Repeat(Wildcard()), "help")))
     assert through(extension, garbage).rules["t"].body == garbage.rules["t"].body
 
