@@ -23,7 +23,7 @@ _EXPANDED_AND_MUTABLE, _INPUT_SORTED = 3, 1 << 28
 
 @dataclass(frozen=True, eq=False)
 class Machine:
-    """An FST as OpenFst holds it: labels are bare numbers, and arcs are in order of source if it is to be encoded."""
+    """An FST as OpenFst holds it, with bare numbers for labels. To be encoded, arcs go in order of source."""
 
     start: int  # -1 if there is none
     sources: Array

@@ -48,7 +48,7 @@ def spell(
 ) -> Spelled:
     """The network of a machine whose input labels are positions in `phrases`; its arcs may be in any order.
 
-    A phrase of no words, or of sentence markers alone, is epsilon, and one of several words is a chain of arcs.
+    A phrase of no words, or only of sentence markers, is epsilon. One of several words is a chain of arcs.
     """
     corpus = Corpus.of(map(reading.spoken, phrases))
     tokens = corpus.tokens.copy()

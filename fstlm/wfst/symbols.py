@@ -14,6 +14,7 @@ from fstlm.text import files
 from fstlm.text.files import FilePath
 from fstlm.text.reading import PLAIN, Reading
 from fstlm.text.vocabulary import END, UNKNOWN, Vocabulary
+from fstlm.wfst.backoff import BackoffNetwork
 from fstlm.wfst.binary import Machine
 from fstlm.wfst.formats.fields import Fields
 from fstlm.wfst.network import EPSILON, Network
@@ -97,7 +98,7 @@ def by_id(ids: list[str], table: Table, name: str) -> list[str]:
 def network_of(
     machine: Machine, inputs: list[str], outputs: list[str], reading: Reading, name: str
 ) -> Network:
-    """From labels that are positions in two lists of symbols. Outputs are kept unless they repeat the inputs."""
+    """From labels that are positions in two lists of symbols. Outputs that echo the inputs are dropped."""
     inputs, outputs = RESERVED.words(inputs), RESERVED.words(outputs)
     numbers = {output: number for number, output in enumerate(dict.fromkeys(["", *outputs]))}
     written = np.array([numbers[output] for output in outputs], np.int32).take(machine.outputs)
@@ -139,6 +140,7 @@ class Labeling:
 
     def machine(self, network: Network, backoff: bool) -> Machine:
         """Arcs whose words have no label are dropped. With `backoff`, epsilon arcs read #0."""
+        backoff = backoff or isinstance(network, BackoffNetwork)
         outputs = network.words if self.is_ours else self.labels.take(network.words)
         inputs = (
             np.where(outputs == EPSILON, np.int32(self._backoff_label()), outputs) if backoff else outputs

@@ -100,7 +100,8 @@ def _with_one_end(network: Network) -> tuple[Network, int]:
 
 
 def _lines(network: Network, end: int) -> Iterator[str | memoryview]:
-    yield f"FSG_BEGIN fstlm\nNUM_STATES {network.state_count}\nSTART_STATE {network.start}\nFINAL_STATE {end}\n"
+    yield f"FSG_BEGIN fstlm\nNUM_STATES {network.state_count}\n"
+    yield f"START_STATE {network.start}\nFINAL_STATE {end}\n"
     kept = np.flatnonzero(network.words != UNKNOWN)
     probabilities = np.exp(-np.clip(_nonnegative_costs(network).take(kept), 0, _GREATEST_COST))
     symbols = Strings.of(["", *(" " + word for word in network.vocabulary.words[1:])])
@@ -112,7 +113,7 @@ def _lines(network: Network, end: int) -> Iterator[str | memoryview]:
 
 
 def _nonnegative_costs(network: Network) -> Array:
-    """Move each weight above 1, such as a backoff weight, onto the arcs before it. Paths keep their ratios."""
+    """Move weights above 1, as of backoff, onto the arcs before them. Paths keep their ratios."""
     potentials = np.zeros(network.state_count)
     for _ in range(_REWEIGHTING_ROUNDS):
         through = network.costs + potentials.take(network.targets)

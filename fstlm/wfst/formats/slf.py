@@ -142,7 +142,7 @@ class _File:
         return count
 
     def _terminal(self, header: Array, key: str, node_count: int, never: Array, sometimes: Array) -> int:
-        """The start or the end: the node that the header names, or else the one with links on one side only."""
+        """The start or the end: the node that the header names, or the one with links on one side only."""
         if (value := self._setting(header, key)) is not None:
             return int(self.fields.integers(value, "a node", node_count)[0])
         candidates = np.full(node_count, node_count == 1)
@@ -150,8 +150,8 @@ class _File:
         candidates[never] = False
         nodes = np.flatnonzero(candidates)
         if len(nodes) != 1:
-            found = "nodes " + ", ".join(map(str, nodes[:5])) + " have" if len(nodes) else "no node has"
-            cause = f"the {key} is the one node with no links {'in' if key == 'start' else 'out'}, but {found} none"
+            found = f"nodes {', '.join(map(str, nodes[:5]))} have none" if len(nodes) else "all have some"
+            cause = f"one node, the {key}, must have no links {'in' if key == 'start' else 'out'}; {found}"
             raise FstlmError(cause, Place(self.name), f"name it with {key}=")
         return int(nodes[0])
 
