@@ -13,7 +13,7 @@ import numpy as np
 from fstlm.base import limits, progress
 from fstlm.base.errors import FstlmError, Place
 from fstlm.grammar.analysis import Recursion, required_rules, rule_masses
-from fstlm.grammar.expansion import as_network, count_arcs, expand, shrink
+from fstlm.grammar.expansion import QUICK_ARCS, as_network, count_arcs, count_steps, expand, shrink
 from fstlm.grammar.fragments import Fragment, Layout, lay_out, too_large
 from fstlm.grammar.recursion import close_loops, cycles_of, unroll
 from fstlm.grammar.tree import Grammar
@@ -23,7 +23,7 @@ from fstlm.wfst.optimize import optimize as optimize_network
 
 DEFAULT_DEPTH = 10
 _UNROLLED_ARCS = 100_000  # the default depth shrinks rather than add more
-_QUICK_ARCS = 500_000  # a larger network is optimized in parts only, and that even if it was not asked for
+_LONGEST_PATH = 10 * limits.REPEAT  # algorithms on networks advance a step at a time
 
 _compiled: WeakKeyDictionary[Grammar, dict[tuple[bool, bool], Network]] = WeakKeyDictionary()
 
@@ -48,7 +48,10 @@ def _compile(grammar: Grammar, tags: bool, optimize: bool) -> Network:
     depth = _depth(grammar, layout.fragments, embedding) if embedding else 0
     fragments = close_loops(unroll(layout.fragments, embedding, depth))
     written = sum(len(fragment.labels) for fragment in fragments)
-    if optimize or sum(count_arcs(fragments).values()) > _QUICK_ARCS + 2 * written:
+    expanded = sum(count_arcs(fragments).values())
+    if expanded > _LONGEST_PATH:
+        _require_short_paths(grammar, fragments)
+    if optimize or expanded > QUICK_ARCS + 2 * written:
         fragments = shrink(fragments, layout.vocabulary)
     _require_room(grammar, fragments)
     network = trim(as_network(expand(fragments), layout.vocabulary))
@@ -58,7 +61,7 @@ def _compile(grammar: Grammar, tags: bool, optimize: bool) -> Network:
         cycles = [Recursion.of(layout.fragments, members, "self-embedding") for members in embedding]
         _note_unrolling(grammar, cycles, depth, backward_masses(network)[network.start])
     network = normalize(network)
-    if optimize and network.arc_count <= _QUICK_ARCS:
+    if optimize and network.arc_count <= QUICK_ARCS:
         network = optimize_network(network)
     return replace(_with_own_labels(network, layout, tags), name=grammar.name)
 
@@ -75,6 +78,14 @@ def _depth(grammar: Grammar, fragments: list[Fragment], embedding: list[list[int
 
     most = 2 * arcs_at(1) + _UNROLLED_ARCS
     return next((depth for depth in range(1, DEFAULT_DEPTH) if arcs_at(depth + 1) > most), DEFAULT_DEPTH)
+
+
+def _require_short_paths(grammar: Grammar, fragments: list[Fragment]) -> None:
+    for number, steps in count_steps(fragments).items():
+        if steps > _LONGEST_PATH:
+            rule = fragments[number].rule
+            cause = f"{rule} spells out {steps:,} words in a row, and the limit is {_LONGEST_PATH:,}"
+            raise too_large(grammar, rule, cause, "lower a repeat or --depth, or repeat with no upper bound")
 
 
 def _require_room(grammar: Grammar, fragments: list[Fragment]) -> None:

@@ -16,6 +16,8 @@ from fstlm.text.vocabulary import Vocabulary
 from fstlm.wfst.network import EPSILON, Network
 from fstlm.wfst.optimize import optimize
 
+QUICK_ARCS = 500_000  # a larger network is optimized in parts only
+_FEW_ARCS = 8
 _LARGE_ARCS = 20_000  # a fragment is optimized on its own if its copies come to this many
 _OPAQUE_ARCS = 1_000  # and if it is still this large, its callers are optimized with the call as one symbol
 
@@ -38,6 +40,24 @@ def count_arcs(fragments: list[Fragment]) -> dict[int, int]:
     return {
         number: count * len(fragments[number].labels) for number, count in count_copies(fragments).items()
     }
+
+
+def count_steps(fragments: list[Fragment]) -> dict[int, int]:
+    """About how many arcs each fragment's longest path has, with loops taken once. Callees come first."""
+    steps: dict[int, int] = {}
+    for (number,) in call_order(fragments):
+        fragment = fragments[number]
+        if not fragment.calls:  # perhaps a long list, whose mean will do
+            steps[number] = len(fragment.labels) // max(int((fragment.sources == ENTRY).sum()), 1)
+            continue
+        reached = [0] * fragment.size
+        # Arcs were laid out in reading order, so one pass finds it.
+        for source, target, label in np.array(
+            [fragment.sources, fragment.targets, fragment.labels]
+        ).T.tolist():
+            reached[target] = max(reached[target], reached[source] + (steps[~label] if label < 0 else 1))
+        steps[number] = reached[EXIT]
+    return steps
 
 
 def expand(fragments: list[Fragment], root: int = 0, opaque: Container[int] = ()) -> Fragment:
@@ -90,8 +110,12 @@ def shrink(fragments: list[Fragment], vocabulary: Vocabulary) -> list[Fragment]:
     for number, copies in reversed(count_copies(fragments).items()):
         fragment = fragments[number]
         inlined = {(call.callee, call.target) for call in fragment.calls if call.callee not in opaque}
-        arcs[number] = len(fragment.labels) + sum(arcs[callee] for callee, _ in inlined)
-        if (arcs[number] * copies >= _LARGE_ARCS and arcs[number] > 8) if number else opaque:
+        arcs[number] = sum(arcs[callee] for callee, _ in inlined)
+        if arcs[number] > QUICK_ARCS:
+            opaque.update(callee for callee, _ in inlined if arcs[callee] > _FEW_ARCS)
+            arcs[number] = sum(arcs[callee] for callee, _ in inlined if callee not in opaque)
+        arcs[number] += len(fragment.labels)
+        if (arcs[number] * copies >= _LARGE_ARCS and arcs[number] > _FEW_ARCS) if number else opaque:
             fragments[number] = _optimized(expand(fragments, number, opaque), vocabulary)
             arcs[number] = len(fragments[number].labels)
             if arcs[number] >= _OPAQUE_ARCS:

@@ -21,6 +21,7 @@ from fstlm.wfst.network import EPSILON, Network
 
 MOST_NGRAMS = 4_000_000
 _LEAST_STEPS = 6_000_000  # walkers may take this many steps at a time, however small the network
+_NEGLIGIBLE_SHARE = 5e-4  # of one order's count
 _NEGLIGIBLE_COST = 100.0  # of a run of empty arcs
 _GRADES_PER_NAT, _LAST_GRADE = 16, 1 << 14
 _TINY = 1e-300
@@ -178,13 +179,11 @@ class _Stepper:
         keys, counts = pair(moved.ngrams.take(firsts), words.take(firsts)), np.bincount(groups, moved.masses)
         suffixes = _find(below.keys, pair(below.suffixes.take(keys >> 32), words.take(firsts)))
         kept = (suffixes >= 0) & (counts > _TINY)
-        if np.count_nonzero(kept) > room:
-            # Equal counts go or stay together, whatever their last digits.
-            kept &= counts > np.partition(counts[kept], -room - 1)[-room - 1] * (1 + 1e-9)
+        steps_taken = np.bincount(owners, minlength=len(walkers.places))
+        cut_short = steps_taken < self.moves.degrees.take(walkers.places)
+        if np.count_nonzero(kept) > room or (cut_short.any() and kept.any()):
+            kept &= counts > _floor(counts[kept], room)
         keys, suffixes = keys[kept], suffixes[kept]
-        cut_short = np.bincount(owners, minlength=len(walkers.places)) < self.moves.degrees.take(
-            walkers.places
-        )
         redone, rest = self._moves_into(keys, walkers, cut_short, len(below.keys))
         moved = moved._replace(ngrams=(np.cumsum(kept) - 1).take(groups))
         moved = moved.take(kept.take(groups) & ~redone.take(owners))
@@ -216,6 +215,15 @@ class _Stepper:
         return wanted, _Walkers(
             *map(np.concatenate, zip(moved.take(moved.ngrams >= 0), found.take(steps >= 0)))
         )
+
+
+def _floor(counts: Array, room: int) -> float:
+    """A count that at most `room` of these exceed. Since some must go, a negligible share goes at least."""
+    counts = np.sort(counts)
+    negligible = counts.cumsum().searchsorted(_NEGLIGIBLE_SHARE * counts.sum())
+    # Equal counts go or stay together, whatever their last digits.
+    crowded_out = counts[-room - 1] * (1 + 1e-9) if len(counts) > room else 0.0
+    return float(max(crowded_out, counts[negligible] * (1 - 1e-9)))
 
 
 def _grades(shares: Array) -> Array:

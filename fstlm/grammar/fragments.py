@@ -99,7 +99,7 @@ def _cost(probability: float) -> float:
 
 @dataclass
 class _Builder:
-    """Gathers arcs that each hold a whole phrase. No part adds an arc into its source or out of its target."""
+    """Gathers arcs that each hold a phrase. No part adds an arc into its source or out of its target."""
 
     grammar: Grammar
     tags: bool

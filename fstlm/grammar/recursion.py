@@ -6,7 +6,9 @@ from typing import Literal, TypeVar
 
 import numpy as np
 
+from fstlm.base.arrays import Array
 from fstlm.grammar.fragments import ENTRY, EXIT, Call, Fragment
+from fstlm.wfst.graph import Graph
 from fstlm.wfst.network import EPSILON
 
 Node = TypeVar("Node", bound=Hashable)
@@ -82,11 +84,7 @@ def unroll(fragments: list[Fragment], embedding: list[list[int]], depth: int) ->
                     else level.get(call.callee, call.callee)
                     for call in fragment.calls
                 ]
-                labels = fragment.labels.copy()
-                labels[fragment.call_arcs] = np.invert(callees)
-                costs = fragment.costs.copy()
-                costs[fragment.call_arcs[np.less(callees, 0)]] = np.inf
-                fragments[level[member]] = replace(fragment, labels=labels, costs=costs)
+                fragments[level[member]] = _redirected(fragment, np.array(callees))
     return fragments
 
 
@@ -128,6 +126,24 @@ def _deepening_calls(fragments: list[Fragment], members: list[int]) -> set[tuple
             member: [call for call in calls[member] if (member, call) not in deepening] for member in members
         }
     return deepening
+
+
+def _redirected(fragment: Fragment, callees: Array) -> Fragment:
+    """The fragment calling these instead. The paths through a call to -1 are cut away."""
+    labels = fragment.labels.copy()
+    labels[fragment.call_arcs] = ~callees
+    if (callees >= 0).all():
+        return replace(fragment, labels=labels)
+    arcs = np.delete(np.arange(len(labels)), fragment.call_arcs[callees < 0])
+    graph = Graph(fragment.size, fragment.sources.take(arcs), fragment.targets.take(arcs))
+    useful = (graph.distances(np.array([ENTRY])) >= 0) & (graph.reverse.distances(np.array([EXIT])) >= 0)
+    arcs = arcs[useful.take(graph.sources) & useful.take(graph.targets)]
+    useful[[ENTRY, EXIT]] = True
+    numbers = (np.cumsum(useful) - 1).astype(np.int32)
+    sources, targets = numbers.take(fragment.sources.take(arcs)), numbers.take(fragment.targets.take(arcs))
+    return Fragment(
+        fragment.rule, int(useful.sum()), sources, targets, labels.take(arcs), fragment.costs.take(arcs)
+    )
 
 
 def _mirrored(fragment: Fragment) -> Fragment:

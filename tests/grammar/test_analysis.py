@@ -1,0 +1,60 @@
+import pytest
+
+from fstlm.grammar import analysis
+from fstlm.grammar.tree import VOID, Choice, Reference, Repeat, Tag, optional
+from tests.grammar.reference import grammar_of, one_of, seq
+
+TOP, OTHER = Reference("top"), Reference("other")
+
+
+@pytest.mark.parametrize(
+    ("body", "kind"),
+    [
+        (seq("a", optional(TOP)), "right"),
+        (seq("a", optional(TOP), Tag("x")), "right"),
+        (seq(optional(TOP), "a"), "left"),
+        (seq("a", optional(TOP), "b"), "self-embedding"),
+        (one_of("a", seq("b", TOP), seq(TOP, "c")), "self-embedding"),
+        (seq("a", Repeat(TOP)), "self-embedding"),
+        (seq("a", Repeat(TOP, 0, 2)), "self-embedding"),
+    ],
+)
+def test_kinds_of_recursion(body, kind):
+    assert analysis.recursions(grammar_of(body)) == [(("top",), kind)]
+
+
+def test_mutual_recursion_and_tags():
+    grammar = grammar_of(seq("a", OTHER, Tag("x")), other=one_of("b", TOP))
+    assert analysis.recursions(grammar) == [(("top", "other"), "right")]
+    assert analysis.embeds_itself(grammar, tags=True) and not analysis.embeds_itself(grammar)
+    assert analysis.recursions(grammar_of(OTHER, other="a")) == []
+
+
+def test_undefined_unused_and_unproductive_rules():
+    grammar = grammar_of(one_of(Reference("othr"), OTHER), other=seq("a", OTHER), idle=Reference("absent"))
+    assert [error.remedy for error in analysis.undefined_references(grammar)] == ["did you mean other?"]
+    assert len(analysis.undefined_references(grammar, grammar.rules)) == 2
+    assert analysis.unused_rules(grammar) == ["idle"]
+    assert analysis.unproductive_rules(grammar) == ["other"]
+
+
+@pytest.mark.parametrize(
+    ("body", "mass"),
+    [
+        (one_of("a", VOID), 0.5),
+        (Repeat(one_of("a", VOID), 1), 1 / 3),
+        (Repeat(one_of("a", VOID), 1, 2), 3 / 8),
+        (Choice(("a", seq("a", TOP)), (1, 9999)), 1),
+        (one_of("a", seq(TOP, TOP)), 1),
+        (Choice(("a", seq(TOP, TOP)), (1, 3)), 1 / 3),
+    ],
+)
+def test_masses(body, mass):
+    assert analysis.rule_masses(grammar_of(body))["top"] == pytest.approx(mass, rel=1e-6)
+
+
+def test_a_long_cycle_of_rules():
+    rules = {f"r{number}": seq("a", optional(Reference(f"r{(number + 1) % 3000}"))) for number in range(3000)}
+    grammar = grammar_of(Reference("r0"), **rules)
+    assert analysis.recursions(grammar) == [(tuple(rules), "right")]
+    assert analysis.rule_masses(grammar)["top"] == pytest.approx(1)
