@@ -55,7 +55,9 @@ def weighted_walker(
 def evenly_branched(source: Grammar | Network) -> Grammar | Network:
     """With every possible alternative as likely as its siblings, and even odds that a repeat goes on."""
     if isinstance(source, Network):
-        return normalize_states(_without_costs(normalize(source)))
+        network = normalize(source)
+        final_costs = np.where(network.final_costs < np.inf, 0.0, np.inf)
+        return normalize_states(replace(network, costs=np.zeros(network.arc_count), final_costs=final_costs))
 
     def even(part: Expression) -> Expression:
         if isinstance(part, Choice) and part.weights:
@@ -77,7 +79,7 @@ def uniform_draw(source: Grammar | Network, max_words: int | None, tags: Sequenc
     if max_words is None and not is_finite(network):
         raise _infinite(source)
     if not is_deterministic(network):
-        network = _without_costs(remove_epsilons(normalize_states(network)))
+        network = unweighted(remove_epsilons(normalize_states(network)))
     # With no costs, normalizing makes all paths equally likely.
     walker = Walker.of(normalize(network) if max_words is None else _within(network, max_words))
     if is_deterministic(network):
@@ -118,11 +120,6 @@ def _within(network: Network, max_words: int | None) -> Network:
         cause = f"it has no sentence of at most {max_words} words"
         raise FstlmError(cause, Place(network.name), "raise --max-words")
     return normalize(network)
-
-
-def _without_costs(network: Network) -> Network:
-    final_costs = np.where(network.final_costs < np.inf, 0.0, np.inf)
-    return replace(network, costs=np.zeros(network.arc_count), final_costs=final_costs)
 
 
 def _infinite(source: Grammar | Network) -> FstlmError:

@@ -8,16 +8,17 @@ from typing import Any
 import numpy as np
 
 from fstlm.base import parallel, progress
-from fstlm.base.errors import FstlmError, Place
+from fstlm.base.errors import FstlmError
 from fstlm.grammar import sampling
-from fstlm.grammar.bounding import within_depth
+from fstlm.grammar.analysis import embeds_itself
+from fstlm.grammar.bounding import within_depth, within_words
 from fstlm.grammar.enumeration import enumerate_sentences
 from fstlm.grammar.parsing import Record, meanings, parses, vocabulary_of
 from fstlm.grammar.selection import with_tags
 from fstlm.grammar.tree import Grammar
 from fstlm.text.corpus import Corpus
 from fstlm.text.vocabulary import require_same_case
-from fstlm.verbs.loading import as_source, as_text
+from fstlm.verbs.loading import as_grammar, as_source, as_text
 from fstlm.wfst.network import Network
 
 _WAYS = ("weight", "branch", "sentence")
@@ -39,7 +40,7 @@ class Sentences:
 
 def compile(source: Any, tags: bool = False) -> Network:
     """The stochastic network of a grammar. With `tags`, a transducer from words to tags and slots."""
-    return with_tags(_as_language(source), outputs=tags)
+    return with_tags(as_grammar(source), outputs=tags)
 
 
 def sample(
@@ -64,10 +65,9 @@ def sample(
     if hasattr(source, "sample") and not (by != "weight" or wanted or tags):
         draw = _model_draw(source, max_words)
     elif by == "sentence":
-        draw = sampling.uniform_draw(_as_language(source), max_words, wanted)
+        draw = sampling.uniform_draw(source := as_grammar(source), max_words, wanted)
     else:
-        language = _as_language(source)
-        language = sampling.evenly_branched(language) if by == "branch" else language
+        language = sampling.evenly_branched(as_grammar(source)) if by == "branch" else as_grammar(source)
         walker = sampling.weighted_walker(language, max_words, wanted, outputs=tags)
         if tags:
             batches = sampling.in_seeded_batches(
@@ -81,7 +81,7 @@ def sample(
         batches = sampling.in_seeded_batches(draw, n, seed, lambda corpus: len(corpus.tokens))
         return _counted("Sampling", batches, n)
 
-    return _records(source, wanted, corpora(), ["tags", "slots"]) if tags else Sentences(corpora)
+    return _records(source, wanted, max_words, corpora(), ["tags", "slots"]) if tags else Sentences(corpora)
 
 
 def enumerate(
@@ -101,7 +101,7 @@ def enumerate(
     With `tags` or `probabilities` the result is records, whose fields are those that `parse` gives.
     """
     _require_counts(max_words=max_words, depth=depth, limit=limit)
-    source = bounded = _as_language(source)
+    source = bounded = as_grammar(source)
     if isinstance(source, Grammar) and (depth := source.depth if depth is None else depth) is not None:
         bounded = within_depth(source, depth)
     wanted = _listed(tag)
@@ -114,7 +114,7 @@ def enumerate(
         return _counted("Enumerating", unread.pop() if unread else listed(), limit)
 
     fields = ["log10_prob"] * probabilities + ["tags", "slots"] * tags
-    return _records(source, wanted, corpora(), fields) if fields else Sentences(corpora)
+    return _records(source, wanted, max_words, corpora(), fields) if fields else Sentences(corpora)
 
 
 def parse(grammar: Any, sentences: Any) -> Iterator[Record]:
@@ -122,7 +122,7 @@ def parse(grammar: Any, sentences: Any) -> Iterator[Record]:
 
     The probability is the sum over all derivations. Tags and slots are those of the most probable one.
     """
-    source, text = _as_language(grammar), as_text(sentences)
+    source, text = as_grammar(grammar), as_text(sentences)
     vocabulary = vocabulary_of(source)
 
     def records() -> Iterator[Record]:
@@ -136,17 +136,6 @@ def parse(grammar: Any, sentences: Any) -> Iterator[Record]:
     return records()
 
 
-def _as_language(source: Any) -> Grammar | Network:
-    loaded = as_source(source)
-    if isinstance(loaded, Grammar | Network):
-        return loaded
-    if hasattr(loaded, "sample"):
-        cause, remedy = "a model has no rules or tags", "fstlm score and a plain fstlm sample take models"
-    else:
-        cause, remedy = "this is not a grammar or a network", "if it is, name its format with --from"
-    raise FstlmError(cause, Place(loaded.name) if hasattr(loaded, "name") else None, remedy)
-
-
 def _model_draw(model: Any, max_words: int | None) -> sampling.Draw:
     def short_ones(count: int, rng: np.random.Generator) -> Corpus:
         drawn = model.sample(count, rng)
@@ -156,7 +145,11 @@ def _model_draw(model: Any, max_words: int | None) -> sampling.Draw:
     return model.sample if max_words is None else sampling.persistent(short_ones, failure)
 
 
-def _records(source: Any, tags: list[str], corpora: Iterator[Corpus], fields: list[str]) -> Iterator[Record]:
+def _records(
+    source: Any, tags: list[str], max_words: int | None, corpora: Iterator[Corpus], fields: list[str]
+) -> Iterator[Record]:
+    if tags and max_words is not None and isinstance(source, Grammar) and embeds_itself(source, tags=True):
+        source = within_words(source, max_words)
     parser = with_tags(source, tags, outputs=True) if tags else source
     found = (record for corpus in corpora for record in parses(parser, corpus))
     return ({field: record[field] for field in ("text", *fields)} for record in found)

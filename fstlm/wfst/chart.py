@@ -15,6 +15,7 @@ from fstlm.text.corpus import Corpus
 from fstlm.text.vocabulary import END
 from fstlm.wfst.derivations import Derivations
 from fstlm.wfst.forward import CROWD, Crowded, Matcher, find_all, in_batches
+from fstlm.wfst.lookahead import EpsilonIndex
 from fstlm.wfst.network import EPSILON, Network
 
 _NO_ITEM = 0  # it costs nothing
@@ -34,8 +35,7 @@ class ChartParser:
         self.matcher = Matcher(network)
         self.count = len(networks)
         self.callees = np.maximum(network.words - len(network.vocabulary), 0)
-        self.epsilons, self.calls = np.flatnonzero(network.words == EPSILON), np.flatnonzero(self.callees)
-        self.epsilon_sources = network.sources.take(self.epsilons)
+        self.epsilons, self.calls = EpsilonIndex(network), np.flatnonzero(self.callees)
         self.call_sources = network.sources.take(self.calls)
         self.nullable = self._nullable()
 
@@ -51,7 +51,7 @@ class ChartParser:
 
     def _nullable(self) -> Array:
         """Which networks accept the empty sentence."""
-        arcs = np.concatenate([self.epsilons, self.calls])
+        arcs = np.flatnonzero((self.network.words == EPSILON) | (self.callees > 0))
         sources, targets = self.network.sources.take(arcs), self.network.targets.take(arcs)
         callees = self.callees.take(arcs)
         can_leave = np.zeros(self.network.state_count, bool)
@@ -131,9 +131,7 @@ class _Chart:
             self._weigh()
             ended = items.states == 1
             accepted[items.origins[ended]] = items.numbers[ended]
-            items = items.take(np.flatnonzero(~ended))
-            words = self.corpus.tokens.take(self.corpus.offsets.take(items.origins % count) + self.step)
-            rows, arcs = self.parser.matcher.arcs(items.states, words, self.most)
+            rows, arcs = self.parser.matcher.arcs(items.states, self._next_words(items), self.most)
             self._begin(self.step + 1)
             self._derive(items.numbers.take(rows), items.origins.take(rows), arcs)
         costs = np.where(accepted == _NO_ITEM, np.inf, self.costs.columns[0].take(accepted))
@@ -145,6 +143,10 @@ class _Chart:
         self.fresh: list[_Items] = []
         self.edges: list[list[Array]] = []
         self.edge_count = 0
+
+    def _next_words(self, items: _Items) -> Array:
+        places = self.corpus.offsets.take(items.origins % len(self.corpus)) + self.step
+        return self.corpus.tokens.take(places, mode="clip")  # an item past END has no arcs
 
     def _items(self, origins: Array, states: Array) -> Array:
         """The numbers of these items at the present word. New ones are entered, and queued in `fresh`."""
@@ -179,8 +181,8 @@ class _Chart:
         parser, calls = self.parser, []
         while self.fresh:
             items, self.fresh = _Items(*map(np.concatenate, zip(*self.fresh))), []
-            rows, found = find_all(parser.epsilon_sources, items.states.astype(np.int32), self.most)
-            self._derive(items.numbers.take(rows), items.origins.take(rows), parser.epsilons.take(found))
+            rows, arcs = parser.epsilons.arcs(items.states, self._next_words(items), self.most)
+            self._derive(items.numbers.take(rows), items.origins.take(rows), arcs)
             if parser.count > 1:
                 calls.append(self._call(items))
                 self._return(items)

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from fstlm.base import limits
+from fstlm.base.arrays import Array
 from fstlm.base.errors import FstlmError, Place
 from fstlm.wfst.algorithms import is_acyclic, remove_epsilons, trim
 from fstlm.wfst.graph import Graph
@@ -17,7 +18,8 @@ def within_length(network: Network, max_words: int) -> Network:
     Each state is copied once for every number of words that leads to it.
     """
     silent, wordless = network.words == EPSILON, _wordless(network)
-    layers, arcs = [], []
+    layers: list[Array] = []
+    arcs = []
     states, arc_count = np.array([network.start]), 0
     while len(states) and len(layers) <= max_words:
         if silent.any():

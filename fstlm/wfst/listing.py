@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import count
+from typing import Any
 
 import numpy as np
 
@@ -22,7 +23,7 @@ from fstlm.wfst.network import EPSILON, Network
 
 _TIE = 1e-7  # costs this close count as equal
 _ROUNDING = 1e-11  # what adding costs in another order may change
-_MOST_SORTED = 1 << 20  # sentences
+_MOST_SORTED = 1 << 19  # sentences
 
 
 @dataclass(frozen=True, eq=False)
@@ -201,10 +202,11 @@ def best_first(network: Network) -> Iterator[Corpus]:
         if held:
             yield _sorted(found)[0]
         if was_cut:
-            floor, wanted = band.ceiling + 1, min(4 * wanted, _MOST_SORTED)
+            floor, width = band.ceiling + 1, max(band.ceiling - floor, 0.01 / _TIE)
             yield from (tied for tied, _ in _Band(steps, bounds, band.ceiling, floor).search())
         else:
-            floor, width = band.next_rank, 2 * width
+            floor, width = band.next_rank, width * (2 if held < wanted / 4 else 0.5 if held > wanted else 1)
+        wanted = min(wanted + 3 * (wanted if was_cut else held), _MOST_SORTED)
 
 
 @dataclass
@@ -250,7 +252,7 @@ class _Band:
         return affordable
 
 
-def _rank(costs: Array) -> Array:
+def _rank(costs: Array) -> Any:
     return np.rint(costs / _TIE)
 
 

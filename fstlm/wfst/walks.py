@@ -63,7 +63,7 @@ class Walker:
         goes_on = self.words != END
         lengths = np.zeros(count, np.int64)
         walkers, choices = np.arange(count), np.full(count, len(labels) - 1)
-        steps = []
+        steps: list[tuple[Array, Array]] = []
         # Every index is in range, and "wrap" is the mode that checks it most cheaply.
         while len(walkers):
             draws = rng.random(len(walkers))

@@ -34,7 +34,7 @@ def test_each_sentence_once(seed):
     check_both_orders(compile_grammar(source, optimize=False), expected, 6)
 
 
-@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize("seed", range(1, 11))
 def test_nested_grammars(seed):
     source = nested_grammar(seed)
     expected = sentence_probabilities(source, 4)

@@ -125,3 +125,14 @@ def test_no_sentences():
 def test_a_grammar_without_sentences(body):
     with pytest.raises(FstlmError, match="no sentence"):
         parsed(grammar(e=body), "a")
+
+
+def test_a_list_whose_entries_begin_with_their_tags():
+    odd = [Wildcard(), "", seq(Tag("more"), "w1 w2"), seq("(", E, ")"), E, optional("w3")]
+    entries = [*(f"w{number % 7}" for number in range(20)), *odd]
+    source = grammar(e=alt(*(seq(Tag(str(number)), entry) for number, entry in enumerate(entries))))
+    sentences = ["w6", "new", "", "w1 w2", "( w6 )", "w3", "w2 w1"]
+    records = parsed(source, *sentences)
+    ways = [3, 1, 1.5, 1, 3 / 25, 4.5, 0]
+    assert [10 ** (record["log10_prob"] or -np.inf) * 25 for record in records] == pytest.approx(ways)
+    assert [records[row]["tags"] for row in (1, 2, 3)] == [["20"], ["21"], ["22", "more"]]

@@ -110,7 +110,7 @@ def test_sampling_a_model():
     model = fstlm.train(["go", "go far away"] * 20, order=2)
     assert max(len(sentence.split()) for sentence in fstlm.sample(model, 500)) > 2
     assert {len(sentence.split()) for sentence in fstlm.sample(model, 500, max_words=1)} <= {0, 1}
-    with pytest.raises(fstlm.FstlmError, match="a model has no rules"):
+    with pytest.raises(fstlm.FstlmError, match="this is a model"):
         fstlm.sample(model, 1, by="branch")
 
 
@@ -152,3 +152,17 @@ def test_text_in_another_case(cli, music):
 def test_refusals_leave_no_output(cli, music, tmp_path, arguments, message):
     assert message in cli(*arguments, music, "-o", tmp_path / "out", status=1).stderr
     assert not (tmp_path / "out").exists()
+
+
+def test_tags_of_deeply_nested_sentences():
+    source = grammar(top=alt(seq("x", Tag("core")), seq("(", Reference("top"), ")")))
+    found = list(fstlm.enumerate(source, max_words=31, tag="core", tags=True))
+    assert [record["tags"] for record in found] == [["core"]] * 16
+
+
+def test_a_network_is_taken_for_a_grammar(music):
+    network = fstlm.compile(music, tags=True)
+    assert list(fstlm.enumerate(network)) == list(fstlm.enumerate(music))
+    assert next(fstlm.parse(network, ["play pop"]))["tags"] == ["play"]
+    expected = {"stop": 1 / 2, "play jazz": 1 / 6, "play rock": 1 / 6, "play pop": 1 / 6}
+    check_frequencies(fstlm.sample(network, DRAWS, by="branch"), expected)
