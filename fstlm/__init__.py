@@ -35,7 +35,7 @@ _HOMES = {
     "verbs.saving": "save",
     "verbs.sentences": "compile sample enumerate parse",
     "verbs.training": "count train",
-    "verbs.scoring": "score",
+    "verbs.scoring": "score score_details",
     "verbs.inspection": "info check",
     "verbs.writing": "coverage weigh draw",
     "verbs.workshop": "mix prune vocab boost",

@@ -73,6 +73,19 @@ classes = click.option(
 memory = click.option(
     "--memory", metavar="SIZE", help="A memory budget, such as 1G.  [default: half the machine]"
 )
+state = click.option("--state", metavar="NAME", help="Use this state of a per-state model.")
+words = click.option(
+    "--words", type=click.Path(), metavar="FILE", help="An FST's symbol table: read, or written if absent."
+)
+smoothing = click.option(
+    "--smoothing",
+    type=click.Choice(["kneser-ney", "witten-bell", "katz", "absolute"]),
+    default="kneser-ney",
+    show_default=True,
+    help="The smoothing method.",
+)
+worth = click.option("--worth", type=float, metavar="N", help="How many sentences a grammar counts as.")
+weights = click.option("--weights", type=Numbers(), help="One weight for each input.")
 scheduler = click.option("--scheduler", metavar="ADDRESS", help="Run the shards on this Dask scheduler.")
 
 _READING = (

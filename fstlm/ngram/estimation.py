@@ -81,7 +81,9 @@ class _Estimation:
         discounts = None
         if self.smoother.discounts:
             discounts = np.array(self.smoother.discounts(self._counts_of_counts(evidence, order)), np.float64)
-        self.workspace.each(partial(self._estimate_block, order, evidence, discounts), self.trie.blocks(order))
+        self.workspace.each(
+            partial(self._estimate_block, order, evidence, discounts), self.trie.blocks(order)
+        )
 
     def finish(self) -> Model:
         values = self.probabilities
@@ -98,7 +100,9 @@ class _Estimation:
             trie = Trie(self.trie.vocabulary, self.trie.keys, self.trie.bounds, None, self.suffixes)
             return Model(trie, values, self.log10_backoffs)
         self.keep[ROOT] = True
-        trie, (values, backoffs) = self.trie.subset(self.keep, values, self.log10_backoffs, workspace=self.workspace)
+        trie, (values, backoffs) = self.trie.subset(
+            self.keep, values, self.log10_backoffs, workspace=self.workspace
+        )
         return Model(trie, values, backoffs[: trie.history_count])
 
     def _seen(self, block: slice) -> Array:

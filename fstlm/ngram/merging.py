@@ -64,7 +64,9 @@ def merge(runs: Iterable[Run], workspace: Workspace, vocabulary: Vocabulary | No
     return Counts(trie, by_kind.get("i"), by_kind.get("f"))
 
 
-def _hold(runs: Iterable[Run], workspace: Workspace, vocabulary: Vocabulary) -> tuple[Vocabulary, list[_Held]]:
+def _hold(
+    runs: Iterable[Run], workspace: Workspace, vocabulary: Vocabulary
+) -> tuple[Vocabulary, list[_Held]]:
     held, unmerged = [], [vocabulary]
     for run in runs:
         known = unmerged[0].ids(run.vocabulary, missing=-1) >= 0
@@ -75,7 +77,9 @@ def _hold(runs: Iterable[Run], workspace: Workspace, vocabulary: Vocabulary) -> 
             held.append(_Held(*map(workspace.keep, (run.vocabulary.index.keys, run.columns, run.counts))))
         release()
     vocabulary = Vocabulary.merge(unmerged)[0]
-    return vocabulary, [replace(run, words=workspace.keep(vocabulary.ids_of_hashes(run.words))) for run in held]
+    return vocabulary, [
+        replace(run, words=workspace.keep(vocabulary.ids_of_hashes(run.words))) for run in held
+    ]
 
 
 def _cut_into_ranges(held: list[_Held], workspace: Workspace) -> Array:
@@ -137,11 +141,15 @@ def _assemble(
     vocabulary: Vocabulary, ranges: list[list[_Level]], dtypes: list[type], workspace: Workspace
 ) -> tuple[Trie, list[Array]]:
     order = len(ranges[0]) if ranges else 1
-    sizes = np.array([[len(levels[number].keys) for levels in ranges] for number in range(1, order)], np.int64)
+    sizes = np.array(
+        [[len(levels[number].keys) for levels in ranges] for number in range(1, order)], np.int64
+    )
     first = 1 + len(vocabulary)
     total = first + int(sizes.sum())
     if total > limits.NGRAMS:
-        raise FstlmError(f"there are {total:,} n-grams, over the limit of {limits.NGRAMS:,}", remedy="lower --order")
+        raise FstlmError(
+            f"there are {total:,} n-grams, over the limit of {limits.NGRAMS:,}", remedy="lower --order"
+        )
     starts = (first + offsets_of(sizes.reshape(-1))[:-1]).reshape(sizes.shape)
     keys = workspace.zeros(total, np.int64)
     values = [workspace.zeros(total, dtype) for dtype in dtypes]
@@ -159,5 +167,7 @@ def _assemble(
                 array[target] = counts
 
     workspace.each(place, range(len(ranges)))
-    bounds = tuple(dict.fromkeys([0, 1, first, *(first + np.cumsum([row.sum() for row in sizes], dtype=int)).tolist()]))
+    bounds = tuple(
+        dict.fromkeys([0, 1, first, *(first + np.cumsum([row.sum() for row in sizes], dtype=int)).tolist()])
+    )
     return Trie(vocabulary, keys, bounds), values

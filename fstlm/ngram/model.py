@@ -44,6 +44,9 @@ class LanguageModel(Protocol):
     def to_network(self) -> "Network":
         """The model with its backoff as epsilon arcs, as recognizers take it."""
 
+    def to_word_model(self) -> "Model":
+        """The nearest plain backoff model, which ARPA can hold."""
+
     def describe(self) -> Record:
         """Figures for `info`."""
 
@@ -90,7 +93,12 @@ class Model:
 
     def describe(self) -> Record:
         words = len(self.vocabulary) - UNKNOWN - 1
-        return {"order": self.order, "words": words, "ngrams": self.trie.sizes, "open_vocabulary": self.is_open}
+        return {
+            "order": self.order,
+            "words": words,
+            "ngrams": self.trie.sizes,
+            "open_vocabulary": self.is_open,
+        }
 
     def log10_probs(self, corpus: Corpus) -> Array:
         return self.match(corpus)[0]
@@ -155,6 +163,9 @@ class Model:
         from fstlm.ngram.networks import to_network
 
         return to_network(self)
+
+    def to_word_model(self) -> "Model":
+        return self
 
     def to_fst(self, arc_type: str = "standard") -> "pynini.Fst":
         """With backoff as epsilon arcs, and the words as symbol tables."""

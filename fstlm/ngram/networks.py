@@ -90,7 +90,9 @@ def from_network(network: Network) -> Model:
         arrivals = np.flatnonzero(~visited[targets])
         arrivals = arrivals[group_rows(targets[arrivals])[0]]
         final = np.flatnonzero(network.final_costs[states] < np.inf)
-        extended = np.column_stack([histories[np.append(rows, final)], np.append(words, np.full(len(final), END))])
+        extended = np.column_stack(
+            [histories[np.append(rows, final)], np.append(words, np.full(len(final), END))]
+        )
         ngrams.append(extended.astype(np.int32))
         log10_probs.append(np.append(costs, network.final_costs[states[final]]) / _COST_PER_LOG10)
         ngram_backoffs.append(np.zeros(len(extended)))

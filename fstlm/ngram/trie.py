@@ -75,7 +75,9 @@ class Trie:
             if len(nodes) < len(rows):
                 indexes.append((KeyIndex.build(distinct), first))
             first += len(distinct)
-        return cls.from_levels(vocabulary, levels), [found[: len(given)] for found, given in zip(nodes, ngrams)]
+        return cls.from_levels(vocabulary, levels), [
+            found[: len(given)] for found, given in zip(nodes, ngrams)
+        ]
 
     @classmethod
     def union(cls, tries: Sequence["Trie"]) -> tuple["Trie", list[Array]]:
@@ -100,7 +102,9 @@ class Trie:
     @classmethod
     def from_record(cls, record: Record) -> "Trie":
         vocabulary, keys = Vocabulary.from_record(record["vocabulary"]), record["keys"]
-        return cls(vocabulary, keys, tuple(record["bounds"]), KeyIndex(keys, record["table"]), record["suffixes"])
+        return cls(
+            vocabulary, keys, tuple(record["bounds"]), KeyIndex(keys, record["table"]), record["suffixes"]
+        )
 
     def to_record(self) -> Record:
         arrays = {"keys": self.keys, "table": self.index.table, "suffixes": self.suffixes}
@@ -209,7 +213,9 @@ class Trie:
             workspace.each(link_pruned, self.blocks(order))
         return suffixes
 
-    def subset(self, keep: Array, *values: Array, workspace: Workspace | None = None) -> tuple["Trie", list[Array]]:
+    def subset(
+        self, keep: Array, *values: Array, workspace: Workspace | None = None
+    ) -> tuple["Trie", list[Array]]:
         """The nodes that a mask keeps, and their entries of each array of values.
 
         The mask must keep the root, the unigrams and the context of each node that it keeps.
@@ -236,7 +242,9 @@ class Trie:
         workspace.each(renumber, blocks)
         workspace.each(copy, blocks)
         keys[ROOT] = ROOT_KEY
-        return Trie(self.vocabulary, keys, tuple(dict.fromkeys(map(moved.__getitem__, self.bounds)))), kept_values
+        return Trie(
+            self.vocabulary, keys, tuple(dict.fromkeys(map(moved.__getitem__, self.bounds)))
+        ), kept_values
 
     def containing(self, words: Array) -> Array:
         """A mask of the nodes that hold a word for which the given mask is true."""

@@ -131,6 +131,12 @@ class Text:
         if isinstance(self.source, files.PATH_TYPES):
             yield from (lines for _, lines in self.reading.blocks(self.source, size))
             return
+        if isinstance(self.source, Corpus):
+            offsets = self.source.offsets
+            cuts = np.unique(offsets.take(np.searchsorted(offsets, np.arange(0, offsets[-1], size // 5))))
+            for tokens in np.split(self.source.tokens, cuts[1:]):
+                yield str(Corpus(self.source.vocabulary, tokens).to_bytes(), "utf-8")
+            return
         sentences = iter(self.source)
         while batch := list(islice(sentences, size // 64)):
             yield _as_lines(batch)
@@ -142,6 +148,12 @@ class Text:
     def corpora(self, vocabulary: Vocabulary | None = None, size: int = 1 << 20) -> Iterator[Corpus]:
         """The sentences, a block at a time."""
         return parallel.stream(lambda lines: self.encode(lines, vocabulary), self.blocks(size))
+
+    def head(self) -> Corpus:
+        """Some of the first sentences, if they can be had without using up the source."""
+        if isinstance(self.source, files.PATH_TYPES):
+            return self.encode(self.reading.head(self.source) + "\n")
+        return self.encode(_as_lines(list(self.source[:1000]) if isinstance(self.source, Sequence) else []))
 
     def corpus(self) -> Corpus:
         """All the sentences at once."""

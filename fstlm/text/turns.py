@@ -11,6 +11,7 @@ from fstlm.base.errors import FstlmError, Place
 from fstlm.text import files
 from fstlm.text.files import FilePath
 from fstlm.text.reading import PLAIN, Reading, tidy
+from fstlm.text.tables import read_table
 
 Fields = dict[str, Any]
 
@@ -72,7 +73,9 @@ class Turn:
         return turn
 
     def to_json(self) -> Fields:
-        record = {name: value for name in FIELDS[:-1] if (value := getattr(self, name)) is not None} | self.extra
+        record = {
+            name: value for name in FIELDS[:-1] if (value := getattr(self, name)) is not None
+        } | self.extra
         return record if self.hyps is None else record | {"hyps": [one.to_json() for one in self.hyps]}
 
     @property
@@ -114,7 +117,19 @@ def read(path: FilePath, reading: Reading) -> list[Turn]:
 
 
 def _from_table(path: FilePath, reading: Reading) -> Iterator[Turn]:
-    raise NotImplementedError
+    if not reading.head(path).strip():
+        return
+    table = read_table(path, reading, FIELDS)
+    if table.header is None:
+        remedy = "give JSON Lines, or a table whose header has names such as id, state and ref"
+        raise FstlmError("these are not turns", Place(table.name, 1), remedy)
+    for number, row in enumerate(table.rows):
+        record: Fields = {
+            name: cell for name, cell in zip(table.header, row) if name and (cell or name == "ref")
+        }
+        for name in {"moves", "hyps"} & record.keys():
+            record[name] = [part.strip() for part in record[name].split("|")]
+        yield Turn.from_json(record, table.place(number), reading)
 
 
 def write(turns: Iterable[Turn], path: FilePath) -> None:

@@ -60,7 +60,12 @@ class Vocabulary:
 
     def to_record(self) -> dict[str, Array]:
         strings, index = self.strings, self.index
-        return {"codes": strings.codes, "offsets": strings.offsets, "hashes": index.keys, "table": index.table}
+        return {
+            "codes": strings.codes,
+            "offsets": strings.offsets,
+            "hashes": index.keys,
+            "table": index.table,
+        }
 
     def __len__(self) -> int:
         return len(self.strings)

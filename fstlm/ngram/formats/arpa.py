@@ -3,6 +3,7 @@
 from dataclasses import dataclass, fields
 from functools import partial
 from itertools import groupby
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -18,7 +19,9 @@ from fstlm.text.reading import Reading
 from fstlm.text.strings import Strings
 from fstlm.text.vocabulary import BEGIN, END, MARKERS, UNKNOWN, Vocabulary
 
-__all__ = ["inspect", "read", "write"]
+__all__ = ["read", "repairs", "write"]
+
+repairs: "WeakKeyDictionary[Model, list[Finding]]" = WeakKeyDictionary()  # of each model read, for `check`
 
 _ALIASES = {
     BEGIN: ("<S>", "!ENTER", "!enter"),
@@ -44,14 +47,11 @@ class _Section:
 
 
 def read(path: FilePath, reading: Reading) -> Model:
-    return inspect(path, reading)[0]
-
-
-def inspect(path: FilePath, reading: Reading) -> tuple[Model, list[Finding]]:
-    """The model, and what was repaired in it."""
     with progress.task("reading"):
         reader = _Reader(path, reading)
-        return reader.model(), reader.findings
+        model = reader.model()
+    repairs[model] = reader.findings
+    return model
 
 
 class _Reader:
@@ -64,7 +64,9 @@ class _Reader:
     def model(self) -> Model:
         sections = []
         for order, pieces in groupby(self.source, key=lambda piece: piece.order):
-            pieces_as_read = (piece._replace(text=piece.text.lower()) if self.lower else piece for piece in pieces)
+            pieces_as_read = (
+                piece._replace(text=piece.text.lower()) if self.lower else piece for piece in pieces
+            )
             if order == 1:
                 sections.append(self._unigrams(list(pieces_as_read)))
             else:
@@ -80,7 +82,9 @@ class _Reader:
 
     def _unigrams(self, pieces: list[Piece]) -> _Section:
         entries = parallel.each(partial(parse, name=self.source.name), pieces)
-        self.spelled, words = Vocabulary.encode(Strings.concatenate([one.words.strings() for one in entries]).spans())
+        self.spelled, words = Vocabulary.encode(
+            Strings.concatenate([one.words.strings() for one in entries]).spans()
+        )
         stands_for = np.full(len(self.spelled), -1)
         for marker, aliases in _ALIASES.items():
             present = self.spelled.ids(aliases, missing=-1)
@@ -88,7 +92,10 @@ class _Reader:
                 stands_for[present[present >= 0][:1]] = marker
         self.vocabulary, ids = self.spelled.subset(stands_for < 0)
         self.ids = np.append(np.where(stands_for < 0, ids, stands_for), -1).astype(np.int32)
-        values = (np.concatenate([getattr(one, name) for one in entries]) for name in ("lines", "log10_probs", "log10_backoffs"))
+        values = (
+            np.concatenate([getattr(one, name) for one in entries])
+            for name in ("lines", "log10_probs", "log10_backoffs")
+        )
         return _Section(*values, self.ids.take(words)[:, None])  # type: ignore[call-arg]
 
     def _ngrams(self, piece: Piece) -> _Section:
@@ -107,15 +114,21 @@ class _Reader:
         ngrams, log10_probs = section.ngrams, section.log10_probs
         if len(wrong := np.flatnonzero(log10_probs > _ROUNDING)):
             cause = f"the log10 probability {log10_probs[wrong[0]]:g} is above zero"
-            raise FstlmError(cause, Place(self.source.name, int(section.lines[wrong[0]])), "estimate it again")
+            raise FstlmError(
+                cause, Place(self.source.name, int(section.lines[wrong[0]])), "estimate it again"
+            )
         if self._report(section, log10_probs > 0, "a log10 probability just above zero", "it is read as 0"):
             np.minimum(log10_probs, 0, out=log10_probs)
         unlisted, misplaced = np.zeros((2, len(ngrams)), bool)
         for column in range(1, ngrams.shape[1]):
             unlisted |= (ngrams[:, column - 1] | ngrams[:, column]) < 0
             misplaced |= (ngrams[:, column - 1] == END) | (ngrams[:, column] == BEGIN)
-        dropped = self._report(section, unlisted, "a word that is not among the unigrams", "the line is dropped")
-        dropped |= self._report(section, misplaced, "a sentence marker inside an n-gram", "the line is dropped")
+        dropped = self._report(
+            section, unlisted, "a word that is not among the unigrams", "the line is dropped"
+        )
+        dropped |= self._report(
+            section, misplaced, "a sentence marker inside an n-gram", "the line is dropped"
+        )
         return section.without(unlisted | misplaced) if dropped else section
 
     def _assemble(self, sections: list[_Section]) -> Model:
@@ -144,9 +157,13 @@ class _Reader:
     def _check_repeats(self, trie: Trie, section: _Section, nodes: Array, log10_probs: Array) -> None:
         if len(differing := np.flatnonzero(log10_probs[nodes] != section.log10_probs)):
             cause = f"{trie.spell(nodes[differing[0]])!r} is listed twice, with different probabilities"
-            remedy = "this model tells cases apart, so drop --lower" if self.lower else "remove one of the lines"
+            remedy = (
+                "this model tells cases apart, so drop --lower" if self.lower else "remove one of the lines"
+            )
             raise FstlmError(cause, Place(self.source.name, int(section.lines[differing[0]])), remedy)
-        self._report(section, np.bincount(nodes)[nodes] > 1, "an n-gram that is listed twice", "one is dropped")
+        self._report(
+            section, np.bincount(nodes)[nodes] > 1, "an n-gram that is listed twice", "one is dropped"
+        )
 
     def _add_missing_contexts(self, model: Model) -> None:
         trie = model.trie
@@ -156,5 +173,7 @@ class _Reader:
                 lower, _ = model.lookup(trie.suffixes[contexts], trie.words[nodes])
                 model.ngram_log10_probs[nodes] = np.minimum(lower + model.log10_backoffs[contexts], 0)
                 cause = f"{len(nodes):,} histories have no entry, such as {trie.spell(nodes[0])!r}"
-                problem = FstlmError(cause, Place(self.source.name), "they are added at their backed-off values")
+                problem = FstlmError(
+                    cause, Place(self.source.name), "they are added at their backed-off values"
+                )
                 self.findings.append(Finding("warning", problem))

@@ -73,7 +73,9 @@ class Sections:
         if following != order + 1:
             raise FstlmError(f"expected \\{order + 1}-grams: or \\end\\", place, "sections go in order")
         if following not in self.declared:
-            raise FstlmError("the header does not declare this section", place, f"add ngram {following}=COUNT")
+            raise FstlmError(
+                "the header does not declare this section", place, f"add ngram {following}=COUNT"
+            )
         return following
 
 
@@ -96,7 +98,9 @@ def parse(piece: Piece, name: str) -> Entries:
     firsts = stops.take(lines) - sizes
     lines += piece.line
     if len(wrong := np.flatnonzero((sizes <= piece.order) | (sizes > piece.order + 2))):
-        cause = f"expected a probability, {piece.order} words and perhaps a backoff, not {sizes[wrong[0]]} fields"
+        cause = (
+            f"expected a probability, {piece.order} words and perhaps a backoff, not {sizes[wrong[0]]} fields"
+        )
         raise FstlmError(cause, Place(name, int(lines[wrong[0]])), "any kind of space separates fields")
 
     def numbers(rows: Array | slice, column: int) -> Array:

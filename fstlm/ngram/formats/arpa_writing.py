@@ -31,9 +31,10 @@ def _as_bigram(model: Model) -> Model:
 
 def _text(model: Model) -> Iterator[str | memoryview]:
     trie = model.trie
-    omits_unknown = not model.is_open and not trie.containing(np.arange(len(trie.vocabulary)) == UNKNOWN)[
-        trie.bounds[2] :
-    ].any()
+    omits_unknown = (
+        not model.is_open
+        and not trie.containing(np.arange(len(trie.vocabulary)) == UNKNOWN)[trie.bounds[2] :].any()
+    )
     sizes = [trie.sizes[0] - omits_unknown, *trie.sizes[1:]]
     yield "\\data\\\n" + "".join(f"ngram {order}={size}\n" for order, size in enumerate(sizes, 1))
     lines = _Lines(model, omits_unknown)
@@ -82,7 +83,9 @@ class _Lines:
         return self.pieces.join(rows)
 
     def _number(self, columns: Array, values: Array, kind: str) -> None:
-        millionths = np.rint(np.multiply(np.clip(values, NEVER, -NEVER), 1e6, dtype=np.float64)).astype(np.int32)
+        millionths = np.rint(np.multiply(np.clip(values, NEVER, -NEVER), 1e6, dtype=np.float64)).astype(
+            np.int32
+        )
         size = np.abs(millionths)
         high = size // _LOW
         columns[:, 1] = size - high * _LOW + self.first["decimals"]

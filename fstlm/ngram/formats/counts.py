@@ -43,7 +43,12 @@ def _text(counts: Counts) -> Iterator[memoryview]:
         return Strings.concatenate(pieces).join(np.arange(2 * len(nodes)).reshape(2, -1).T)
 
     parts = [values for values in (counts.whole, counts.expected) if values is not None]
-    jobs = [(part, order, block) for order in range(1, trie.order + 1) for part in parts for block in trie.blocks(order)]
+    jobs = [
+        (part, order, block)
+        for order in range(1, trie.order + 1)
+        for part in parts
+        for block in trie.blocks(order)
+    ]
     for text in parallel.stream(lambda job: lines(*job), jobs):
         yield text
         release()
@@ -72,7 +77,9 @@ def read(path: FilePath, reading: Reading) -> Counts:
     return Counts.from_ngrams(vocabulary, ngrams, whole, expected)
 
 
-def _parse(first_line: int, text: str, name: str, reading: Reading) -> tuple[Vocabulary, Array, Array, Array, Array]:
+def _parse(
+    first_line: int, text: str, name: str, reading: Reading
+) -> tuple[Vocabulary, Array, Array, Array, Array]:
     """The words, the length of each n-gram, its count, and whether that is whole."""
     import pyarrow.compute as pc
 
@@ -82,9 +89,13 @@ def _parse(first_line: int, text: str, name: str, reading: Reading) -> tuple[Voc
     lines = np.flatnonzero(lengths >= 0)
     lengths, numbers = lengths[lines], fields.take(stops[lines] - 1)
     values = numbers.numbers()
-    if len(wrong := np.flatnonzero((lengths < 1) | (lengths > limits.ORDER) | ~((values >= 0) & (values < 1e15)))):
+    if len(
+        wrong := np.flatnonzero((lengths < 1) | (lengths > limits.ORDER) | ~((values >= 0) & (values < 1e15)))
+    ):
         cause = f"expected 1 to {limits.ORDER} words and then a count that is not negative"
-        raise FstlmError(cause, Place(name, first_line + int(lines[wrong[0]])), "for a corpus, use --from text")
+        raise FstlmError(
+            cause, Place(name, first_line + int(lines[wrong[0]])), "for a corpus, use --from text"
+        )
     is_word = fields.lengths > 0
     is_word[stops[lines] - 1] = False
     is_whole = np.array(pc.ascii_is_decimal(numbers.strings().to_arrow()), bool)

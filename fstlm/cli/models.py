@@ -1,0 +1,86 @@
+from typing import Any
+
+import click
+
+import fstlm
+from fstlm.cli import options
+from fstlm.cli.options import INPUT, Inputs
+
+_sources = click.argument("sources", metavar="SOURCE...", type=INPUT, nargs=-1, required=True)
+
+
+@options.command("count", "corpus.txt -o corpus.counts", "commands.jsgf --order 2")
+@_sources
+@options.output()
+@options.order
+@options.weights
+@options.vocab
+@options.worth
+@options.memory
+@options.loading()
+def count(inputs: Inputs, sources: tuple[str, ...], output: str, vocab: str | None, **settings: Any) -> None:
+    """Count the n-grams of texts, grammars and count files.
+
+    Grammars alone give the exact counts expected in one sentence.
+    """
+    counts = fstlm.count(*map(inputs.main, sources), vocab=inputs.other(vocab), **settings)
+    fstlm.save(counts, output, "counts")
+
+
+@options.command("train", "commands.jsgf -o model.arpa", "commands.jsgf calls.txt --dev dev.txt -o G.fst")
+@_sources
+@options.output(help="Write the model here: .arpa, .fstlm, .fst, .slf or .pfsg.")
+@options.to_format
+@options.order
+@options.smoothing
+@options.weights
+@options.worth
+@options.dev
+@options.vocab
+@click.option("--closed", is_flag=True, help="Give unknown words no probability.")
+@click.option(
+    "--min-count", type=options.Numbers(), help="Cutoffs: one for all n-grams, or one for each order."
+)
+@options.words
+@options.memory
+@options.loading()
+def train(
+    inputs: Inputs,
+    sources: tuple[str, ...],
+    output: str,
+    to: str | None,
+    words: str | None,
+    min_count: tuple[float, ...] | None,
+    **settings: Any,
+) -> None:
+    """Estimate an n-gram model from texts, grammars and count files."""
+    settings |= {name: inputs.other(settings[name]) for name in ("dev", "vocab")}
+    model = fstlm.train(*map(inputs.main, sources), min_count=min_count or (), **settings)
+    fstlm.save(model, output, to, words=words)
+
+
+@options.command("score", "model.arpa test.txt", "model.arpa test.txt --sentences")
+@click.argument("model", type=INPUT)
+@click.argument("text", type=INPUT, default="-")
+@options.output()
+@options.as_json
+@click.option("--sentences", is_flag=True, help="Write a JSON line for each sentence.")
+@click.option("--per-word", is_flag=True, help="The same, with each word's probability.")
+@options.state
+@options.loading(grammars=False)
+def score(
+    inputs: Inputs,
+    model: str,
+    text: str,
+    output: str,
+    as_json: bool,
+    sentences: bool,
+    per_word: bool,
+    state: str,
+) -> None:
+    """Measure a model's perplexity on a text."""
+    loaded = inputs.main(model), inputs.other(text)
+    if sentences or per_word:
+        options.write_json_lines(output, fstlm.score_details(*loaded, state=state, words=per_word))
+    else:
+        options.write_figures(output, fstlm.score(*loaded, state=state).figures(), as_json)

@@ -1,0 +1,62 @@
+"""`info` and `check`: what a file holds, and what is wrong with it."""
+
+from typing import Any
+
+from fstlm.base.errors import Finding
+from fstlm.grammar.tree import Grammar
+from fstlm.ngram.checking import check_model
+from fstlm.ngram.counts import Counts
+from fstlm.ngram.formats.arpa import repairs
+from fstlm.ngram.model import Model
+from fstlm.ngram.networks import is_backoff_model
+from fstlm.text import files
+from fstlm.text.corpus import Text
+from fstlm.text.files import FilePath
+from fstlm.text.reading import PLAIN, Reading
+from fstlm.text.store import Record
+from fstlm.text.vocabulary import MARKERS
+from fstlm.verbs import stored
+from fstlm.verbs.loading import as_grammar, as_model, as_source, kind_of, load, name_of
+from fstlm.wfst.network import Network
+
+
+def info(source: Any) -> Record:
+    """The kind of thing that this is, and its figures."""
+    thing = load(source) if isinstance(source, files.PATH_TYPES) else source
+    if isinstance(thing, list) and thing and not isinstance(thing[0], str):
+        states = sorted({turn.state for turn in thing if turn.state})
+        return {"kind": "turns", "turns": len(thing), "states": states}
+    thing = _as_itself(thing)
+    if isinstance(thing, Grammar | Network):
+        from fstlm.grammar.measures import describe
+
+        figures = describe(thing)
+    elif isinstance(thing, Text):
+        corpus = thing.corpus()
+        words = int(corpus.lengths.sum())
+        figures = {
+            "sentences": len(corpus),
+            "words": words,
+            "vocabulary": len(corpus.vocabulary) - len(MARKERS),
+        }
+    elif isinstance(thing, Counts):
+        figures = {"order": thing.order, "sentences": thing.sentences, "ngrams": thing.trie.sizes}
+    else:
+        figures = thing.describe()
+    return {"kind": kind_of(thing), **figures}
+
+
+def check(source: Any, *, dictionary: FilePath | None = None, reading: Reading = PLAIN) -> list[Finding]:
+    """Faults and doubts. With a pronunciation `dictionary`, also the words that it lacks."""
+    from fstlm.grammar.checking import check_grammar
+
+    thing = _as_itself(source)
+    if not stored.kind_of(thing):
+        return check_grammar(as_grammar(thing), dictionary, reading)
+    return [*repairs.get(thing, ()), *check_model(thing, name_of(thing))] if isinstance(thing, Model) else []
+
+
+def _as_itself(source: Any) -> Any:
+    thing = as_source(source)
+    is_model = isinstance(thing, Network) and thing.state_count > 1 and is_backoff_model(thing)
+    return as_model(thing) if is_model else thing
