@@ -1,6 +1,8 @@
 """What can be told of rules without compiling them: which are missing, idle or recursive, and their mass."""
 
+import itertools
 import math
+import operator
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
@@ -9,7 +11,7 @@ import numpy as np
 from fstlm.base.errors import FstlmError, Place, did_you_mean
 from fstlm.grammar.fragments import Fragment, lay_out, repeat_mass, shares
 from fstlm.grammar.recursion import Kind, components, cycles_of
-from fstlm.grammar.tree import Choice, Expression, Grammar, Reference, Repeat, Sequence, Slot, walk
+from fstlm.grammar.tree import Choice, Expression, Grammar, Reference, Repeat, Sequence, Slot, children
 
 _NEWTON_RULES = 500  # a larger cycle is only iterated
 _STEP = 1e-30
@@ -27,7 +29,13 @@ class Recursion(NamedTuple):
 
 
 def references(expression: Expression) -> list[Reference]:
-    return [part for part in walk(expression) if type(part) is Reference]
+    """In reading order. Unlike `walk`, this skips over the phrases of a long list."""
+    found, pending = [], [expression]
+    while pending:
+        if isinstance(part := pending.pop(), Reference):
+            found.append(part)
+        pending += [inner for inner in reversed(children(part)) if type(inner) is not str]
+    return found
 
 
 def rule_groups(grammar: Grammar, roots: Iterable[str] | None = None) -> list[list[str]]:
@@ -101,10 +109,11 @@ def rule_masses(grammar: Grammar) -> dict[str, float]:
 
 def mass_of(expression: Expression, masses: Mapping[str, Any]) -> Any:
     """The summed probability of an expression's derivations, given each rule's as a number or an array."""
-    if isinstance(expression, Sequence):
-        return math.prod(mass_of(item, masses) for item in expression.items)
-    if isinstance(expression, Choice):
-        return sum(share * mass_of(item, masses) for share, item in zip(shares(expression), expression.items))
+    if isinstance(expression, Sequence | Choice):
+        inner = map(mass_of, expression.items, itertools.repeat(masses))
+        if isinstance(expression, Sequence):
+            return math.prod(inner)
+        return sum(map(operator.mul, shares(expression), inner))
     if isinstance(expression, Repeat):
         return repeat_mass(expression, mass_of(expression.item, masses))
     if isinstance(expression, Slot):
@@ -121,7 +130,7 @@ def _solve(bodies: dict[str, Expression], masses: dict[str, Any]) -> None:
         shortfall = results[:, 0].real - values
         if (shortfall <= 1e-15 * values).all():
             break
-        values = np.minimum(values + np.linalg.solve(identity - results.imag / _STEP, shortfall), 1)
+        values = np.minimum(values + np.linalg.lstsq(identity - results.imag / _STEP, shortfall)[0], 1)
     masses.update(zip(bodies, values.tolist()))
 
 

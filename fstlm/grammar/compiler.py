@@ -17,7 +17,7 @@ from fstlm.grammar.expansion import QUICK_ARCS, as_network, count_arcs, count_st
 from fstlm.grammar.fragments import Fragment, Layout, lay_out, too_large
 from fstlm.grammar.recursion import close_loops, cycles_of, unroll
 from fstlm.grammar.tree import Grammar
-from fstlm.wfst.algorithms import backward_masses, is_empty, normalize, trim
+from fstlm.wfst.algorithms import backward_masses, is_empty, normalize, normalize_states, trim
 from fstlm.wfst.network import EPSILON, Network
 from fstlm.wfst.optimize import optimize as optimize_network
 
@@ -62,7 +62,7 @@ def _compile(grammar: Grammar, tags: bool, optimize: bool) -> Network:
         _note_unrolling(grammar, cycles, depth, backward_masses(network)[network.start])
     network = normalize(network)
     if optimize and network.arc_count <= QUICK_ARCS:
-        network = optimize_network(network)
+        network = normalize_states(optimize_network(network))  # rounding may leave a cost below 0
     return replace(_with_own_labels(network, layout, tags), name=grammar.name)
 
 

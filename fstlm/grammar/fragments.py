@@ -1,7 +1,7 @@
 """Each rule as a small network in arrays, whose arcs may call other rules."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -17,6 +17,7 @@ from fstlm.text.vocabulary import BEGIN, END, MARKERS, UNKNOWN, Vocabulary
 
 ENTRY, EXIT = 0, 1
 _NO_WORDS = ("", MARKERS[BEGIN], MARKERS[END])
+_Parts = Iterator[tuple[Expression, int, int, float]]  # each with its source, its target and a cost to enter
 
 
 class Call(NamedTuple):
@@ -66,7 +67,7 @@ def lay_out(grammar: Grammar, names: Iterable[str], tags: bool) -> Layout:
         builder.wordless[name] = builder.wordless_mass(body)
     for rule, body in builder.bodies:  # repeated items are added on the way
         builder.rule, builder.size = rule, 2
-        builder.add(body, ENTRY, EXIT, 0.0)
+        builder.add_body(body)
         builder.sizes.append(builder.size)
         builder.stops.append(len(builder.phrases))
     return builder.finish()
@@ -75,8 +76,9 @@ def lay_out(grammar: Grammar, names: Iterable[str], tags: bool) -> Layout:
 def shares(choice: Choice) -> list[float]:
     """The probability of each alternative."""
     weights = choice.weights or [1.0] * len(choice.items)
-    total = math.fsum(weights) or 1.0
-    return [weight / total for weight in weights]
+    largest = max(weights, default=0) or 1.0
+    total = math.fsum(weight / largest for weight in weights) or 1.0
+    return [weight / largest / total for weight in weights]
 
 
 def repeat_mass(repeat: Repeat, item_mass: float) -> float:
@@ -117,20 +119,29 @@ class _Builder:
     rule: str = ""
     size: int = 0
 
-    def add(self, part: Expression, source: int, target: int, cost: float) -> None:
+    def add_body(self, body: Expression) -> None:
+        # Each step yields its inner parts instead of recursing, so deep nesting cannot overflow the stack.
+        steps = [self.add(body, ENTRY, EXIT, 0.0)]
+        while steps:
+            if inner := next(steps[-1], None):
+                steps.append(self.add(*inner))
+            else:
+                steps.pop()
+
+    def add(self, part: Expression, source: int, target: int, cost: float) -> _Parts:
         if cost == math.inf:
             return
         if isinstance(part, str):
             self.arc(source, target, cost, part)
         elif isinstance(part, Sequence):
-            self.add_sequence(part.items, source, target, cost)
+            yield from self.add_sequence(part.items, source, target, cost)
         elif isinstance(part, Choice):
-            self.add_choice(part, source, target, cost)
+            yield from self.add_choice(part, source, target, cost)
         elif isinstance(part, Reference):
             if part.name in self.numbers:
                 self.arc(source, target, cost, mark=~self.numbers[part.name])
         elif isinstance(part, Repeat):
-            self.add_repeat(part, source, target, cost)
+            yield from self.add_repeat(part, source, target, cost)
         elif isinstance(part, Wildcard):
             self.arc(source, target, cost, MARKERS[UNKNOWN])
         elif isinstance(part, Tag):
@@ -139,12 +150,12 @@ class _Builder:
             opened, closing = self.state(), self.state()
             value = "" if part.value is None else f"={part.value}"
             self.arc(source, opened, cost, mark=self.output(f"open:{part.name}"))
-            self.add(part.item, opened, closing, 0.0)
+            yield part.item, opened, closing, 0.0
             self.arc(closing, target, 0.0, mark=self.output(f"close:{part.name}{value}"))
         else:
-            self.add(part.item, source, target, cost)
+            yield part.item, source, target, cost
 
-    def add_sequence(self, items: tuple[Expression, ...], source: int, target: int, cost: float) -> None:
+    def add_sequence(self, items: tuple[Expression, ...], source: int, target: int, cost: float) -> _Parts:
         # Parts without words are folded into the cost, lest they hide that a recursion is first or last.
         spoken = []
         for item in items:
@@ -153,11 +164,11 @@ class _Builder:
             elif (cost := cost + _cost(mass)) == math.inf:
                 return
         for item in spoken[:-1]:
-            self.add(item, source, between := self.state(), cost)
+            yield item, source, (between := self.state()), cost
             source, cost = between, 0.0
-        self.add(spoken[-1] if spoken else "", source, target, cost)
+        yield spoken[-1] if spoken else "", source, target, cost
 
-    def add_choice(self, choice: Choice, source: int, target: int, cost: float) -> None:
+    def add_choice(self, choice: Choice, source: int, target: int, cost: float) -> _Parts:
         count = len(choice.items)
         if choice.weights:
             costs = [cost + _cost(share) for share in shares(choice)]
@@ -171,9 +182,9 @@ class _Builder:
             self.marks += [0] * count
         else:
             for item, item_cost in zip(choice.items, costs):
-                self.add(item, source, target, item_cost)
+                yield item, source, target, item_cost
 
-    def add_repeat(self, repeat: Repeat, source: int, target: int, cost: float) -> None:
+    def add_repeat(self, repeat: Repeat, source: int, target: int, cost: float) -> _Parts:
         copies = max(repeat.least, 1) if repeat.most is None else repeat.most
         if copies > limits.REPEAT or len(self.phrases) > limits.ARCS:
             cause = f"{self.rule} repeats an item {copies:,} times, which is too many"
@@ -199,7 +210,7 @@ class _Builder:
             if copies > 1:
                 self.arc(source, after, cost, mark=call)
             else:
-                self.add(repeat.item, source, after, cost)
+                yield repeat.item, source, after, cost
             source, cost = after, 0.0
 
     def wordless_mass(self, part: Expression) -> float | None:

@@ -103,16 +103,14 @@ def normalize(network: Network) -> Network:
     network = trim(network)
     if is_empty(network):
         raise FstlmError("the network has no path from its start to an end", Place(network.name))
-    if is_stochastic(network):
-        return network
-    potentials = backward_costs(network)
+    potentials = None if is_stochastic(network) else backward_costs(network)
     return normalize_states(network if potentials is None else push(network, potentials))
 
 
 def normalize_states(network: Network) -> Network:
     """Scale the choices of each state of a trim network to sum to 1."""
     totals = _state_costs(network)
-    costs = network.costs - totals.take(network.sources)
+    costs = network.costs - totals.take(network.sources)  # never negative, even by rounding
     return replace(network, costs=costs, final_costs=network.final_costs - totals)
 
 

@@ -27,6 +27,7 @@ NESTED = grammar_of(one_of(seq("a", TOP, "b"), "c"))
 def probabilities(grammar, max_words=5, **options):
     network = compile_grammar(grammar, **options)
     assert is_stochastic(network) and trim(network) is network
+    assert (network.costs >= 0).all() and (network.final_costs >= 0).all()
     return pytest.approx(network_probabilities(network, max_words, options.get("tags")), rel=1e-9)
 
 
@@ -167,6 +168,14 @@ def test_a_long_chain_of_rules():
     rules = {f"r{number}": one_of("stop", seq("go", Reference(f"r{number + 1}"))) for number in range(2000)}
     found = probabilities(grammar_of(Reference("r0"), **rules, r2000="stop"), 2, optimize=False)
     assert found == {"stop": 0.5, "go stop": 0.25}
+
+
+def test_the_deepest_nesting_that_readers_allow():
+    body = seq("a", optional(TOP), "b")
+    for _ in range(limits.NESTING):
+        body = optional(one_of("a", seq("b", body)))
+    network = compile_grammar(replace(grammar_of(body), depth=1), optimize=False)
+    assert network_probabilities(network, 1) == pytest.approx({"": 1 / 2, "a": 1 / 4, "b": 1 / 8})
 
 
 def test_improbable_sentences_do_not_underflow():

@@ -7,9 +7,9 @@ import pytest
 from fstlm.grammar import expected
 from fstlm.grammar.compiler import compile_grammar
 from fstlm.grammar.expected import expected_counts
-from fstlm.grammar.tree import Choice, Reference, Repeat, optional
-from tests.grammar.reference import grammar_of, one_of, random_grammar, seq, sentence_probabilities
 from fstlm.grammar.measures import describe
+from fstlm.grammar.tree import Choice, Reference, Repeat, optional
+from tests.grammar.reference import grammar_of, one_of, random_grammar, sentence_probabilities, seq
 
 
 def counts_of(grammar, order, optimize=True, **options):
