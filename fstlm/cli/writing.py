@@ -37,7 +37,7 @@ def coverage(inputs: options.Inputs, grammar: str, text: str, top: int, as_json:
 @options.loading()
 def weigh(inputs: options.Inputs, grammar: str, text: str, output: str, to: str | None) -> None:
     """Learn a grammar's weights from example sentences."""
-    fstlm.save(fstlm.weigh(inputs.main(grammar), inputs.other(text)), output, format=to)
+    fstlm.save(fstlm.weigh(inputs.main(grammar), inputs.other(text)), output, to=to)
 
 
 @options.command("draw", "music.jsgf -o music.svg --rule genre", "small.arpa -o model.dot")

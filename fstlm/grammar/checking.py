@@ -7,6 +7,7 @@ import numpy as np
 
 from fstlm.base.errors import Finding, FstlmError, Place
 from fstlm.grammar import analysis
+from fstlm.grammar.joining import JoinedGrammar
 from fstlm.grammar.tree import Grammar, walk
 from fstlm.text import files
 from fstlm.text.files import FilePath
@@ -36,6 +37,8 @@ def _of_grammar(grammar: Grammar) -> Iterator[Finding]:
     if not grammar.roots:
         cause = "the grammar has no rule to start from"
         yield Finding("error", FstlmError(cause, Place(grammar.name), "name one with --rule"))
+    if isinstance(grammar, JoinedGrammar) and grammar.open_lists:
+        yield Finding("note", grammar.open_lists_remark())
     public = [name for name, rule in grammar.rules.items() if rule.public]
     needed = set(map(str, analysis.undefined_references(grammar, [*grammar.roots, *public])))
     undefined = {

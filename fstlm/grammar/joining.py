@@ -13,6 +13,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
 from fstlm.base import limits
+from fstlm.base.errors import FstlmError, Place
 from fstlm.grammar.analysis import rule_groups
 from fstlm.grammar.tree import (
     NULL,
@@ -31,6 +32,7 @@ _Weighted = tuple[float, Expression]
 _Outcomes = dict[Hashable, _Weighted]  # by the state that is handed on to the left
 _Call = tuple[str, Hashable, int]
 _PASSES = 200
+_GROWING_PASSES = 30  # new states after these come from a word that has no end
 
 
 class Spelling(Protocol):
@@ -56,6 +58,10 @@ class JoinedGrammar(Grammar):
     open_lists: tuple[str, ...] = ()  # those that stand for any words until they are filled
     fillable: frozenset[str] = frozenset()
     refill: Callable[[Mapping[str, Choice]], "JoinedGrammar"] = field(kw_only=True)
+
+    def open_lists_remark(self) -> FstlmError:
+        cause = f"no list is given for {', '.join(self.open_lists)}, so any words match there"
+        return FstlmError(cause, Place(self.name), f"give one with --list {self.open_lists[0]}=FILE")
 
 
 def join_words(
@@ -126,12 +132,17 @@ class _Joiner:
         self.steps = 0
 
     def solve(self, roots: list[str]) -> None:
-        for _ in range(_PASSES):
-            self.done, self.changed, self.steps = {}, False, 0
+        for number in range(_PASSES):
+            self.done, self.changed, self.steps, states = {}, False, 0, self._state_count()
             for root in roots:
                 self._call((root, self.spelling.clear, 0))
             if not (self.recursive and self.changed):
                 return
+            if number >= _GROWING_PASSES and self._state_count() > states:
+                raise TooManyError
+
+    def _state_count(self) -> int:
+        return sum(map(len, self.outcomes.values()))
 
     def _need(self, expression: Expression, before: int) -> int:
         if isinstance(expression, str):
@@ -177,6 +188,7 @@ class _Joiner:
         after, state = self.spelling.spell("", state, self._need(expression, need))
         if isinstance(expression, Reference) and expression.name in self.rules:
             outcomes = self._call((expression.name, state, need))
+            self.steps += len(outcomes)
         else:
             outcomes = {state: (1.0, expression)}
         return {handed: (share, in_sequence([words, after])) for handed, (share, words) in outcomes.items()}
@@ -186,13 +198,18 @@ class _Joiner:
         for item in items[:-1]:
             needs.append(self._need(item, needs[-1]))
         outcomes: _Outcomes = {state: (1.0, NULL)}
+        settled: list[Expression] = []  # the end that all the outcomes share, backward
         for item, need in zip(reversed(items or (NULL,)), reversed(needs)):
+            if len(outcomes) == 1:
+                settled += (words for _, words in outcomes.values())
+                outcomes = {between: (share, NULL) for between, (share, _) in outcomes.items()}
             outcomes = _merged(
                 (handed, head_share * tail_share, in_sequence([head, tail]))
                 for between, (tail_share, tail) in outcomes.items()
                 for handed, (head_share, head) in self._join(item, between, need).items()
             )
-        return outcomes
+        end = in_sequence(reversed(settled))
+        return {handed: (share, in_sequence([words, end])) for handed, (share, words) in outcomes.items()}
 
     def _join_slot(self, slot: Slot, state: Hashable, need: int) -> _Outcomes:
         if slot.value is None and isinstance(slot.item, Choice) and (need or state != self.spelling.clear):
@@ -219,10 +236,11 @@ class _Joiner:
         outcomes: _Outcomes = {}
         for handed, (share, body) in bodies.items():
             self.changed |= handed not in earlier or abs(share / total - earlier[handed][0]) > 1e-12
-            if is_plain or not isinstance(body.item if isinstance(body, Slot) else body, str):
+            is_whole = is_plain and handed == self.spelling.clear
+            if is_whole or not isinstance(body.item if isinstance(body, Slot) else body, str):
                 if (call, handed) not in self.names:
-                    self.names[call, handed] = name if is_plain else unused_name(name, self.taken)
-                self.joined[self.names[call, handed]] = Rule(body, is_plain and rule.public, rule.place)
+                    self.names[call, handed] = name if is_whole else unused_name(name, self.taken)
+                self.joined[self.names[call, handed]] = Rule(body, is_whole and rule.public, rule.place)
                 body = Reference(self.names[call, handed])
             outcomes[handed] = share / total, body
         self.outcomes[call] = outcomes

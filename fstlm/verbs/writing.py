@@ -1,7 +1,7 @@
 """Tools for those who write grammars: what a text lacks, weights from examples, and pictures."""
 
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -9,15 +9,13 @@ import numpy as np
 from fstlm.base import progress
 from fstlm.base.arrays import Array
 from fstlm.base.errors import FstlmError, Place
-from fstlm.grammar.compiler import compile_grammar
 from fstlm.grammar.nearest import nearest_sentence
 from fstlm.grammar.parsing import log10_probs
 from fstlm.grammar.tree import Grammar
 from fstlm.grammar.weighing import weigh_grammar, weigh_network
 from fstlm.text.corpus import Corpus
 from fstlm.text.vocabulary import UNKNOWN, require_same_case
-from fstlm.verbs.loading import as_network, as_source, as_text
-from fstlm.wfst.algorithms import normalize
+from fstlm.verbs.loading import as_grammar, as_network, as_source, as_text
 from fstlm.wfst.network import Network
 
 _LONGEST_COMPARED = 200  # words of a sentence for which a nearest one is sought
@@ -50,7 +48,7 @@ class Coverage:
 
 def coverage(grammar: Any, text: Any, *, top: int = 10) -> Coverage:
     """How much of a text a grammar or network accepts, with the `top` commonest sentences and words it lacks."""
-    source, network = _with_network(grammar)
+    network = as_network(source := as_grammar(grammar))
     sentences, counts = _distinct_sentences(text, network)
     missed = np.flatnonzero(log10_probs(source, sentences) == -np.inf)
     uncovered, times = sentences.take(missed), counts.take(missed)
@@ -72,8 +70,8 @@ def coverage(grammar: Any, text: Any, *, top: int = 10) -> Coverage:
 
 def weigh(grammar: Any, text: Any) -> Grammar | Network:
     """The same grammar or network with the weights that the example sentences suggest. No sentence is lost."""
-    source, network = _with_network(grammar)
-    sentences, counts = _distinct_sentences(text, network)
+    source = as_grammar(grammar)
+    sentences, counts = _distinct_sentences(text, as_network(source))
     if isinstance(source, Grammar):
         return weigh_grammar(source, sentences, counts)
     return weigh_network(source, sentences, counts)
@@ -89,20 +87,11 @@ def draw(source: Any, *, to: str = "svg", network: bool = False) -> str:
     if to not in ("svg", "dot"):
         raise FstlmError(f"cannot draw as {to}", remedy="write .svg or .dot, or choose with --to")
     loaded = as_source(source)
+    loaded = loaded.to_network() if hasattr(loaded, "to_network") else as_grammar(loaded)
     if isinstance(loaded, Grammar) and to == "svg" and not network:
         return railroads.draw_rules(loaded)
-    graph = loaded.to_network() if hasattr(loaded, "to_network") else as_network(loaded)
+    graph = as_network(loaded) if isinstance(loaded, Grammar) else loaded
     return graphs.network_as_svg(graph) if to == "svg" else graphs.network_as_dot(graph)
-
-
-def _with_network(grammar: Any) -> tuple[Grammar | Network, Network]:
-    source = as_source(grammar)
-    if isinstance(source, Grammar):
-        return source, compile_grammar(source)
-    if isinstance(source, Network):
-        return source, normalize(replace(source, outputs=None))
-    place = Place(source.name) if hasattr(source, "name") else None
-    raise FstlmError("this is not a grammar or a network", place, "if it is, name its format with --from")
 
 
 def _distinct_sentences(source: Any, network: Network) -> tuple[Corpus, Array]:

@@ -32,7 +32,7 @@ def draw_rules(grammar: Grammar) -> str:
         diagram.attrs["y"] = height + 34
         pieces: list[str] = []
         diagram.writeSvg(pieces.append)
-        parts.append("".join(pieces))
+        parts.append("".join(pieces).replace("]]>", "]]&gt;"))  # the library escapes all else
         width = max(width, float(diagram.attrs["width"]), 40 + 9 * columns(label(name)))
         height += 34 + float(diagram.attrs["height"])
     more = len(names) - _RULES

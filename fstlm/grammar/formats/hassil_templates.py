@@ -26,6 +26,7 @@ from fstlm.grammar.tree import (
 from fstlm.text.reading import Reading, split_words, tidy
 
 RUN_TIME_LISTS = ("name", "area", "floor")  # Home Assistant supplies these from the user's home
+_WRITTEN_WITHOUT_SPACES = ("ja", "km", "lo", "my", "th", "yue", "zh")  # each piece is then a word
 _PERMUTED = 6
 _RANGE = 100_000
 _FRACTIONS = {"": (), "halves": (5,), "tenths": range(1, 10)}
@@ -78,6 +79,7 @@ class Translation:
         self.text, self.name, self.bound = text, name, lists
         self.language = self._field(document, "language", str)
         self.spaced = _is_true(self._field(document, "settings", dict).get("ignore_whitespace"))
+        self.spaced |= re.split("[-_]", self.language)[0] in _WRITTEN_WITHOUT_SPACES
         self.top = self._scope(document, _Scope({}, {}), 0)
         self.rules: dict[str, Rule] = {}
         self.intents: list[str] = []

@@ -61,11 +61,8 @@ def bind(
     sources = (*grammar.sources, *(place.file for place in places.values()))
     if isinstance(grammar, JoinedGrammar):
         filled = grammar.refill(phrases) if phrases else grammar
-        if names := filled.open_lists:
-            remedy = f"fill each as in --list {names[0]}=FILE"
-            progress.note(
-                f"{grammar.name}: no list is given for {', '.join(names)}, so any words match; {remedy}"
-            )
+        if filled.open_lists:
+            progress.note(str(filled.open_lists_remark()))
         return replace(filled, depth=grammar.depth, sources=sources).rooted_at(*grammar.roots)
     rules = dict(grammar.rules)
     for name, choice in phrases.items():

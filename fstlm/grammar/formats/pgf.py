@@ -29,9 +29,9 @@ from fstlm.grammar.formats.gf.binary import (
 )
 from fstlm.grammar.formats.gf.forest import Forest, Node
 from fstlm.grammar.formats.gf.rules import CLOSE, OPEN, Rules, Stretch
-from fstlm.grammar.formats.gf.tokens import Tokens
-from fstlm.grammar.joining import JoinedGrammar, TooManyError, join_words
-from fstlm.grammar.tree import Choice, Rule, Slot, walk
+from fstlm.grammar.formats.gf.tokens import START, Tokens
+from fstlm.grammar.joining import JoinedGrammar, TooManyError, join_words, unused_name
+from fstlm.grammar.tree import Choice, Reference, Rule, Sequence, Slot, walk
 from fstlm.text import files
 from fstlm.text.files import FilePath
 from fstlm.text.reading import PLAIN, Reading
@@ -145,9 +145,13 @@ class _Source:
         self, rules: dict[str, Rule], root: str, budget: int, lists: Mapping[str, Choice]
     ) -> JoinedGrammar:
         filled = {**rules, **{name: Rule(Slot(name, phrases)) for name, phrases in lists.items()}}
-        filled[root] = replace(filled[root], public=True)
-        budget = 20 * (budget + sum(len(phrases.items) for phrases in lists.values()))
-        joined = join_words(filled, [root], Tokens(self.syntaxes[0].pres, self.reading), budget)
+        top = root
+        if _has_joining_tokens(self.syntaxes[0]):
+            top = unused_name("Sentence", dict.fromkeys(filled, 1))
+            filled[top] = Rule(Sequence((START, Reference(root))))
+        filled[top] = replace(filled[top], public=True)
+        budget = 3 * budget + 20 * sum(len(phrases.items) for phrases in lists.values())
+        joined = join_words(filled, [top], Tokens(self.syntaxes[0].pres, self.reading), budget)
         # A category that needs several rules has several forms, which one list cannot give.
         fillable = {name for name in rules if name in self.pgf.categories and f"{name}_2" not in rules}
         literals = (
@@ -155,7 +159,7 @@ class _Source:
         )
         return JoinedGrammar(
             joined,
-            (root,),
+            (top,),
             self.name,
             self.syntaxes[0].code,
             sources=self.sources,
@@ -230,7 +234,7 @@ def _start(pgf: Pgf, text: str, name: str) -> tuple[str, Tree | None]:
         pattern = _pattern(runtime.readExpr(text), None, pgf, name)
     except (runtime.PGFError, ValueError, TypeError):
         pattern = None
-    if pattern is None:
+    if pattern is None or text.count("(") != text.count(")"):  # the runtime overlooks an open bracket
         remedy = "give a category, or a tree with ? for its holes, as in 'Is ? (Very ?)'"
         raise FstlmError(f"{text!r} is not a tree", Place(name), remedy)
     return pgf.functions[pattern.function].type.category, pattern

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from fstlm.grammar.formats.gf.binary import LITERAL_CATEGORIES, MISSING, Symbol, Symbols
 from fstlm.grammar.formats.gf.forest import Forest, Growth, Node
-from fstlm.grammar.formats.gf.tokens import Tokens
+from fstlm.grammar.formats.gf.tokens import START, Tokens
 from fstlm.grammar.joining import TooManyError, in_sequence, unused_name
 from fstlm.grammar.tree import Choice, Expression, Reference, Rule, Tag, Wildcard, walk
 
@@ -96,7 +96,7 @@ class Rules:
                 words, meaning = words[word_count:], meaning[meaning_count:]
 
     def _tag(self, tokens: list[str]) -> Tag:
-        spelled, _ = self.meanings.spell(" ".join(tokens), self.meanings.clear, 0)
+        spelled, _ = self.meanings.spell(" ".join([START, *tokens]), self.meanings.clear, 0)
         parts = ("?" if isinstance(part, Wildcard) else part for part in walk(spelled))
         text = " ".join(part for part in parts if isinstance(part, str))
         return Tag(text.replace(f"{OPEN} ", "(").replace(f" {CLOSE}", ")").replace(CLOSE, ")"))

@@ -7,6 +7,7 @@ from fstlm.grammar.joining import TooManyError, in_sequence
 from fstlm.grammar.tree import Expression, Wildcard
 from fstlm.text.reading import PLAIN, Reading
 
+START = "\x07"  # an empty token, for a BIND at the start of a sentence to join
 _SEE, _HOLD = 1, 2  # what the left needs of the next word: how it starts, or the word itself
 _LONGEST_WORD = 200
 
@@ -52,13 +53,13 @@ class Tokens:
                 held = held.upper() if token == CAPITALS else held[:1].upper() + held[1:]
             else:
                 words.append("" if bound else held)
-                held, bound = token + held * bound, False
+                held, bound = token.strip(START) + held * bound, False
                 start = next((alike for prefix, alike in self._starts if token.startswith(prefix)), None)
-        if len(held) > _LONGEST_WORD and need:
+        if len(held) > _LONGEST_WORD and (need or bound):
             raise TooManyError
-        if need < _HOLD:
+        if need < _HOLD and not bound:
             words.append(held)
-            held, bound = "", False
+            held = ""
         spoken = (
             Wildcard() if LITERAL in word else self.reading.spoken(word).strip() for word in words[::-1]
         )
