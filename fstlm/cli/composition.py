@@ -7,20 +7,15 @@ import click
 import fstlm
 from fstlm.cli import options
 
-_state = click.option("--state", metavar="NAME", help="Use this state of a per-state model.")
-_words = click.option(
-    "--words", metavar="FILE", help="An FST's symbol table: used if it exists, and written if not."
-)
-
 
 @options.command("compose", "commands.jsgf model.arpa -o weighted.fst")
 @click.argument("network", type=options.INPUT)
 @click.argument("model", type=options.INPUT)
 @options.output(required=True)
 @options.to_format
-@_words
+@options.words
 @click.option("--keep-weights", is_flag=True, help="Multiply by the network's own probabilities.")
-@_state
+@options.state
 @options.loading()
 def compose(
     inputs: options.Inputs,
@@ -50,7 +45,7 @@ def compose(
 )
 @options.output(required=True)
 @options.to_format
-@_words
+@options.words
 @click.option(
     "--exact/--epsilon",
     default=None,
@@ -60,7 +55,7 @@ def compose(
     "--measure", type=options.INPUT, metavar="TEXT", help="Show epsilon backoff's error on this text."
 )
 @options.as_json
-@_state
+@options.state
 @options.loading()
 def combine(
     inputs: options.Inputs,
@@ -79,11 +74,13 @@ def combine(
 
     The model also fills the grammar's wildcards.
     """
+    from fstlm.verbs.composition import epsilon_error
+
     if measure and output == "-":
         raise click.UsageError("--measure prints its figures, so the network must go to a file")
     loaded = inputs.other(model)
     combined = fstlm.combine(inputs.main(grammar), loaded, weight, exact=exact, state=state)
-    error = measure and fstlm.epsilon_error(loaded, inputs.other(measure, format="text"), state=state)
+    error = measure and epsilon_error(loaded, inputs.other(measure), state=state)
     fstlm.save(combined, output, to=to, words=words)
     if error:
         options.write_figures("-", dataclasses.asdict(error), as_json)

@@ -7,9 +7,10 @@ import numpy as np
 
 from fstlm.base import progress
 from fstlm.base.errors import FstlmError, Place
+from fstlm.grammar.tree import Grammar
 from fstlm.ngram.model import LanguageModel
-from fstlm.text.vocabulary import UNKNOWN, require_same_case
-from fstlm.verbs.loading import as_model, as_network, as_text
+from fstlm.text.vocabulary import UNKNOWN
+from fstlm.verbs.loading import as_model, as_network, as_source, as_text, check_case
 from fstlm.wfst import combination, composition
 from fstlm.wfst.algorithms import is_empty, trim
 from fstlm.wfst.backoff import BackoffNetwork, path_costs
@@ -66,7 +67,7 @@ def combine(
             if exact is None and (compact.words == EPSILON).any():
                 progress.note("the model's backoff is epsilon arcs; --measure TEXT shows the error of that")
             return BackoffNetwork.of(combination.combine(optimize(grammar), compact, weight))
-    return combination.combine(optimize(grammar), combination.exact_network(model), weight)
+    return optimize(combination.combine(optimize(grammar), combination.exact_network(model), weight))
 
 
 def epsilon_error(model: Any, text: Any, *, state: str | None = None) -> EpsilonError:
@@ -76,7 +77,7 @@ def epsilon_error(model: Any, text: Any, *, state: str | None = None) -> Epsilon
     """
     model, text = as_model(model, state=state), as_text(text)
     corpus = text.corpus()
-    require_same_case({"the model": model.vocabulary, text.name: corpus.vocabulary})
+    check_case(model, corpus)
     best, summed = path_costs(model.to_network(), corpus)
     scored = best < np.inf
     if not scored.any():
@@ -92,9 +93,10 @@ def epsilon_error(model: Any, text: Any, *, state: str | None = None) -> Epsilon
 
 
 def _loaded(network: Any, model: Any, state: str | None) -> tuple[Network, LanguageModel]:
-    network, model = as_network(network), as_model(model, state=state)
-    require_same_case({network.name: network.vocabulary, "the model": model.vocabulary})
-    return network, model
+    network, model = as_source(network), as_model(model, state=state)
+    compiled = as_network(network)
+    check_case(network if isinstance(network, Grammar) else compiled, model)
+    return compiled, model
 
 
 def _note_unknown_words(network: Network, model: LanguageModel) -> None:

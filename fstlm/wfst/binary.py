@@ -52,6 +52,8 @@ def _at_every_word(words: Array, layout: np.dtype[Any]) -> Array:
 
 def encode(machine: Machine, arc_type: str) -> Iterator[bytes | memoryview]:
     """A vector FST, in pieces, with each state's arcs sorted by input label."""
+    if arc_type not in _WEIGHT_TYPES:
+        raise FstlmError(f"there is no arc type {arc_type}", remedy="use standard, log or log64")
     state_count, arc_count = len(machine.final_costs), len(machine.sources)
     tables = {_HAS_INPUT_SYMBOLS: machine.input_symbols, _HAS_OUTPUT_SYMBOLS: machine.output_symbols}
     flags = sum(flag for flag, table in tables.items() if table is not None)

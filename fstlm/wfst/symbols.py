@@ -14,7 +14,6 @@ from fstlm.text import files
 from fstlm.text.files import FilePath
 from fstlm.text.reading import PLAIN, Reading
 from fstlm.text.vocabulary import END, UNKNOWN, Vocabulary
-from fstlm.wfst.backoff import BackoffNetwork
 from fstlm.wfst.binary import Machine
 from fstlm.wfst.formats.fields import Fields
 from fstlm.wfst.network import EPSILON, Network
@@ -140,7 +139,6 @@ class Labeling:
 
     def machine(self, network: Network, backoff: bool) -> Machine:
         """Arcs whose words have no label are dropped. With `backoff`, epsilon arcs read #0."""
-        backoff = backoff or isinstance(network, BackoffNetwork)
         outputs = network.words if self.is_ours else self.labels.take(network.words)
         inputs = (
             np.where(outputs == EPSILON, np.int32(self._backoff_label()), outputs) if backoff else outputs

@@ -13,6 +13,7 @@ from fstlm.text.files import FilePath
 from fstlm.text.reading import Reading
 from fstlm.text.strings import Strings
 from fstlm.wfst import symbols
+from fstlm.wfst.backoff import BackoffNetwork
 from fstlm.wfst.binary import Machine
 from fstlm.wfst.formats.fields import Fields, printed, symbols_of
 from fstlm.wfst.network import Network
@@ -69,7 +70,7 @@ def write(network: Network, path: FilePath, words: FilePath | None = None, backo
     A transducer's output symbols are percent-encoded where they hold spaces, and go to STEM.outputs.txt.
     """
     labeling = symbols.Labeling.of(network.vocabulary, words)
-    machine = labeling.machine(network, backoff)
+    machine = labeling.machine(network, backoff or isinstance(network, BackoffNetwork))
     output_table = labeling.table
     if network.outputs is not None:
         tags = symbols.output_table(network).items()

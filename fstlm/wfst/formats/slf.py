@@ -97,7 +97,7 @@ class _File:
         self, block: _Block, parts: dict[int, NodeNetwork], scale: float | None, uniform: bool
     ) -> NodeNetwork:
         fields = self.fields
-        node_count = self._declared(block.header, "N", "nodes", None)
+        node_count = self._declared(block.header, "N", "nodes", len(block.nodes) or None)
         self._declared(block.header, "L", "links", len(block.links))
         numbers = self._column(block.nodes, "I")
         nodes = fields.integers(numbers, "a node", node_count)
