@@ -54,7 +54,6 @@ def write(grammar: Grammar) -> str:
     """A grammar for HParse, which has no weights, tags or recursion, and wants each rule before its use."""
     draft = Draft(grammar, "HTK EBNF", wildcards=False)
     draft.rewrite(partial(_without_meanings, draft))
-    draft.prune()
     inline_wordless_rules(draft)
     remove_left_recursion(draft)
     remove_right_recursion(draft)

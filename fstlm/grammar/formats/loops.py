@@ -30,7 +30,7 @@ from fstlm.grammar.tree import (
 )
 
 _Ways = dict[str | None, list[Weighed]]  # what follows each unknown rule at the start; None: no unknown does
-_MOST_TERMS = 200_000  # solving a dense network takes the cube of its states
+_MOST_TERMS = 20_000  # solving a dense network takes the cube of its states
 
 
 def recursive_groups(draft: Draft) -> list[list[str]]:
@@ -59,7 +59,7 @@ def inline_wordless_rules(draft: Draft) -> set[str]:
         )
         if not speaks:
             wordless.update(dict.fromkeys(group, NULL))
-        for name in group if wordless else ():
+        for name in group:
             draft.bodies[name] = draft.given(draft.bodies[name], leaf)[1]
             if not speaks:
                 wordless[name] = draft.bodies[name]
