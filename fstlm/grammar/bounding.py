@@ -33,9 +33,7 @@ def within_depth(grammar: Grammar, depth: int) -> Grammar:
 
     def add(name: str, like: str, body: Expression) -> Reference:
         rules[name] = replace(grammar.rules[like], body=body)
-        if len(rules) > len(grammar.rules) + 10 * limits.REPEAT:
-            cause = f"its rules cannot be unrolled to depth {depth:,}"
-            raise FstlmError(cause, Place(grammar.name), "give a smaller --depth")
+        _require_room(grammar, len(rules), "--depth")
         return Reference(name)
 
     def cut(caller: str, level: int, ranks: dict[str, int], part: Expression) -> Expression:
@@ -95,6 +93,7 @@ def within_words(grammar: Grammar, max_words: int) -> Grammar:
         copy, name, room = pending.pop()
         if copy not in rules:
             rules[copy] = replace(grammar.rules[name], body=fit(grammar.rules[name].body, room))
+            _require_room(grammar, len(rules), "--max-words")
     return replace(grammar, rules=rules)
 
 
@@ -124,6 +123,13 @@ def _fewest(part: Expression, fewest: dict[str, float]) -> float:
     if isinstance(part, Slot):
         return _fewest(part.item, fewest)
     return fewest[part.name] if isinstance(part, Reference) else isinstance(part, Wildcard)
+
+
+def _require_room(grammar: Grammar, rule_count: int, flag: str) -> None:
+    if rule_count > len(grammar.rules) + 10 * limits.REPEAT:
+        raise FstlmError(
+            "its rules cannot be unrolled that far", Place(grammar.name), f"give a smaller {flag}"
+        )
 
 
 def _at_level(name: str, level: int) -> str:

@@ -5,7 +5,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from fstlm.base.arrays import Array, pair, ranges
+from fstlm.base.arrays import Array, changes, pair, ranges
 from fstlm.text.corpus import Corpus
 from fstlm.text.vocabulary import END, UNKNOWN
 from fstlm.wfst.graph import merge_rows
@@ -36,13 +36,17 @@ def in_batches(work: Callable[[Corpus], Result], corpus: Corpus, size: int) -> I
 def find_all(keys: Array, wanted: Array, most: float = np.inf) -> tuple[Array, Array]:
     """Every match in the sorted keys, as (position in `wanted`, position in `keys`)."""
     starts = keys.searchsorted(wanted)
-    sizes = keys.searchsorted(wanted, "right") - starts
+    return runs(starts, keys.searchsorted(wanted, "right") - starts, most)
+
+
+def runs(starts: Array, sizes: Array, most: float) -> tuple[Array, Array]:
+    """Every position of these runs, as (run, position)."""
     if sizes.max(initial=0) <= 1:
         rows = sizes.nonzero()[0]
         return rows, starts.take(rows)
     if sizes.sum() > most:
         raise Crowded
-    return np.arange(len(wanted)).repeat(sizes), ranges(starts, sizes)
+    return np.arange(len(sizes)).repeat(sizes), ranges(starts, sizes)
 
 
 class Matcher:
@@ -50,22 +54,33 @@ class Matcher:
 
     def __init__(self, network: Network, wildcards: bool = True) -> None:
         self.network = network
-        self._keys = pair(network.sources, network.words)
-        self._wildcards = wildcards and bool((network.words == UNKNOWN).any())
+        keys = pair(network.sources, network.words)
+        self._starts = np.append(np.flatnonzero(changes(keys)), len(keys))
+        self._keys = np.append(keys.take(self._starts[:-1]), np.iinfo(np.int64).max)
+        self._sizes = np.append(np.diff(self._starts), 0)
+        self._wild = None
+        if wildcards and (network.words == UNKNOWN).any():
+            self._wild = self._runs(np.arange(network.state_count), np.full(network.state_count, UNKNOWN))
 
     def arcs(self, states: Array, words: Array, most: float) -> tuple[Array, Array]:
         """Every arc that reads one of the words in its state, as (position in `states`, arc), in order."""
-        wanted = pair(states, words)
-        if not self._wildcards:
-            return find_all(self._keys, wanted, most)
-        wild = np.where(words > UNKNOWN, pair(states, np.full_like(words, UNKNOWN)), -1)
-        rows, arcs = find_all(self._keys, np.column_stack([wanted, wild]).ravel(), most)
+        starts, sizes = self._runs(states, words)
+        if self._wild is None:
+            return runs(starts, sizes, most)
+        starts = np.column_stack([starts, self._wild[0].take(states)])
+        sizes = np.column_stack([sizes, self._wild[1].take(states) * (words > UNKNOWN)])
+        rows, arcs = runs(starts.ravel(), sizes.ravel(), most)
         return rows >> 1, arcs
 
     def costs(self, corpus: Corpus) -> Array:
         """-ln of each sentence's probability, summed over its paths. The network has no epsilons."""
         batches = in_batches(self._batch_costs, corpus.in_vocabulary(self.network.vocabulary), 1 << 16)
         return np.concatenate([np.empty(0), *batches])
+
+    def _runs(self, states: Array, words: Array) -> tuple[Array, Array]:
+        wanted = pair(states, words)
+        found = self._keys.searchsorted(wanted)
+        return self._starts.take(found), self._sizes.take(found) * (self._keys.take(found) == wanted)
 
     def _batch_costs(self, corpus: Corpus) -> Array:
         network, most = self.network, CROWD if len(corpus) > 1 else np.inf

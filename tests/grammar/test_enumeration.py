@@ -102,3 +102,8 @@ def test_depth_keeps_the_ratios():
 def test_a_loop_without_words_is_finite():
     source = grammar(e=seq("a", Repeat(Tag("t"))))
     assert listed(source) == listed(compile_grammar(source, tags=True)) == ["a"]
+
+
+def test_a_depth_past_the_limit():
+    with pytest.raises(FstlmError, match="smaller --depth"):
+        within_depth(grammar(e=Repeat("a")), 10**9)
