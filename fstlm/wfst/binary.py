@@ -6,6 +6,7 @@ OpenFst trusts what it reads and can end the process on a damaged file, so users
 import struct
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -93,9 +94,10 @@ def _string(text: bytes) -> bytes:
 
 def _encode_symbols(symbols: dict[int, str]) -> bytes:
     head = _SYMBOLS_MAGIC + _string(b"words") + struct.pack("<qq", max(symbols) + 1, len(symbols))
-    return head + b"".join(
-        _string(symbol.encode()) + label.to_bytes(8, "little") for label, symbol in symbols.items()
-    )
+    encoded = list(map(str.encode, symbols.values()))
+    lengths = np.fromiter(map(len, encoded), "<i4").view("V4").tolist()
+    labels = np.fromiter(symbols, "<i8").view("V8").tolist()
+    return head + b"".join(chain.from_iterable(zip(lengths, encoded, labels)))
 
 
 def decode(data: bytes, name: str, encoding: str = "utf-8") -> Machine:
@@ -202,20 +204,20 @@ def _vector_body(cursor: _Cursor, weight: str, state_count: int) -> tuple[Array,
     ends = places + state_width + arc_width * words.take(places + state_width - 2).astype(np.int64)
     following = np.searchsorted(places, ends)
     following[places.take(following, mode="clip") != ends] = len(places)
-    chain = _chain(following)
-    places, ends = places.take(chain), ends.take(chain)
-    _require((places[0] == 0 and ends[-1] == len(words)) if len(chain) else not len(words))
-    _require(state_count in (-1, len(chain)))  # an FST written to a pipe may not state its size
+    rows = _path(following)
+    places, ends = places.take(rows), ends.take(rows)
+    _require((places[0] == 0 and ends[-1] == len(words)) if len(rows) else not len(words))
+    _require(state_count in (-1, len(rows)))  # an FST written to a pipe may not state its size
     states = _at_every_word(words, state_layout)[places].view(state_layout)
     within = ranges(np.zeros_like(places), states["sizes"])
     arc_places = np.repeat(places + state_width, states["sizes"]) + within * arc_width
     return states, _at_every_word(words, arc_layout)[arc_places].view(arc_layout)
 
 
-def _chain(following: Array) -> Array:
+def _path(following: Array) -> Array:
     """0, following[0], following[following[0]] and so on up to the end, by jumps that double in length."""
     end = len(following)
-    chain, jumps = np.zeros(1, np.int64), np.append(following, end)
-    while chain[-1] != end:
-        chain, jumps = np.concatenate([chain, jumps.take(chain)]), jumps.take(jumps)
-    return chain[chain != end]
+    path, jumps = np.zeros(1, np.int64), np.append(following, end)
+    while path[-1] != end:
+        path, jumps = np.concatenate([path, jumps.take(path)]), jumps.take(jumps)
+    return path[path != end]

@@ -109,7 +109,7 @@ def _fill_wildcards(grammar: Network, model: Network) -> Network:
         after = np.where(words == EPSILON, first + states.searchsorted(next_histories), after_word)
         parts.add_arcs(first + rows, after, words, model.costs.take(arcs))
         parts.add_arcs(
-            source, first + states.searchsorted(model.start), EPSILON, cost + going_on[model.start]
+            source, first + int(states.searchsorted(model.start)), EPSILON, cost + going_on[model.start]
         )
         if source in in_runs:
             parts.add_arcs(histories + arrivals[source], histories + first, EPSILON, cost + going_on)

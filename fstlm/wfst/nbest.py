@@ -8,9 +8,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fstlm.base.arrays import Array, changes, group_rows, offsets_of
+from fstlm.base.arrays import Array, group_rows, offsets_of
 from fstlm.base.errors import FstlmError, Place
 from fstlm.text.corpus import Corpus
+from fstlm.wfst.algorithms import topological_levels
 from fstlm.wfst.network import EPSILON, Network
 
 _ROUNDING = 1e-9  # relative; the same path is added up in different orders
@@ -55,20 +56,14 @@ def best_sentences(network: Network, n: int, starts: Array | None = None) -> Pat
     return search.paths(complete.take(order[ranks < n]))
 
 
-def costs_to_end(network: Network) -> Array:
+def _costs_to_end(network: Network) -> Array:
     """The cost of the best way from each state of an acyclic network to the end."""
-    waiting = np.bincount(network.targets, minlength=network.state_count)
-    levels, states = [], np.flatnonzero(waiting == 0)
-    while len(states):
-        levels.append(network.leaving(states)[1])
-        targets = network.targets.take(levels[-1])
-        np.subtract.at(waiting, targets, 1)
-        freed = np.sort(targets[waiting.take(targets) == 0])
-        states = freed[changes(freed)]
-    if waiting.any():
+    levels = topological_levels(network)
+    if levels is None:
         raise FstlmError("has a cycle, so it is not a lattice", Place(network.name))
     best = network.final_costs.copy()
-    for arcs in reversed(levels):
+    for states in reversed(levels):
+        arcs = network.leaving(states)[1]
         through = network.costs.take(arcs) + best.take(network.targets.take(arcs))
         np.minimum.at(best, network.sources.take(arcs), through)
     return best
@@ -77,7 +72,7 @@ def costs_to_end(network: Network) -> Array:
 class _Search:
     def __init__(self, network: Network, n: int, owner_count: int) -> None:
         self.network, self.n = network, n
-        self.remaining = costs_to_end(network)
+        self.remaining = _costs_to_end(network)
         self.bounds = np.full(owner_count, np.finfo(np.float64).max)  # n sentences cost no more than this
         self.previous_steps, self.step_arcs = [np.empty(0, np.int32)], [np.empty(0, np.int64)]
         self.step_count = 0

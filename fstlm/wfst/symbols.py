@@ -28,11 +28,12 @@ _MISSING = -1
 def read_table(path: FilePath, reading: Reading = PLAIN) -> Table:
     fields = Fields(reading.text(path), files.name_of(path))
     lines = np.flatnonzero(fields.counts)
-    symbols = fields.column(lines, 0)
-    fields.refuse(
-        symbols, fields.counts.take(lines) != 2, "a symbol table has a word and its id on each line"
-    )
-    ids = fields.integers(fields.column(lines, 1), "an id", 2**31)
+    symbols, counts = fields.column(lines, 0), fields.counts.take(lines)
+    fields.refuse(symbols, counts < 2, "a symbol table has a word and its id on each line")
+    ids = fields.integers(fields.column(lines, counts - 1), "an id", 2**31)
+    # To Kaldi a no-break space is a letter, so a symbol runs up to the id.
+    lasts = fields.column(lines, counts - 2)
+    symbols = replace(symbols, lengths=lasts.starts + lasts.lengths - symbols.starts)
     table = dict(zip(ids.tolist(), symbols.strings().tolist()))
     if len(table) < len(ids):
         repeated = np.ones(len(ids), bool)

@@ -33,7 +33,7 @@ class Fields:
         """One field of each line; empty where the line is too short."""
         if not len(self.all):
             return Spans(self.all.data, np.zeros_like(lines), np.zeros_like(lines))
-        rows = self.firsts.take(lines) + position
+        rows: Array = self.firsts.take(lines) + position
         lengths = self.all.lengths.take(rows, mode="clip") * (position < self.counts.take(lines))
         return Spans(self.all.data, self.all.starts.take(rows, mode="clip"), lengths)
 

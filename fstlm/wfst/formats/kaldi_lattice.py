@@ -33,7 +33,7 @@ def read(path: FilePath, reading: Reading, words: FilePath | None = None) -> lis
     fields = Fields(reading.text(path), name)
     keys, lines = _keys_and_entries(fields)
     if not len(keys):
-        return []
+        raise FstlmError("holds no lattice", Place(name))
     owners, counts = np.searchsorted(keys, lines) - 1, fields.counts.take(lines)
     is_arc = counts > 2
     sources = fields.integers(fields.column(lines, 0), "a state")

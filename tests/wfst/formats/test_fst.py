@@ -10,7 +10,7 @@ from fstlm.wfst.formats import fst, fst_text
 from tests.wfst.samples import STEEP_BACKOFF, network_of, paths, probabilities, random_arpa, random_network
 
 GO_HOME = network_of([(0, 1, "go", 0.5), (0, 2, "stop", 0.5), (1, 2, "home", 1), (1, 2, "", 0.1)], {2: 1})
-THEIRS = "<eps> 0\nstop 1\nhome 2\ngo 3\nother 4\n#0 5\n<s> 6\n</s> 7\n"
+THEIRS = "<eps> 0\nstop 1\nhome 2\ngo 3\nno\xa0break 4\n#0 5\n<s> 6\n</s> 7\n"
 
 
 def labels(path):
