@@ -19,7 +19,7 @@ from fstlm.grammar.formats.printing import (
     finished,
     rule_names,
 )
-from fstlm.grammar.formats.unrolling import unroll
+from fstlm.grammar.formats.unrolling import note_if_huge, unroll
 from fstlm.grammar.tree import (
     NULL,
     Choice,
@@ -65,6 +65,7 @@ def write(grammar: Grammar) -> str:
     draft.bodies = {name: draft.bodies[name] for name in kept[1:] + kept[:1]}
     draft.rewrite(partial(_without_weights, draft))
     order = [name for (name,) in draft.groups() if name not in wordless]
+    note_if_huge(draft, "HTK", "an SLF network")
     printer = _Printer(draft, rule_names(order))
     main: Expression = Reference(root)
     if root in wordless or (root == "main" and main not in draft.parts()):

@@ -13,7 +13,12 @@ from fstlm.grammar.analysis import recursions
 from fstlm.grammar.formats.building import sequence_of
 from fstlm.grammar.formats.draft import Draft, listed
 from fstlm.grammar.formats.linking import Linker, find_grammar, require_public
-from fstlm.grammar.formats.loops import inline_wordless_rules, recursive_groups, remove_left_recursion
+from fstlm.grammar.formats.loops import (
+    inline_wordless_rules,
+    put_right_recursion_last,
+    recursive_groups,
+    remove_left_recursion,
+)
 from fstlm.grammar.formats.parsing import C_COMMENT, QUOTED, InfixParser, Module, read_text, tokens, unescape
 from fstlm.grammar.formats.printing import (
     InfixPrinter,
@@ -23,7 +28,7 @@ from fstlm.grammar.formats.printing import (
     quoted,
     rule_names,
 )
-from fstlm.grammar.formats.unrolling import unroll
+from fstlm.grammar.formats.unrolling import note_if_huge, unroll
 from fstlm.grammar.tree import (
     NULL,
     VOID,
@@ -60,12 +65,14 @@ def write(grammar: Grammar) -> str:
     draft.rewrite(draft.without_slots)
     inline_wordless_rules(draft)
     remove_left_recursion(draft)
+    put_right_recursion_last(draft)
     _unroll_if_asked(draft)
     draft.rewrite(draft.without_counts)
     draft.rewrite(partial(_with_even_repeats, draft))
     order = draft.in_order([root := draft.root()])
     if hidden := [name for name in order[1:] if name in grammar.rules and grammar.rules[name].public]:
         draft.note(f"PocketSphinx uses one public rule, so {root} is, and these are not: {listed(hidden)}")
+    note_if_huge(draft, "PocketSphinx", "an FSG")
     printer = _Printer(draft, rule_names(order, _legal_name, _SPECIAL))
     locale = f" {grammar.language}" if re.fullmatch(_LOCALE, grammar.language or "") else ""
     title = identifier(Path(grammar.name).name.partition(".")[0])

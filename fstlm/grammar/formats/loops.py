@@ -26,6 +26,7 @@ from fstlm.grammar.tree import (
     Tag,
     Wildcard,
     children,
+    rewrite,
     walk,
 )
 
@@ -84,6 +85,26 @@ def remove_right_recursion(draft: Draft) -> None:
         draft.rewrite(mirrored)
         remove_left_recursion(draft, "right")
         draft.rewrite(mirrored)
+
+
+def put_right_recursion_last(draft: Draft) -> None:
+    """PocketSphinx takes a recursive reference only at the very end, or followed by plain tags."""
+
+    def reordered(part: Expression) -> Expression:
+        items = list(children(part)) if isinstance(part, Sequence) else []
+        after: list[Expression] = []
+        while items and not any(isinstance(leaf, Reference) or _is_word(leaf) for leaf in walk(items[-1])):
+            after.insert(0, items.pop())
+        if all(isinstance(item, Tag) for item in after) or not items:
+            return part
+        if not any(group_of.get(used.name) == group_of[name] for used in references(items[-1])):
+            return part
+        draft.note("a choice of tags after a recursive reference now comes before it")
+        return sequence_of([*items[:-1], *after, items[-1]])
+
+    group_of = {name: group[0] for group in recursive_groups(draft) for name in group}
+    for name in group_of:
+        draft.bodies[name] = rewrite(draft.bodies[name], reordered)
 
 
 def _is_word(part: Expression) -> bool:

@@ -1,4 +1,4 @@
-"""Unrolling the rules that embed themselves, for a format or a recognizer that cannot take them."""
+"""For recognizers that copy each rule into its callers: unrolling self-embedding, and foreseeing the size."""
 
 from functools import partial
 
@@ -45,6 +45,12 @@ def unroll(draft: Draft, groups: list[list[str]]) -> None:
         f"rules that embed themselves ({listed([group[0] for group in groups])}) are unrolled "
         f"to --depth {depth}, which leaves out {left_out:.3g} of the probability"
     )
+
+
+def note_if_huge(draft: Draft, program: str, network_format: str) -> None:
+    if _expanded_size(draft, [], 0) > limits.ARCS:
+        cause = f"{program} copies a rule wherever it is used, which comes to over {limits.ARCS:,} arcs here"
+        draft.note(f"{cause}; give it {network_format} instead")
 
 
 def _replaced(replacements: dict[str, Expression], part: Expression) -> Expression:

@@ -233,6 +233,17 @@ def test_pocketsphinx_accepts_the_same_sentences(sphinx_network, seed):
     assert set(filter(network.accept, tried)) == set(sentence_probabilities(grammar, 3)) - {""}
 
 
+def test_pocketsphinx_takes_recursion_that_tags_follow(sphinx_network, rules):
+    network = sphinx_network(rules("$t = go $t ({x} | {y}) $end | stop; $end = {z};"))
+    assert [network.accept(text) for text in ("stop", "go go stop", "go")] == [True, True, False]
+
+
+def test_a_note_warns_of_rules_that_multiply(notes):
+    doubling = {f"r{level}": Sequence((Reference(f"r{level + 1}"),) * 2) for level in range(30)}
+    jsgf.write(grammar_of(Reference("r0"), **doubling, r30="a"))
+    assert "give it an FSG instead" in notes.text
+
+
 def test_pocketsphinx_gets_the_weights_and_plain_words(sphinx_network, rules, tmp_path):
     grammar = rules(r'$t = /3/ "new york" {a\} | /1/ #0 {b} | $VOID | /4/ don' "'t" r" [x | y] z;")
     sphinx_network(grammar).writefile(str(tmp_path / "g.fsg"))
