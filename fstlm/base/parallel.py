@@ -30,16 +30,20 @@ def stream(work: Callable[[Item], Result], items: Iterable[Item], threads: int =
         return
     threads = threads or min(cores(), 16)
     pool = ThreadPoolExecutor(threads)
-    pending: deque[Future[Result]] = deque()
     try:
-        for item in chain(head, items):
-            pending.append(pool.submit(work, item))
-            if len(pending) > threads + 1:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
+        yield from in_order((pool.submit(work, item) for item in chain(head, items)), threads + 1)
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def in_order(futures: Iterator[Future[Result]], ahead: int) -> Iterator[Result]:
+    """The results of futures that are submitted as they are drawn."""
+    pending = deque(islice(futures, ahead))
+    for future in futures:
+        pending.append(future)
+        yield pending.popleft().result()
+    while pending:
+        yield pending.popleft().result()
 
 
 def each(work: Callable[[Item], Result], items: Iterable[Item], threads: int = 0) -> list[Result]:

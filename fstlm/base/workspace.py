@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from fstlm.base import parallel
+from fstlm.base import cluster, parallel
 from fstlm.base.arrays import Array
 from fstlm.base.errors import FstlmError, Place
 from fstlm.base.parallel import Item, Result
@@ -31,8 +31,9 @@ _lock = threading.RLock()
 
 
 class Workspace:
-    def __init__(self, memory: int | str | None = None) -> None:
+    def __init__(self, memory: int | str | None = None, scheduler: str | None = None) -> None:
         """`memory` is bytes or a size such as "1G". The default is half of what the machine allows."""
+        self.scheduler = scheduler
         self.memory = _machine_memory() // 2 if memory is None else parse_size(memory)
         if self.memory < LEAST_MEMORY:
             cause = f"a memory budget of {memory} is too small"
@@ -73,6 +74,12 @@ class Workspace:
             return result
 
         return parallel.each(work_and_release, items, self.threads)
+
+    def shards(self, work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+        """Picklable tasks, in order: on the Dask scheduler if there is one, and on threads if not."""
+        if self.scheduler:
+            return cluster.stream(work, items, self.scheduler)
+        return parallel.stream(work, items, self.threads)
 
     def _claim(self, array: Array) -> None:
         self._room -= array.nbytes

@@ -100,6 +100,7 @@ def main() -> None:
 def run() -> None:
     # We run our own threads, and starting those of the linear algebra library slows every command.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    sys.set_int_max_str_digits(0)  # a grammar's number of sentences can be very long
     # Leaving by an exception lets unfinished output be removed.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     main()

@@ -1,10 +1,10 @@
 """Counting texts and pooling counts, within a memory budget."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
-from fstlm.base import parallel, progress
+from fstlm.base import progress
 from fstlm.base.workspace import Workspace
 from fstlm.ngram.counts import Counts
 from fstlm.ngram.merging import merge
@@ -15,6 +15,7 @@ from fstlm.text.corpus import Corpus, Text
 from fstlm.text.vocabulary import Vocabulary
 
 Source = Text | Corpus | Counts
+_Block = tuple[Text, str, float]
 
 
 def count(
@@ -30,29 +31,28 @@ def count(
     weighted = list(zip(sources, weights or [1] * len(sources)))
     size = min(4 << 20, workspace.memory // (workspace.threads * 32 * (order + 3)))
 
-    def jobs(advance: Callable[[float], None]) -> Iterator[Callable[[], list[Run]]]:
+    def blocks(advance: Callable[[float], None]) -> Iterator[_Block]:
         for source, weight in weighted:
-            if isinstance(source, Counts):
-                yield partial(runs_of_counts, source.scaled(weight), order, vocabulary)
-            elif isinstance(source, Corpus):
-                yield lambda source=source, weight=weight: [run_of_corpus(source, order, weight, vocabulary)]
-            else:
+            if isinstance(source, Text):
                 for lines in source.blocks(size):
                     advance(len(lines))
-                    yield partial(_count_lines, source, lines, order, weight, vocabulary)
+                    yield source.detached(), lines, weight
 
-    def runs() -> Iterable[Run]:
+    def runs() -> Iterator[Run]:
         with progress.task("counting", _plain_bytes(sources)) as advance:
-            for done in parallel.stream(lambda job: job(), jobs(advance), workspace.threads):
-                yield from done
+            yield from workspace.shards(partial(_count_block, order, vocabulary), blocks(advance))
+        for source, weight in weighted:
+            if isinstance(source, Counts):
+                yield from runs_of_counts(source.scaled(weight), order, vocabulary)
+            elif isinstance(source, Corpus):
+                yield run_of_corpus(source, order, weight, vocabulary)
 
     return merge(runs(), workspace, vocabulary)
 
 
-def _count_lines(
-    text: Text, lines: str, order: int, weight: float, vocabulary: Vocabulary | None
-) -> list[Run]:
-    return [run_of_corpus(text.encode(lines), order, weight, vocabulary)]
+def _count_block(order: int, vocabulary: Vocabulary | None, block: _Block) -> Run:
+    text, lines, weight = block
+    return run_of_corpus(text.encode(lines), order, weight, vocabulary)
 
 
 def _plain_bytes(sources: Sequence[Source]) -> int | None:

@@ -12,7 +12,7 @@ from fstlm.text.vocabulary import BEGIN, Vocabulary
 
 @dataclass(frozen=True, eq=False)
 class Counts:
-    """For each node of a trie, how often its n-gram was seen and how often it is expected; either may be None.
+    """How often each n-gram of a trie was seen, and how often it is expected. Either may be None.
 
     An n-gram that was seen once is certain, while one that is expected once is absent from 37% of corpora,
     so smoothing needs the two apart. An expected count may exceed the sum over its extensions, where
@@ -31,14 +31,9 @@ class Counts:
         whole: Sequence[Array] | None = None,
         expected: Sequence[Array] | None = None,
     ) -> "Counts":
-        """From rows as `Trie.from_ngrams` takes them. Repeats add up, and missing lower orders are derived."""
-        rows = list(ngrams)
-        trie, nodes = Trie.from_ngrams(vocabulary, rows)
-        while lacking := _missing_suffixes(trie):
-            for order, suffixes in lacking.items():
-                rows[order - 1] = np.concatenate([rows[order - 1], suffixes])
-            trie, nodes = Trie.from_ngrams(vocabulary, rows)
-        given = np.concatenate([found[: len(original)] for found, original in zip(nodes, ngrams)])
+        """From rows as in `Trie.from_ngrams`. Repeats add up, and missing lower orders are derived."""
+        trie, nodes = Trie.closed_over(vocabulary, ngrams)
+        given = np.concatenate(nodes)
 
         def spread(values: Sequence[Array]) -> Array:
             totals = np.bincount(given, np.concatenate(values), len(trie)).astype(np.float64)
@@ -88,12 +83,3 @@ class Counts:
             for row, value in zip(self.trie.ngrams(level, order).tolist(), self.values(level).tolist()):
                 if value:
                     yield tuple(self.vocabulary.words[word] for word in row), value
-
-
-def _missing_suffixes(trie: Trie) -> dict[int, Array]:
-    lacking = {}
-    for order in range(3, trie.order + 1):
-        level = trie.level(order)
-        if len(nodes := level.start + np.flatnonzero(trie.suffixes[level] < trie.bounds[order - 1])):
-            lacking[order - 1] = trie.ngrams(nodes, order)[:, 1:]
-    return lacking

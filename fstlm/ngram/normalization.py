@@ -15,7 +15,7 @@ def power10(log10_values: Array) -> Array:
 
 
 def lower_log10_probs(model: Model, nodes: slice) -> Array:
-    """What each n-gram's word gets in the state that its context backs off to. All are of one order above 1."""
+    """What each n-gram's word gets where its context backs off to. The nodes share an order above 1."""
     trie = model.trie
     suffixes = trie.suffixes[nodes]
     log10_probs = model.ngram_log10_probs.take(suffixes).astype(np.float64)
@@ -28,7 +28,7 @@ def lower_log10_probs(model: Model, nodes: slice) -> Array:
 
 
 def explicit_masses(model: Model, order: int) -> tuple[Array, Array]:
-    """For each history of `order - 1` words: the mass of its own n-grams, and of their words one step down."""
+    """For each history of `order - 1` words: the mass of its n-grams, and of their words a step down."""
     trie = model.trie
     first = trie.bounds[order - 1]
     own, lower = np.zeros((2, trie.bounds[order] - first))
@@ -55,6 +55,17 @@ def history_sums(model: Model) -> tuple[Array, Array]:
         unseen = np.maximum(sums.take(trie.suffixes[histories]) - lower, 0)
         sums[histories] = explicit[histories] + power10(model.log10_backoffs[histories]) * unseen
     return sums, explicit
+
+
+def fill_by_backoff(model: Model) -> Array:
+    """Give each history whose probability is NaN the one that backing off gives it. Returns those nodes."""
+    trie = model.trie
+    blank = np.flatnonzero(np.isnan(model.ngram_log10_probs[: trie.history_count]))
+    for nodes in filter(len, np.split(blank, np.searchsorted(blank, trie.bounds))):
+        contexts = trie.contexts[nodes]
+        lower, _ = model.lookup(trie.suffixes[contexts], trie.words[nodes])
+        model.ngram_log10_probs[nodes] = np.minimum(lower + model.log10_backoffs[contexts], 0)
+    return blank
 
 
 def with_backoffs(trie: Trie, log10_probs: Array) -> Model:

@@ -1,4 +1,4 @@
-"""The first half of counting: each block of a source becomes a sorted run, with no knowledge of the others."""
+"""The first half of counting: each block of a source becomes a sorted run, all by itself."""
 
 from dataclasses import dataclass
 

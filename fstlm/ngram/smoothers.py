@@ -14,7 +14,7 @@ _RELIABLE = 3  # n-grams needed with each small count before a discount is estim
 
 
 class Smoother(NamedTuple):
-    """`discounts` maps counts of counts to what is taken from a count of 0, 1, ...; the last holds from there on.
+    """`discounts` maps counts of counts to what is taken from a count of 0, 1, ... and any higher.
 
     Without it nothing is taken, and each kind of word that was seen adds one to its history's total.
     """

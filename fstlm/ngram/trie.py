@@ -80,6 +80,22 @@ class Trie:
         ]
 
     @classmethod
+    def closed_over(cls, vocabulary: Vocabulary, ngrams: Sequence[Array]) -> tuple["Trie", list[Array]]:
+        """As `from_ngrams`, with every suffix as well."""
+        rows = list(ngrams)
+        while True:
+            trie, nodes = cls.from_ngrams(vocabulary, rows)
+            lacking = {
+                order: np.flatnonzero(trie.suffixes[trie.level(order)] < trie.bounds[order - 1])
+                for order in range(3, trie.order + 1)
+            }
+            if not any(map(len, lacking.values())):
+                return trie, [found[: len(given)] for found, given in zip(nodes, ngrams)]
+            for order, positions in lacking.items():
+                suffixes = trie.ngrams(trie.bounds[order] + positions, order)[:, 1:]
+                rows[order - 2] = np.concatenate([rows[order - 2], suffixes])
+
+    @classmethod
     def union(cls, tries: Sequence["Trie"]) -> tuple["Trie", list[Array]]:
         """All the n-grams over all the words, and for each trie where its nodes went."""
         vocabulary, word_ids = Vocabulary.merge([trie.vocabulary for trie in tries])

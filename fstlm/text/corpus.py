@@ -149,6 +149,10 @@ class Text:
         """The sentences, a block at a time."""
         return parallel.stream(lambda lines: self.encode(lines, vocabulary), self.blocks(size))
 
+    def detached(self) -> "Text":
+        """A Text that encodes as this one does, and is small enough to send to another process."""
+        return self if isinstance(self.source, files.PATH_TYPES) else Text((), self.reading)
+
     def head(self) -> Corpus:
         """Some of the first sentences, if they can be had without using up the source."""
         if isinstance(self.source, files.PATH_TYPES):

@@ -44,7 +44,11 @@ _FORMATS = (
     Format("htk", "grammar", "grammar.formats.htk", (".ebnf",), r"^\s*\$[^\s=]+\s*=[^;]{1,2000};"),
     Format("gsl", "grammar", "grammar.formats.gsl", (".gsl", ".grammar"), r"\A\s*;GSL|^\.[A-Z]\S*\s+[\[(]"),
     Format(
-        "hassil", "grammar", "grammar.formats.hassil", (".yaml", ".yml", ".json"), r'^intents:|^\s*"intents":'
+        "hassil",
+        "grammar",
+        "grammar.formats.hassil",
+        (".yaml", ".yml", ".json"),
+        r'^intents:|"intents":\s*\{',
     ),
     Format("turns", "turns", "text.turns", (".jsonl",), r'\A\s*\{\s*"'),
     Format(

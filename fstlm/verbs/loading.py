@@ -89,7 +89,7 @@ def _as_spoken(network: Network, reading: Reading) -> Network:
 
 
 def as_source(source: Any) -> Any:
-    """A path is loaded, sentences become a Text, a pynini FST a Network, and turns the Text of their `ref`."""
+    """A path is loaded, a pynini FST becomes a Network, and sentences or turns' `ref` become a Text."""
     if isinstance(source, files.PATH_TYPES):
         source = load(source)
     if isinstance(source, Grammar | Network | Counts | Text) or stored.kind_of(source):

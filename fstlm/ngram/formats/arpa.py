@@ -13,6 +13,7 @@ from fstlm.base.errors import Finding, FstlmError, Place
 from fstlm.ngram.formats.arpa_sections import Piece, Sections, parse
 from fstlm.ngram.formats.arpa_writing import write
 from fstlm.ngram.model import CLOSED, NEVER, Model
+from fstlm.ngram.normalization import fill_by_backoff
 from fstlm.ngram.trie import ROOT, Trie, unigram
 from fstlm.text.files import FilePath
 from fstlm.text.reading import Reading
@@ -151,7 +152,10 @@ class _Reader:
         if not log10_probs[unigram(UNKNOWN)] > NEVER:
             log10_probs[unigram(UNKNOWN)] = CLOSED
         model = Model(trie, log10_probs, backoffs)
-        self._add_missing_contexts(model)
+        if len(added := fill_by_backoff(model)):
+            cause = f"the history {trie.spell(added[0])!r} has no entry ({len(added):,} in all)"
+            problem = FstlmError(cause, Place(self.source.name), "it is added at its backed-off value")
+            self.findings.append(Finding("warning", problem))
         return model
 
     def _check_repeats(self, trie: Trie, section: _Section, nodes: Array, log10_probs: Array) -> None:
@@ -164,16 +168,3 @@ class _Reader:
         self._report(
             section, np.bincount(nodes)[nodes] > 1, "an n-gram that is listed twice", "one is dropped"
         )
-
-    def _add_missing_contexts(self, model: Model) -> None:
-        trie = model.trie
-        for level in map(trie.level, range(2, trie.order)):
-            if len(nodes := level.start + np.flatnonzero(np.isnan(model.ngram_log10_probs[level]))):
-                contexts = trie.contexts[nodes]
-                lower, _ = model.lookup(trie.suffixes[contexts], trie.words[nodes])
-                model.ngram_log10_probs[nodes] = np.minimum(lower + model.log10_backoffs[contexts], 0)
-                cause = f"{len(nodes):,} histories have no entry, such as {trie.spell(nodes[0])!r}"
-                problem = FstlmError(
-                    cause, Place(self.source.name), "they are added at their backed-off values"
-                )
-                self.findings.append(Finding("warning", problem))

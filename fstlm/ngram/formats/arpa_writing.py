@@ -7,9 +7,10 @@ import numpy as np
 
 from fstlm.base import parallel, progress
 from fstlm.base.arrays import Array, pair
-from fstlm.base.workspace import release
+from fstlm.base.workspace import release, released_blocks
 from fstlm.ngram.model import NEVER, Model
-from fstlm.ngram.trie import Trie, unigram
+from fstlm.ngram.normalization import fill_by_backoff
+from fstlm.ngram.trie import ROOT, Trie, unigram
 from fstlm.text import files
 from fstlm.text.files import FilePath
 from fstlm.text.strings import Strings
@@ -19,7 +20,36 @@ _HIGH, _LOW = 9901, 10_000  # a number is printed as its first two decimals, up 
 
 
 def write(model: Model, path: FilePath) -> None:
-    files.write(path, _text(model if model.order > 1 else _as_bigram(model)))
+    if model.order == 1:
+        model = _as_bigram(model)
+    elif _lacks_many_suffixes(model.trie):
+        model = _with_all_suffixes(model)
+    files.write(path, _text(model))
+
+
+def _lacks_many_suffixes(trie: Trie) -> bool:
+    """KenLM fills in the suffixes that pruning took, and fails if they outgrow the slack in its tables."""
+    bounds = np.array(trie.bounds[2:-2])
+    lacking = np.zeros(len(bounds), np.int64)
+    for order in range(3, trie.order + 1):
+        for suffixes in released_blocks(trie.suffixes[trie.level(order)]):
+            lacking[: order - 2] += [np.count_nonzero(suffixes < bound) for bound in bounds[: order - 2]]
+    return bool(np.any(lacking >= np.array(trie.sizes[1:-1]) // 2 + (lacking == 0)))
+
+
+def _with_all_suffixes(model: Model) -> Model:
+    levels = map(model.trie.level, range(1, model.order + 1))
+    ngrams = [model.trie.ngrams(level, order) for order, level in enumerate(levels, 1)]
+    trie, nodes = Trie.closed_over(model.vocabulary, ngrams)
+    log10_probs, backoffs = np.full(len(trie), np.nan, np.float32), np.zeros(trie.history_count, np.float32)
+    moved = np.concatenate([[ROOT], *nodes])
+    log10_probs[moved], backoffs[moved[: len(model.log10_backoffs)]] = (
+        model.ngram_log10_probs,
+        model.log10_backoffs,
+    )
+    closed = Model(trie, log10_probs, backoffs)
+    fill_by_backoff(closed)
+    return closed
 
 
 def _as_bigram(model: Model) -> Model:
