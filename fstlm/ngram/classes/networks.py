@@ -1,0 +1,127 @@
+"""Building class networks, and putting them in the place of their tokens."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from fstlm.base import limits
+from fstlm.base.arrays import Array, group_rows, offsets_of
+from fstlm.base.errors import FstlmError
+from fstlm.text.corpus import Corpus
+from fstlm.text.store import Record
+from fstlm.text.vocabulary import END, Vocabulary
+from fstlm.wfst.algorithms import is_empty, normalize, remove_epsilons, trim
+from fstlm.wfst.network import EPSILON, Network
+from fstlm.wfst.optimize import optimize
+
+_ARRAYS = ("sources", "targets", "words", "costs", "final_costs")
+
+
+def network_record(network: Network) -> Record:
+    arrays = {name: getattr(network, name) for name in _ARRAYS}
+    return {"vocabulary": network.vocabulary.to_record(), "start": network.start, **arrays}
+
+
+def network_from_record(record: Record) -> Network:
+    return Network(
+        Vocabulary.from_record(record["vocabulary"]), record["start"], *map(record.__getitem__, _ARRAYS)
+    )
+
+
+def of_members(members: Corpus, weights: Array) -> Network:
+    """One path for each sentence, none of which is empty. The weights are relative."""
+    spoken = np.flatnonzero(members.tokens != END)
+    # The state before a word is numbered after its position. State 0 is the start, and state 1 the end.
+    firsts = offsets_of(members.lengths)
+    sources, targets = np.arange(len(spoken)) + 2, np.arange(len(spoken)) + 3
+    sources[firsts[:-1]], targets[firsts[1:] - 1] = 0, 1
+    costs, final_costs = np.zeros(len(spoken)), np.full(len(spoken) + 2, np.inf)
+    costs[firsts[:-1]], final_costs[1] = -np.log(weights / weights.sum()), 0
+    words = members.tokens.take(spoken)
+    return trim(Network.from_arcs(members.vocabulary, 0, sources, targets, words, costs, final_costs))
+
+
+def of_phrases(token: str, phrases: Iterable[str], weights: Iterable[float] | None = None) -> Network:
+    """A list of phrases as a small network. A mapping gives each phrase its weight."""
+    members = Corpus.of(phrases)
+    weights = phrases.values() if isinstance(phrases, Mapping) else weights
+    shares = np.ones(len(members)) if weights is None else np.fromiter(weights, float)
+    if not np.all((shares >= 0) & (shares < np.inf)):
+        raise FstlmError(f"a weight of the class {token} is negative or not finite")
+    kept = (members.lengths > 0) & (shares > 0)
+    if not kept.any():
+        raise FstlmError(f"the class {token} is empty", remedy="give it a member with a weight above zero")
+    return optimize(of_members(members.take(kept), shares[kept]))
+
+
+def mixture(parts: Sequence[Network], shares: Sequence[float]) -> Network:
+    """A choice among stochastic networks, by epsilon arcs."""
+    choices = Corpus.of(map(str, range(len(parts))))
+    return splice(of_members(choices, np.array(shares)), dict(zip(choices, parts)))
+
+
+def as_class(network: Network, allowed: Array | None = None) -> Network | None:
+    """A stochastic acceptor without epsilons, of the sentences that have words and only allowed ones.
+
+    `allowed` is a mask of the vocabulary. Only the words in use stay in it. None if no sentence is left.
+    """
+    network = remove_epsilons(replace(network, outputs=None, output_names=()))
+    # A new start, which is not final, rules out the empty sentence.
+    _, opening = network.leaving(np.array([network.start]))
+    arcs = np.concatenate([np.arange(network.arc_count), opening])
+    sources = np.concatenate([network.sources, np.full(len(opening), network.state_count, np.int32)])
+    words, costs = network.words.take(arcs), network.costs.take(arcs)
+    if allowed is not None:
+        costs[~allowed.take(words)] = np.inf
+    rest = (network.targets.take(arcs), words, costs, np.append(network.final_costs, np.inf))
+    network = trim(
+        Network.from_arcs(network.vocabulary, network.state_count, sources, *rest, name=network.name)
+    )
+    if is_empty(network):
+        return None
+    vocabulary, ids = network.vocabulary.subset(
+        np.bincount(network.words, minlength=len(network.vocabulary)) > 0
+    )
+    return normalize(replace(network, vocabulary=vocabulary, words=ids.take(network.words)))
+
+
+def splice(outer: Network, inner: Mapping[str, Network]) -> Network:
+    """Replace each arc that carries one of these tokens by its network, entered and left by epsilon arcs.
+
+    Arcs with the same token and target share a copy, and the size is checked before anything is built.
+    """
+    token_ids = outer.vocabulary.ids(inner, missing=-1)
+    plain = ~np.isin(outer.words, token_ids)
+    calls = [np.flatnonzero(outer.words == token) for token in token_ids]
+    returns = [group_rows(outer.targets.take(arcs)) for arcs in calls]
+    sizes = [len(firsts) * part.arc_count for (firsts, _), part in zip(returns, inner.values())]
+    if outer.arc_count + sum(sizes) > limits.ARCS:
+        cause = (
+            f"with its classes expanded the network would have {outer.arc_count + sum(sizes):,} arcs, "
+            f"most of them for {list(inner)[np.argmax(sizes)]}, and the limit is {limits.ARCS:,}"
+        )
+        raise FstlmError(cause, remedy="leave them as nonterminals with --write-classes, or lower the order")
+    own, own_ids = outer.vocabulary.subset(~np.isin(np.arange(len(outer.vocabulary)), token_ids))
+    vocabulary, ids = Vocabulary.merge([own, *(part.vocabulary for part in inner.values())])
+    words = ids[0].take(own_ids.take(outer.words[plain]))
+    pieces = [(outer.sources[plain], outer.targets[plain], words, outer.costs[plain])]
+    state_count = outer.state_count
+
+    def add_epsilons(sources: Array, targets: Array, costs: Array) -> None:
+        pieces.append((sources, targets, np.full(len(sources), EPSILON, np.int32), costs))
+
+    for part, part_ids, arcs, (firsts, copies) in zip(inner.values(), ids[1:], calls, returns):
+        count, finals = len(firsts), np.flatnonzero(part.final_costs < np.inf)
+        bases = (state_count + part.state_count * np.arange(count, dtype=np.int32))[:, None]
+        state_count += part.state_count * count
+        labels = np.tile(part_ids.take(part.words), count), np.tile(part.costs, count)
+        pieces.append(((bases + part.sources).ravel(), (bases + part.targets).ravel(), *labels))
+        add_epsilons(outer.sources.take(arcs), bases.take(copies) + part.start, outer.costs.take(arcs))
+        after = outer.targets.take(arcs.take(firsts)).repeat(len(finals))
+        add_epsilons((bases + finals).ravel(), after, np.tile(part.final_costs.take(finals), count))
+    final_costs = np.append(outer.final_costs, np.full(state_count - outer.state_count, np.inf))
+    sources, targets, words, costs = map(np.concatenate, zip(*pieces))
+    return Network.from_arcs(
+        vocabulary, outer.start, sources, targets, words, costs, final_costs, name=outer.name
+    )
