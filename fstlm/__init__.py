@@ -41,7 +41,7 @@ _HOMES = {
     "verbs.workshop": "mix prune vocab boost",
     "verbs.phrases": "phrases",
     "verbs.selection": "select",
-    "verbs.composition": "compose combine",
+    "verbs.composition": "compose combine epsilon_error",
     "dialogue.model": "StateModel",
     "dialogue.adaptation": "adapt",
     "dialogue.prompts": "states",

@@ -63,7 +63,8 @@ class Counts:
 
     def values(self, nodes: slice | Array = slice(None)) -> Array:
         """Whole and expected counts together."""
-        return np.add(*(0 if part is None else part[nodes] for part in (self.whole, self.expected)))
+        whole, expected = (0 if part is None else part[nodes] for part in (self.whole, self.expected))
+        return np.add(whole, expected)
 
     def scaled(self, factor: float) -> "Counts":
         """As from `factor` times as many sentences. Part of a text is a sample of it, so that is expected."""

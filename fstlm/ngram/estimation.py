@@ -94,7 +94,7 @@ class _Estimation:
         for order in range(1, self.trie.order + 1):
             self.workspace.each(take_logarithms, self.trie.blocks(order))
         values[unigram(np.array(self.unpredicted))] = CLOSED
-        values[[ROOT, unigram(BEGIN)]] = 0, NEVER
+        values[ROOT], values[unigram(BEGIN)] = 0, NEVER
         self.log10_backoffs[ROOT] = 0
         if self.keep is None:
             trie = Trie(self.trie.vocabulary, self.trie.keys, self.trie.bounds, None, self.suffixes)

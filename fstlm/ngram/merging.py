@@ -48,7 +48,8 @@ def merge(runs: Iterable[Run], workspace: Workspace, vocabulary: Vocabulary | No
     vocabulary, held = _hold(runs, workspace, Vocabulary.of([]) if vocabulary is None else vocabulary)
     kinds = sorted({run.counts.dtype.kind for run in held} or "i", reverse=True)  # whole, then expected
     most = sum(workspace.each(lambda run: run.counts.sum(), held))
-    dtypes = [np.float64 if kind == "f" else np.int32 if most < 2**31 else np.int64 for kind in kinds]
+    whole_type = np.int32 if most < 2**31 else np.int64
+    dtypes: list[type] = [np.float64 if kind == "f" else whole_type for kind in kinds]
     cuts = _cut_into_ranges(held, workspace)
     with progress.task("merging counts", len(cuts) - 1) as advance:
 
@@ -99,7 +100,7 @@ def _sorted_windows(
 ) -> tuple[list[Array], list[Array]]:
     parts = [(run, slice(start, stop)) for run, start, stop in zip(held, starts, stops) if start < stop]
     columns = np.concatenate([run.words.take(run.columns[:, part]) for run, part in parts], axis=1)
-    counts = [
+    counts: list[Array] = [
         np.concatenate(
             [run.counts[part] * (run.counts.dtype.kind == np.dtype(dtype).kind) for run, part in parts],
             dtype=dtype,

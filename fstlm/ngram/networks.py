@@ -38,7 +38,7 @@ def to_network(model: Model) -> Network:
     is_word[before] = False
 
     def interleave(of_words: Array, of_backoffs: Array | int, dtype: type = np.int32) -> Array:
-        arcs = np.empty(len(is_word), dtype)
+        arcs: Array = np.empty(len(is_word), dtype)
         arcs[is_word], arcs[before] = of_words, of_backoffs
         return arcs
 
@@ -78,7 +78,8 @@ def from_network(network: Network) -> Model:
     backoffs[network.sources[epsilons]] = network.costs[epsilons] / _COST_PER_LOG10
     states, histories = np.flatnonzero(np.isnan(backoffs)), np.zeros((1, 0), np.int32)
     visited = np.isnan(backoffs)
-    ngrams, log10_probs, ngram_backoffs = [], [], []
+    ngrams: list[Array] = []
+    log10_probs, ngram_backoffs = [], []
     while len(states):
         check_order(len(ngrams) + 1)
         rows, arcs = network.leaving(states)
@@ -102,6 +103,6 @@ def from_network(network: Network) -> Model:
 
     trie, nodes = Trie.from_ngrams(network.vocabulary, ngrams)
     values = np.full((2, len(trie)), [[NEVER], [0]], np.float32)
-    values[0, [ROOT, unigram(UNKNOWN)]] = 0, CLOSED
+    values[0, ROOT], values[0, unigram(UNKNOWN)] = 0, CLOSED
     values[:, np.concatenate(nodes)] = np.concatenate(log10_probs), np.concatenate(ngram_backoffs)
     return Model(trie, values[0], values[1, : trie.history_count])

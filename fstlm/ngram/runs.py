@@ -32,7 +32,7 @@ def run_of_corpus(corpus: Corpus, order: int, weight: float = 1, within: Vocabul
         columns.append(marked[len(columns) :][:size] * (columns[-1] != PADDING))
     columns = sort_rows(*columns)
     starts = np.flatnonzero(changes(*columns))
-    counts = np.diff(starts, append=size).astype(np.int32)
+    counts: Array = np.diff(starts, append=size).astype(np.int32)
     distinct = np.empty((order, len(starts)), tokens.dtype)
     for row, column in zip(distinct, columns):
         row[:] = column.take(starts)

@@ -39,7 +39,8 @@ class Sampler:
     def sample(self, count: int, rng: np.random.Generator) -> Corpus:
         model = self.model
         walkers, states = np.arange(count), np.full(count, model.start)
-        lengths, steps = np.zeros(count, np.int64), []
+        lengths = np.zeros(count, np.int64)
+        steps: list[tuple[Array, Array]] = []
         while len(walkers):
             if len(steps) > _LONGEST:
                 raise FstlmError(f"the model's sentences go on for over {_LONGEST:,} words")

@@ -56,7 +56,8 @@ class Trie:
         `ngrams[k]` has the word ids of one (k + 1)-gram in each row, in any order, perhaps repeated.
         """
         rows = list(ngrams)
-        nodes, levels = [unigram(rows[0][:, 0])], []
+        nodes = [unigram(rows[0][:, 0])]
+        levels: list[Array] = []
         indexes: list[tuple[KeyIndex, int]] = []
         first = 1 + len(vocabulary)
         while len(nodes) < len(rows):
@@ -223,7 +224,7 @@ class Trie:
         workspace.each(link_bigrams, self.blocks(2))
         for order in range(3, self.order + 1):
             # Nearly every suffix is one word shorter. That order is indexed in parts that fit the budget.
-            for part in parallel.blocks(*self.bounds[order - 1 : order + 1], workspace.memory // 80):
+            for part in parallel.blocks(self.bounds[order - 1], self.bounds[order], workspace.memory // 80):
                 link = partial(link_among, KeyIndex.build(self.keys[part]), part.start)
                 workspace.each(link, self.blocks(order))
             workspace.each(link_pruned, self.blocks(order))

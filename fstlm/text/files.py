@@ -42,7 +42,8 @@ def name_of(path: FilePath) -> str:
 def extension(path: FilePath) -> str:
     """The extension that tells the format: `.arpa` for `Model.ARPA.gz`."""
     name = Path(os.fspath(path).lower())
-    return name.with_suffix("").suffix if name.suffix in _COMPRESSORS else name.suffix
+    name = name.with_suffix("") if name.suffix in _COMPRESSORS else name
+    return ".fst.txt" if name.name.endswith(".fst.txt") else name.suffix
 
 
 class _Pipe(io.RawIOBase):

@@ -55,7 +55,7 @@ _FORMATS = (
         "fst-text",
         "network",
         "wfst.formats.fst_text",
-        (".att",),
+        (".fst.txt", ".att"),
         r"\A(?:\d+\t\d+\t\S+.*\n(?:\d+(?:\t\S+)?\n)*)+\S*\Z",
     ),
     Format("counts", "counts", "ngram.formats.counts", (".counts", ".count"), r"^<s>(?: [^\t\n]*)?\t\d"),
@@ -97,8 +97,6 @@ def format_to_read(path: FilePath, reading: Reading) -> Format:
 
 def format_to_write(path: FilePath, default: str | None) -> Format:
     """`default` serves standard output and extensions that name no format."""
-    if str(path).lower().endswith(".fst.txt"):
-        return FORMATS["fst-text"]
     found = _by_extension(files.extension(path))
     if found and not (found.holds == "text" and default):
         return found

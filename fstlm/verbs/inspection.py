@@ -27,6 +27,7 @@ def info(source: Any) -> Record:
         states = sorted({turn.state for turn in thing if turn.state})
         return {"kind": "turns", "turns": len(thing), "states": states}
     thing = _as_itself(thing)
+    figures: Record
     if isinstance(thing, Grammar | Network):
         from fstlm.grammar.measures import describe
 

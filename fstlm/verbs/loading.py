@@ -52,7 +52,7 @@ def load(
         rules = (rule,) if isinstance(rule, str) else tuple(rule or ())
         return _load_grammar(chosen, path, reading, rules, depth, lists or {}, language)
     if chosen.holds == "network":
-        return _as_spoken(chosen.module.read(path, reading, words), reading)
+        return chosen.module.read(path, reading, words)
     loaded = chosen.module.read(path, reading)
     if not isinstance(loaded, list):
         _file_names[loaded] = files.name_of(path)
@@ -79,13 +79,6 @@ def _load_grammar(
         grammar = grammar.rewrite(lambda part: reading.spoken(part) if isinstance(part, str) else part)
     grammar = grammar.rooted_at(*rules) if rules else grammar
     return grammar if depth is None else replace(grammar, depth=depth)
-
-
-def _as_spoken(network: Network, reading: Reading) -> Network:
-    if not (reading.lower or reading.strip_punctuation):
-        return network
-    # An arc holds one word, so punctuation inside a word only goes away.
-    return network.respelled(["".join(reading.words(word)) for word in network.vocabulary.words])
 
 
 def as_source(source: Any) -> Any:

@@ -1,6 +1,5 @@
 """A weighted network of words, held in arrays."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -8,8 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from fstlm.base.arrays import Array, offsets_of, ranges, sort_order
-from fstlm.text.strings import Strings
-from fstlm.text.vocabulary import END, Vocabulary
+from fstlm.text.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
     import pynini
@@ -80,13 +78,6 @@ class Network:
         from fstlm.wfst.formats.fst import to_pynini
 
         return to_pynini(self, arc_type)
-
-    def respelled(self, spellings: Sequence[str]) -> "Network":
-        """With a new spelling for each word of the vocabulary. An empty one, or a marker, is epsilon."""
-        vocabulary, ids = Vocabulary.encode(Strings.of(spellings).spans())
-        words = (ids * (ids != END)).take(self.words)
-        arcs = (self.sources, self.targets, words, self.costs, self.final_costs, self.outputs)
-        return Network.from_arcs(vocabulary, self.start, *arcs, self.output_names, name=self.name)
 
     @property
     def state_count(self) -> int:

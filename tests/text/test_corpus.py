@@ -59,7 +59,7 @@ def test_unreadable_bytes_are_named(write, content, message):
 def test_prose_is_cleaned_on_request():
     reading = Reading(lower=True, strip_punctuation=True)
     prose = '<s> "Hi," she said\u2014don\u2019t pay 3.50 for well-known R&B! </s>'
-    assert reading.words(prose) == ["<s>", "hi", "she", "said", "don't", "pay", "3.50", "for", "well-known", "r", "b", "</s>"]
+    assert " ".join(reading.words(prose)) == "<s> hi she said don't pay 3.50 for well-known r b </s>"
 
 
 def test_each_string_from_a_program_is_one_sentence():

@@ -71,7 +71,7 @@ def _text(model: Model) -> Iterator[str | memoryview]:
     with progress.task("writing", len(trie)) as advance:
         for order in range(1, trie.order + 1):
             yield f"\n\\{order}-grams:"
-            blocks = parallel.blocks(*trie.bounds[order : order + 2], parallel.BLOCK // 4)
+            blocks = parallel.blocks(trie.bounds[order], trie.bounds[order + 1], parallel.BLOCK // 4)
             for block, text in zip(blocks, parallel.stream(partial(lines.of, order), blocks)):
                 yield text
                 advance(block.stop - block.start)
