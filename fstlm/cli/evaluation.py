@@ -1,0 +1,73 @@
+from typing import Any
+
+import click
+
+import fstlm
+from fstlm.cli import options
+from fstlm.cli.options import INPUT, Inputs
+from fstlm.text import files
+
+
+def _results(inputs: Inputs, path: str | None, format: str | None) -> Any:
+    from fstlm.rescore.pairing import read_results
+
+    return None if path is None else read_results(path, format, inputs.reading)
+
+
+@options.command(
+    "wer", "test.jsonl", "before.jsonl after.jsonl --by-speaker", "hyp.trn --ref ref.trn --align"
+)
+@click.argument("turns", type=INPUT, default="-")
+@click.argument("other", type=INPUT, required=False)
+@options.output()
+@click.option("--ref", type=INPUT, metavar="FILE", help="References: turns, text, Kaldi text or trn.")
+@click.option("--grammar", type=INPUT, metavar="FILE", help="Judge meanings by this grammar's tags.")
+@click.option("--by-speaker", is_flag=True, help="Resample whole speakers for the intervals.")
+@click.option("--confusions", type=click.IntRange(0), default=0, metavar="N", help="List the N commonest.")
+@click.option("--align", is_flag=True, help="Write the alignments in place of the figures.")
+@options.as_json
+@options.seed
+@options.loading()
+def wer(
+    inputs: Inputs,
+    turns: str,
+    other: str | None,
+    output: str,
+    ref: str | None,
+    grammar: str | None,
+    confusions: int,
+    align: bool,
+    as_json: bool,
+    **settings: Any,
+) -> None:
+    """Measure error rates, or compare two systems.
+
+    TURNS and OTHER are turns with hyps, or transcripts: --from takes text, kaldi-text or trn.
+    """
+    from fstlm.rescore import reports
+
+    first, second, references = (_results(inputs, path, inputs.format) for path in (turns, other, ref))
+    result = fstlm.wer(first, second, ref=references, grammar=inputs.other(grammar), **settings)
+    if as_json:
+        listed = {"confusions": result.confusions(confusions)} if confusions else {}
+        options.write_json_lines(output, result.alignments() if align else [result.figures() | listed])
+    else:
+        files.write(output, reports.aligned(result) if align else reports.summary(result, confusions))
+
+
+@options.command("choose", "grammar.jsonl ngram.jsonl --dev grammar-dev.jsonl ngram-dev.jsonl -o best.jsonl")
+@click.argument("first", type=INPUT)
+@click.argument("second", type=INPUT)
+@options.output()
+@click.option(
+    "--by", metavar="phone|score|FIELD", help="What to compare.  [default: phone if there, or score]"
+)
+@click.option("--margin", type=float, help="How far SECOND must be ahead to win.  [default: 0]")
+@click.option("--dev", type=INPUT, nargs=2, metavar="A B", help="Tune the margin on this pair of decodes.")
+@options.loading(grammars=False)
+def choose(
+    inputs: Inputs, first: str, second: str, output: str, dev: tuple[str, str] | None, **settings: Any
+) -> None:
+    """Pick the better of two parallel decodes for each turn."""
+    decodes = [_results(inputs, path, inputs.format) for path in (first, second, *(dev or ()))]
+    fstlm.save(fstlm.choose(*decodes[:2], dev=decodes[2:] or None, **settings).turns, output)

@@ -1,0 +1,163 @@
+"""`choose`: for each turn, the better of two recognizers that ran side by side."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from fstlm.base import progress
+from fstlm.base.arrays import Array
+from fstlm.base.errors import FstlmError, Place, did_you_mean
+from fstlm.rescore.error_rates import Scored, percent
+from fstlm.rescore.pairing import first_text, paired, read_results
+from fstlm.text.store import Record
+from fstlm.text.turns import Turn
+
+PHONE_FIELD = "phone_confidence"
+
+
+@dataclass(frozen=True, eq=False)
+class Choice:
+    """The winning turns, each with `chosen`: "first" or "second". Error rates are None without references."""
+
+    turns: list[Turn] = field(repr=False)
+    by: str
+    margin: float
+    first_chosen: int
+    second_chosen: int
+    wer: float | None = None
+    first_wer: float | None = None
+    second_wer: float | None = None
+    oracle_wer: float | None = None  # of always choosing right
+
+    def __iter__(self) -> Iterator[Turn]:
+        return iter(self.turns)
+
+    def figures(self) -> Record:
+        return {name: value for name, value in vars(self).items() if name != "turns" and value is not None}
+
+
+def choose(
+    first: Any, second: Any, *, by: str | None = None, margin: float | None = None, dev: Any = None
+) -> Choice:
+    """Keep the first decode's turn unless the second's best hypothesis is ahead by more than `margin`.
+
+    `by` is "phone" (summed phone confidence), "score", or another field of a hypothesis or of its turn.
+    It defaults to "phone" where the decodes have that. `dev` is a pair of decodes with references, on which
+    the margin is tuned. A decode that heard nothing, such as a grammar that rejects, loses to one that did.
+    """
+    decodes = _Decodes.of(first, second)
+    by = by or ("phone" if all(map(_has_phone_confidence, decodes.sides)) else "score")
+    if margin is not None and (dev is not None or math.isnan(margin)):
+        raise FstlmError("give either a number as the margin, or dev data to tune it on")
+    if dev is not None:
+        margin = _tuned_margin(dev, by)
+    margin = margin or 0.0
+    takes_second = _takes_second(decodes.leads(by), margin)
+    turns = [
+        replace(turn, extra=turn.extra | {"chosen": "second" if taken else "first"})
+        for one, other, taken in zip(*decodes.sides, takes_second.tolist())
+        for turn in [other if taken else one]
+    ]
+    seconds = int(np.count_nonzero(takes_second))
+    choice = Choice(turns, by, margin, len(turns) - seconds, seconds)
+    if not (known := decodes.has_ref).any():
+        return choice
+    (one, other), words = decodes.errors()
+    errors = np.where(takes_second[known], other, one), one, other, np.minimum(one, other)
+    names = "wer", "first_wer", "second_wer", "oracle_wer"
+    rates: Record = {name: percent(counts.sum(), words) for name, counts in zip(names, errors)}
+    progress.note(
+        "WER {wer:.2f}%: first {first_wer:.2f}%, second {second_wer:.2f}%, oracle {oracle_wer:.2f}%".format(
+            **rates
+        )
+    )
+    return replace(choice, **rates)
+
+
+@dataclass(frozen=True)
+class _Decodes:
+    """The same turns, as each of two recognizers heard them."""
+
+    names: tuple[str, str]
+    sides: tuple[list[Turn], list[Turn]]
+
+    @classmethod
+    def of(cls, first: Any, second: Any) -> "_Decodes":
+        one, other = read_results(first), read_results(second)
+        for results in (one, other):
+            if not any(turn.hyps is not None for turn in results.turns):
+                raise FstlmError("there are no hypotheses", Place(results.name), "fstlm decode adds them")
+        # A grammar may have been run on some states only.
+        pairs = [(turn, match or replace(turn, hyps=[])) for turn, match in paired(one, other)]
+        pairs += [(replace(turn, hyps=[]), turn) for turn, match in paired(other, one) if match is None]
+        firsts, seconds = zip(*((_completed(a, b), _completed(b, a)) for a, b in pairs))
+        return cls((one.name, other.name), (list(firsts), list(seconds)))
+
+    @property
+    def has_ref(self) -> Array:
+        return np.array([turn.ref is not None for turn in self.sides[0]])
+
+    def leads(self, by: str) -> Array:
+        """How far the second is ahead. It is infinite where only one heard anything, and NaN where neither did."""
+        one, other = (
+            np.array([_confidence(turn, by, Place(name)) for turn in turns])
+            for name, turns in zip(self.names, self.sides)
+        )
+        with np.errstate(invalid="ignore"):
+            return other - one
+
+    def errors(self) -> tuple[list[Array], int]:
+        """Each side's errors in the turns that have a reference, and the number of their words."""
+        scored = [Scored.of([turn for turn in turns if turn.ref is not None]) for turns in self.sides]
+        return [one.errors for one in scored], int(scored[0].refs.lengths.sum())
+
+
+def _completed(turn: Turn, other: Turn) -> Turn:
+    return turn if turn.ref is not None else replace(turn, ref=other.ref)
+
+
+def _has_phone_confidence(turns: list[Turn]) -> bool:
+    return any(PHONE_FIELD in turn.hyps[0].extra for turn in turns if turn.hyps)
+
+
+def _confidence(turn: Turn, by: str, file: Place) -> float:
+    if not (turn.hyps and first_text(turn).strip()):
+        return -math.inf
+    name, fields = PHONE_FIELD if by == "phone" else by, turn.extra | turn.hyps[0].to_json()
+    if name not in fields:
+        remedy = did_you_mean(name, fields, "choose with --by score, or name another field")
+        raise FstlmError(f"the hypothesis has no {name}", turn.place or file, remedy)
+    parts = fields[name] if isinstance(fields[name], list) else [fields[name]]
+    if not all(isinstance(part, int | float) and part < math.inf for part in parts):
+        raise FstlmError(f"{name} is not a number or a list of numbers", turn.place or file)
+    return sum(parts)
+
+
+def _takes_second(leads: Array, margin: float) -> Array:
+    return (leads > margin) | (leads == math.inf)
+
+
+def _tuned_margin(dev: Any, by: str) -> float:
+    """The margin with the fewest errors, midway between two leads. Of equals, the one nearest to 0."""
+    if not isinstance(dev, list | tuple) or len(dev) != 2:
+        raise FstlmError("dev must be a pair of decodes", remedy="give the first system's, then the second's")
+    decodes = _Decodes.of(*dev)
+    if not (known := decodes.has_ref).any():
+        raise FstlmError("there are no references to tune on", Place(decodes.names[0]))
+    leads, ((one, other), words) = decodes.leads(by)[known], decodes.errors()
+    contested = np.isfinite(leads)
+    values, groups = np.unique(leads[contested], return_inverse=True)
+    if not len(values):
+        return 0.0
+    # Raising the margin past a lead hands those turns back to the first.
+    costs = np.concatenate([[0], np.bincount(groups, (one - other)[contested]).cumsum()])
+    margins = np.concatenate([[-math.inf], (values[1:] + values[:-1]) / 2, [math.inf]])
+    margins[np.searchsorted(values, 0, side="right")] = 0
+    best = margins[costs == costs.min()]
+    margin = float(best[np.abs(best).argmin()])
+    rate = percent(np.where(_takes_second(leads, margin), other, one).sum(), words)
+    progress.note(f"the margin is {margin:.4g}, which gives {rate:.2f}% WER on dev")
+    return margin

@@ -1,0 +1,47 @@
+"""How far an error rate, or the difference between two, can be trusted."""
+
+import math
+
+import numpy as np
+
+from fstlm.base.arrays import Array
+
+SAMPLES = 2000
+_CELLS = 1 << 22  # random numbers held at once
+
+
+def resampled_rates(errors: Array, words: Array, units: Array, seed: int) -> Array:
+    """Errors per 100 words in each bootstrap sample of the units, which are numbered from 0.
+
+    Units with the same errors and words are one outcome of a multinomial, so the number of turns hardly matters.
+    """
+    totals = np.stack([np.bincount(units, column) for column in (errors, words)], axis=1)
+    outcomes, counts = np.unique(totals, axis=0, return_counts=True)
+    rng, batch = np.random.default_rng(seed), max(_CELLS // len(counts), 1)
+    sums = np.concatenate(
+        [
+            rng.multinomial(len(totals), counts / len(totals), min(batch, SAMPLES - done)) @ outcomes
+            for done in range(0, SAMPLES, batch)
+        ]
+    )
+    return 100 * sums[:, 0] / np.maximum(sums[:, 1], 1)
+
+
+def interval(rates: Array) -> tuple[float, float]:
+    """The middle 95%."""
+    low, high = np.percentile(rates, [2.5, 97.5]).tolist()
+    return low, high
+
+
+def p_value(differences: Array) -> float:
+    """Two-sided: twice the share of the samples that lie on the rarer side of zero, or on it."""
+    rarer = min(np.count_nonzero(differences <= 0), np.count_nonzero(differences >= 0))
+    return min(2 * (int(rarer) + 1) / (len(differences) + 1), 1.0)
+
+
+def chi_square(errors: int, other_errors: int, words: int) -> tuple[float, float]:
+    """Pearson's statistic and its p-value, for the table of two systems by wrong and right words."""
+    one, other = min(errors, words), min(other_errors, words)
+    spread = (one + other) * (2 * words - one - other)
+    statistic = 2 * words * (one - other) ** 2 / spread if spread else 0.0
+    return statistic, math.erfc(math.sqrt(statistic / 2))
