@@ -55,12 +55,12 @@ class TooManyError(Exception):
 class JoinedGrammar(Grammar):
     """A grammar whose words were joined from pieces. Lists must be filled in before the joining."""
 
-    open_lists: tuple[str, ...] = ()  # those that stand for any words until they are filled
+    open_lists: tuple[str, ...] = ()  # those that stand for any one word until they are filled
     fillable: frozenset[str] = frozenset()
     refill: Callable[[Mapping[str, Choice]], "JoinedGrammar"] = field(kw_only=True)
 
     def open_lists_remark(self) -> FstlmError:
-        cause = f"no list is given for {', '.join(self.open_lists)}, so any words match there"
+        cause = f"no list is given for {', '.join(self.open_lists)}, so any one word matches there"
         return FstlmError(cause, Place(self.name), f"give one with --list {self.open_lists[0]}=FILE")
 
 
@@ -69,7 +69,7 @@ def join_words(
 ) -> dict[str, Rule]:
     """The rules that the roots use, in whole words. They may hold no `Repeat` and no `Wildcard`.
 
-    A rule keeps its name where it stands free of its neighbors; its other forms are called `name_2` and so on.
+    A rule keeps its name where it stands free of its neighbors; its other forms are `name_2` and so on.
     """
     joiner, roots = _Joiner(rules, spelling, budget), list(roots)
     recursion_limit = sys.getrecursionlimit()

@@ -16,6 +16,7 @@ _SCALE = 0.05
 def nearest_sentence(network: Network, words: list[str]) -> list[str]:
     """Of the nearest, the most probable. The network is trim, not empty, and has no negative cost."""
     import pynini
+    from pywrapfst import Arc
 
     ids = network.vocabulary.ids(words)
     seen_as = np.full(len(network.vocabulary), _OTHER, np.int32)
@@ -38,7 +39,7 @@ def nearest_sentence(network: Network, words: list[str]) -> list[str]:
             arcs += [(label, 0, _EDIT, passed + 1) for label in {0, _OTHER, *labels} - {_ANY, labels[passed]}]
             arcs += [(label, passed + 1, 0.0, passed + 1) for label in {_ANY, labels[passed]}]
         for arc in arcs:
-            edits.add_arc(passed, pynini.Arc(*arc))
+            edits.add_arc(passed, Arc(*arc))
     best = pynini.shortestpath(pynini.compose(to_fst(scaled, "standard"), edits.arcsort())).topsort()
     path = (arc for state in best.states() for arc in best.arcs(state) if arc.ilabel)
     return [words[arc.olabel - 1] if arc.olabel else network.vocabulary[arc.ilabel] for arc in path]

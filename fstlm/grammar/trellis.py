@@ -1,10 +1,10 @@
-"""The paths that a network has for some sentences, and how often each of their arcs is expected to be taken."""
+"""The paths that a network has for some sentences, and how often each arc is expected to be taken."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from fstlm.base.arrays import Array, pair
+from fstlm.base.arrays import Array, changes, pair
 from fstlm.text.corpus import Corpus
 from fstlm.wfst.forward import CROWD, Crowded, Matcher, find_all
 from fstlm.wfst.graph import Graph
@@ -34,21 +34,23 @@ class Trellis(NamedTuple):
                 rows, found = find_all(epsilon_sources, fresh & 0xFFFFFFFF, most)
                 reached = pair(fresh.take(rows) >> 32, network.targets.take(epsilons.take(found)))
                 edges.append((fresh.take(rows), reached, epsilons.take(found)))
-                fresh = np.setdiff1d(reached, nodes)
-                nodes = np.concatenate([nodes, fresh])
+                reached = _distinct(reached)
+                at = nodes.searchsorted(reached)
+                is_new = nodes.take(at, mode="clip") != reached
+                fresh, nodes = reached[is_new], np.insert(nodes, at[is_new], reached[is_new])
             places, states = nodes >> 32, nodes & 0xFFFFFFFF
             stops = is_last.take(places) & (network.final_costs.take(states) < np.inf)
             edges.append((nodes[stops], np.full(stops.sum(), end), network.arc_count + states[stops]))
             rows, arcs = matcher.arcs(states, corpus.tokens.take(places), most)
             edges.append((nodes.take(rows), pair(places.take(rows) + 1, network.targets.take(arcs)), arcs))
-            nodes = np.unique(edges[-1][1])
+            nodes = _distinct(edges[-1][1])
             if sum(len(steps) for _, _, steps in edges) > most:
                 raise Crowded
         return cls._of_useful(entries, end, *map(np.concatenate, zip(*edges)))
 
     @classmethod
     def _of_useful(cls, entries: Array, end: int, sources: Array, targets: Array, steps: Array) -> "Trellis":
-        keys = np.unique(np.concatenate([entries, sources, targets, [end]]))
+        keys = _distinct(np.concatenate([entries, targets, [end]]))
         whole = Graph(len(keys), keys.searchsorted(sources), keys.searchsorted(targets))
         useful = whole.reverse.distances(np.array([len(keys) - 1])) >= 0
         numbers, kept = np.where(useful, np.cumsum(useful) - 1, -1), useful.take(whole.targets)
@@ -65,3 +67,9 @@ class Trellis(NamedTuple):
         starts[self.entries[possible]] = -np.log(counts[possible]) - after.take(self.entries[possible])
         before = np.asarray(graph.reverse.path_costs(costs, starts))
         return np.exp(-(before.take(graph.sources) + costs + after.take(graph.targets)))
+
+
+def _distinct(keys: Array) -> Array:
+    """`np.unique` hashes, which is many times slower on these keys."""
+    keys = np.sort(keys)
+    return keys[changes(keys)]

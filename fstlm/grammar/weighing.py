@@ -17,7 +17,6 @@ from fstlm.grammar.analysis import recursions, required_rules
 from fstlm.grammar.compiler import compile_grammar
 from fstlm.grammar.fragments import shares
 from fstlm.grammar.joining import unused_name
-from fstlm.grammar.trellis import Trellis
 from fstlm.grammar.tree import (
     Choice,
     Expression,
@@ -30,6 +29,7 @@ from fstlm.grammar.tree import (
     Tag,
     rewrite,
 )
+from fstlm.grammar.trellis import Trellis
 from fstlm.text.corpus import Corpus
 from fstlm.wfst.algorithms import normalize
 from fstlm.wfst.forward import Matcher, in_batches
@@ -51,7 +51,7 @@ def weigh_network(network: Network, sentences: Corpus, counts: Array) -> Network
 
 
 def weigh_grammar(grammar: Grammar, sentences: Corpus, counts: Array) -> Grammar:
-    """The same rules with new weights and repeat probabilities. Several roots get one rule that weighs them."""
+    """The same rules with new weights and repeat probabilities. Several roots are put under one."""
     rules = dict(grammar.rules)
     if len(grammar.roots) > 1:
         root = unused_name("root", dict.fromkeys(rules, 1))
@@ -103,7 +103,7 @@ def _rounded(probability: float) -> float:
 
 
 class _Marks:
-    """Puts a numbered tag on each way that a choice or a repeat can go, in place of the grammar's own tags."""
+    """Puts a numbered tag on each way that a choice or a repeat can go, and drops all other tags."""
 
     def __init__(self) -> None:
         self.groups: list[int] = []  # for each decision, the first of those that it competes with
@@ -141,7 +141,7 @@ class _Marks:
 
 
 def _tagged(is_left_recursive: bool, item: Expression, tag: Tag) -> Expression:
-    """After the first words, so that a long list is matched before it is tagged; never outside a recursion."""
+    """After the first words, so that a list is matched before it is tagged; never outside a recursion."""
     first, *rest = item.items if isinstance(item, Sequence) and item.items else (item,)
     return Sequence(
         (first, tag, *rest) if isinstance(first, str) or is_left_recursive else (tag, first, *rest)
@@ -151,7 +151,7 @@ def _tagged(is_left_recursive: bool, item: Expression, tag: Tag) -> Expression:
 def _learn(
     network: Network, sentences: Corpus, counts: Array, decision_of: Array, groups: Array, old: Array
 ) -> Array:
-    """The new probability of each decision. `decision_of` each arc and then each final state is -1 for none."""
+    """Each decision's new probability. `decision_of` covers the arcs, then the final states; -1 is none."""
     distinct = sentences.in_vocabulary(network.vocabulary)
     trellises = list(in_batches(partial(Trellis.of, Matcher(network)), distinct, 1 << 10))
     batch_counts = np.split(counts, np.cumsum([len(trellis.entries) for trellis in trellises])[:-1])

@@ -1,4 +1,4 @@
-"""Tables as spreadsheets save them: commas, semicolons or tabs, quotes, titles, empty rows, decimal commas."""
+"""Tables as spreadsheets save them: any separator, quotes, titles, empty rows, decimal commas."""
 
 import csv
 import io
@@ -39,7 +39,7 @@ class Table:
         return [row[column] for row in self.rows]
 
     def numbers(self, column: int) -> list[float | None]:
-        """A column's finite numbers, with None for an empty cell. The whole column settles what `1,234` is."""
+        """Finite numbers, with None for an empty cell. The whole column settles what `1,234` is."""
         cells = self.cells(column)
         values: dict[str, float | None] = {"": None}
         for cell in dict.fromkeys(cells):

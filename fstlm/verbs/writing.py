@@ -47,7 +47,7 @@ class Coverage:
 
 
 def coverage(grammar: Any, text: Any, *, top: int = 10) -> Coverage:
-    """How much of a text a grammar or network accepts, with the `top` commonest sentences and words it lacks."""
+    """How much of a text a grammar or network accepts, and the `top` sentences and words that it lacks."""
     network = as_network(source := as_grammar(grammar))
     sentences, counts = _distinct_sentences(text, network)
     missed = np.flatnonzero(log10_probs(source, sentences) == -np.inf)
@@ -69,7 +69,7 @@ def coverage(grammar: Any, text: Any, *, top: int = 10) -> Coverage:
 
 
 def weigh(grammar: Any, text: Any) -> Grammar | Network:
-    """The same grammar or network with the weights that the example sentences suggest. No sentence is lost."""
+    """The same grammar or network, with weights learned from example sentences. No sentence is lost."""
     source = as_grammar(grammar)
     sentences, counts = _distinct_sentences(text, as_network(source))
     if isinstance(source, Grammar):

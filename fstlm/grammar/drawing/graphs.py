@@ -114,8 +114,8 @@ def network_as_svg(network: Network) -> str:
     labels = [_text_box(edge.lines) for edge in edges]
     routes, width, height = lay_out(states, [(edge.source, edge.target) for edge in edges], labels)
     parts = [
-        '<marker id="arrow" viewBox="0 0 8 8" refX="8" refY="4" markerWidth="6" markerHeight="6" orient="auto">'
-        '<path class="arrow" d="M0 0L8 4L0 8z"/></marker>',
+        '<marker id="arrow" viewBox="0 0 8 8" refX="8" refY="4" markerWidth="6" markerHeight="6" '
+        'orient="auto"><path class="arrow" d="M0 0L8 4L0 8z"/></marker>',
         _arrow(f"M{states[0].x - _RADIUS - 22:.0f} {states[0].y:.0f}h22"),
     ]
     for edge, box, route in zip(edges, labels, routes):

@@ -15,6 +15,7 @@ rect, circle { fill: #ddf4ff; stroke: #57606a; stroke-width: 1.5 }
 .non-terminal rect { fill: #fff8c5 }
 .group-box { fill: none; stroke: #8250df; stroke-dasharray: 4 3; stroke-width: 1 }
 .comment, .comment text, .label { font-size: 11.5px }
+.label { stroke: white; stroke-width: 3; paint-order: stroke }
 .comment, .comment text { fill: #6639ba }
 .heading { font-weight: bold; text-anchor: start }
 .footer { font-size: 11.5px; fill: #57606a; text-anchor: start }

@@ -18,7 +18,7 @@ _LAYOUT = "hassil's layout is intents: NAME: data: - sentences: [...], beside li
 
 
 def read(path: FilePath, reading: Reading = PLAIN) -> JoinedGrammar:
-    """One public rule for each intent. Names, areas and floors are any words until `bind` fills them."""
+    """One public rule for each intent. Names, areas and floors are any one word until `bind` fills them."""
     import_extra("hassil", "hassil")
     name, text = files.name_of(path), reading.text(path)
     return _grammar(_document(text, name), text, name, reading, {})
@@ -63,7 +63,7 @@ def _document(text: str, name: str) -> dict[str, Any]:
 
 
 def _parsed(text: str, name: str) -> Any:
-    """Every scalar stays a string, because YAML would take the words `on`, `off` and `no` for truth values."""
+    """Every scalar stays a string, or YAML would take `on`, `off` and `no` for truth values."""
     import yaml
 
     if re.match(r'\s*\{\s*"', text):

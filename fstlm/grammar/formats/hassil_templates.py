@@ -27,10 +27,13 @@ from fstlm.text.reading import Reading, split_words, tidy
 
 RUN_TIME_LISTS = ("name", "area", "floor")  # Home Assistant supplies these from the user's home
 _WRITTEN_WITHOUT_SPACES = ("ja", "km", "lo", "my", "th", "yue", "zh")  # each piece is then a word
+_LONGEST_ENDING = 4
 _PERMUTED = 6
 _RANGE = 100_000
 _FRACTIONS = {"": (), "halves": (5,), "tenths": range(1, 10)}
-_ANY, _IN_ANY = "\x01", "\x02"  # a wildcard, and a piece that is part of the wildcard after it
+# Any words, any one word, and the end of a piece that is part of the wildcard after it.
+_ANY, _ONE, _IN_WILDCARD = "\x01", "\x02", "\x03"
+_WILD = re.compile("[\x01-\x03]")
 _SPACES = re.compile(r"[\x00-\x20]+")
 _Kind = TypeVar("_Kind")
 
@@ -50,18 +53,21 @@ class WordPieces:
         whole, held = text + state, ""
         if need:
             held, _, whole = whole.partition(" ")
-            if _ANY in held or _IN_ANY in held:
-                held, whole = _IN_ANY, f"{_ANY * (_ANY in held)} {whole}"
+            if _WILD.search(held):
+                held, whole = _IN_WILDCARD, f"{held} {whole}"
             elif len(held) > 1000:
                 raise FstlmError("a rule adds to one word without end", remedy="put a space in its recursion")
-        if _ANY in whole or _IN_ANY in whole:
+        if _WILD.search(whole):
             return in_sequence(map(self._word, whole.split(" "))), held
         return " ".join(self.reading.spoken(whole).split()), held
 
     def _word(self, word: str) -> Expression:
-        if _ANY in word:
+        # A compound such as {name}timer stays one word, or else it would match every sentence.
+        if _ANY in word and len(word) <= 1 + _LONGEST_ENDING:
             return Repeat(Wildcard(), 1)
-        return NULL if _IN_ANY in word else self.reading.spoken(word).strip()
+        if _ONE in word or _ANY in word:
+            return Wildcard()
+        return NULL if _IN_WILDCARD in word else self.reading.spoken(word).strip()
 
 
 class _Scope(NamedTuple):
@@ -113,7 +119,7 @@ class Translation:
             raise FstlmError(f"expected a mapping with {key}: in it", self._place(str(owner)))
         value = owner.get(key) or kind()
         if not isinstance(value, kind):
-            expected = {dict: "a mapping", list: "a list"}.get(kind, "text; put it in quotes")
+            expected = {"dict": "a mapping", "list": "a list"}.get(kind.__name__, "text; put it in quotes")
             raise FstlmError(
                 f"{key} must be {expected}", self._place(value if isinstance(value, str) else key)
             )
@@ -174,7 +180,9 @@ class Translation:
         return items[0] if len(items) == 1 else Sequence(items)
 
     def _piece(self, text: str) -> str:
-        text = _SPACES.sub(" ", tidy(text))
+        return self._spaced(_SPACES.sub(" ", tidy(text)))
+
+    def _spaced(self, text: str) -> str:
         return f" {text} " if self.spaced else text
 
     def _rule(self, name: str, scope: _Scope, template: str) -> Expression:
@@ -200,6 +208,7 @@ class Translation:
 
     def _list(self, name: str, slot: str, scope: _Scope, template: str) -> Expression:
         inline = re.fullmatch(r"(-?\d+)\.\.(-?\d+)(?:,(\d+))?", name)
+        definition: Any
         if inline:
             definition = {"range": {"from": inline[1], "to": inline[2], "step": inline[3]}}
         elif name in scope.lists or name in self.bound or name in RUN_TIME_LISTS:
@@ -215,14 +224,11 @@ class Translation:
             if name in self.bound:
                 body = self._filled(name, slot)
             elif definition is None:
-                body, self.open_lists[name] = Slot(slot, self._piece_of_wildcard()), None
+                body, self.open_lists[name] = Slot(slot, self._spaced(_ONE)), None
             else:
                 body = self._list_body(name, slot, definition, scope)
             self.rules[rule] = Rule(body, place=self._place(name))
         return Reference(self._names[key])
-
-    def _piece_of_wildcard(self) -> str:
-        return f" {_ANY} " if self.spaced else _ANY
 
     def _filled(self, name: str, slot: str) -> Expression:
         body = Slot(slot, self.bound[name])
@@ -234,7 +240,7 @@ class Translation:
         if limit := self._field(definition, "range", dict):
             return self._range(name, slot, limit)
         if _is_true(definition.get("wildcard")):
-            return Slot(slot, self._piece_of_wildcard())
+            return Slot(slot, self._spaced(_ANY))
         if "values" in definition:
             return Choice(())
         raise FstlmError(f"the list {name} has no values, range or wildcard", self._place(name))

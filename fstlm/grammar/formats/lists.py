@@ -20,6 +20,8 @@ _PHRASE_COLUMNS = ("phrase", "phrases", "text", "sentence", "utterance", "name",
                    "words", "item", "term", "value")  # fmt: skip
 _WEIGHT_COLUMNS = ("weight", "weights", "probability", "prob", "count", "frequency", "freq")
 _LABEL_COLUMNS = re.compile(r"(.*_)?(id|no|nr|number|code|zip|phone|extension|ext|year|rank|index)\.?|#|")
+_TOTALS = ("total", "totals", "grand total", "sum", "summa", "totalt")
+_FAILED_NUMBER = re.compile(r"nan|-?inf|n/?a|null|#.+[!?]|.*\d.*\d.*|\W+", re.IGNORECASE)
 _COMMENT = re.compile(r"^ *#( .*)?$", re.MULTILINE)
 _INNER_TAB = re.compile(r"\S *\t\s*?[^\s]")
 _WEIGHT_AFTER_MARK = re.compile(r'.*[^\d\s] *[,;] *"?[\d.,]*\d"?[,;\s]*|.*; *[\d.,]*\d[;\s]*')
@@ -96,7 +98,7 @@ def _choice(phrases: list[str], weights: list[float] | None, reading: Reading, n
 
 
 def _has_columns(text: str) -> bool:
-    """Whether a text file is a table. A comma or semicolon may be part of a phrase, so most lines must agree."""
+    """Whether a text file is a table. A phrase may hold a comma or a semicolon, so most lines must agree."""
     if "\t" in text and any(_INNER_TAB.search(line) for line in text.split("\n") if "\t" in line):
         return True
     head = [line for line in text[:10_000].split("\n")[:100] if line.strip(" \t,;")]
@@ -104,7 +106,7 @@ def _has_columns(text: str) -> bool:
 
 
 def _from_lines(lines: list[str]) -> tuple[list[str], list[float] | None]:
-    """A number after a mere space is a word, unless those of all the lines are probabilities that sum to 1."""
+    """A number after a mere space is a word, unless all lines have probabilities that sum to 1."""
     for side, split in ((0, str.split), (1, str.rsplit)):
         if all(len(parts := split(line, None, 1)) == 2 and is_number(parts[side]) for line in lines):
             pairs = [split(line, None, 1) for line in lines]
@@ -128,16 +130,28 @@ def _from_table(table: Table) -> tuple[list[str], list[float] | None]:
     if min(weights) < 0:
         place = table.place(weights.index(min(weights)))
         raise FstlmError("the weight is negative", place, "use counts or probabilities, not their logarithms")
-    return phrases, weights
+    is_total = phrases[-1].casefold().rstrip(":") in _TOTALS and math.isclose(sum(weights), 2 * weights[-1])
+    return (phrases[:-1], weights[:-1]) if is_total and len(phrases) > 2 else (phrases, weights)
 
 
 def _under_own_header(table: Table) -> Table:
     """With names that we do not know, the header is the one full row of words above rows with numbers."""
     head = table.rows[:10]
     first = next((position for position, row in enumerate(head) if any(map(is_number, row))), 0)
-    if first and len(head[0]) > 1 and all(head[first - 1]) and not any(map(all, head[: first - 1])):
-        header = tuple(map(column_name, head[first - 1]))
-        return replace(table, header=header, rows=table.rows[first:], lines=table.lines[first:])
+    if not first or len(head[0]) < 2 or any(map(all, head[: first - 1])):
+        return table
+    below = replace(table, rows=table.rows[first:], lines=table.lines[first:])
+    if all(head[first - 1]) and not any(map(_FAILED_NUMBER.fullmatch, head[first - 1])):
+        return replace(below, header=tuple(map(column_name, head[first - 1])))
+    if (
+        not all(head[first - 1])
+        and table.lines[first] > table.lines[first - 1] + 1
+        and all(map(all, below.rows))
+    ):
+        progress.note(
+            f"{table.place(0)}: {head[0][0]!r} is taken as a title, because it stands apart with no weight"
+        )
+        return below
     return table
 
 
@@ -175,7 +189,7 @@ def _named_columns(
     if weight is None and others:
         weight = others[0]
         progress.note(f"{table.name}: the column {header[weight]} is taken as the weights")
-    return phrase, weight
+    return phrase, None if weight == phrase else weight
 
 
 def _mostly_numbers(table: Table, column: int) -> bool:

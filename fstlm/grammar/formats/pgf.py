@@ -207,8 +207,9 @@ def _syntaxes(pgf: Pgf, language: str | None, name: str) -> list[Concrete]:
 
 
 def _tree_syntax(pgf: Pgf) -> Concrete:
-    """The concrete syntax that says a tree as GF writes it: bare in field 0, and as an argument in field 1."""
-    numbers = defaultdict[str, int](lambda: len(numbers), LITERAL_CATEGORIES)
+    """A syntax that says a tree as GF writes it: bare in field 0, and as an argument in field 1."""
+    kinds = (one for kind, _ in pgf.functions.values() for one in (kind, *kind.arguments))
+    numbers = {kind.category: number for number, kind in enumerate(kinds)} | LITERAL_CATEGORIES
     productions: dict[int, list[Production | int]] = defaultdict(list)
     for name, (kind, _) in pgf.functions.items():
         is_plain = re.fullmatch(r"[^\W\d][\w']*", name)

@@ -2,8 +2,8 @@
 
 A function is `"Name": "Arg Arg Result"`, where `k:Kind` names an argument and `Device/k` is a dependent type.
 A concrete syntax maps each category to its numbers, and each number to its productions
-`(function, argument numbers, field, ...)` or to the numbers that it stands for. In a field, `1.0` is field 0 of
-argument 1, `a|an:a,e` is a `pre`, and BIND, CAPIT and NONE are GF's special tokens.
+`(function, argument numbers, field, ...)` or to the numbers that it stands for. In a field, `1.0` is
+field 0 of argument 1, `a|an:a,e` is a `pre`, and BIND, CAPIT and NONE are GF's special tokens.
 """
 
 import re

@@ -134,12 +134,25 @@ intents:
 def test_the_users_lists_take_endings_and_keep_their_values(read):
     grammar = read("i <area>", "{area}s{name}", expansion_rules={"area": "{area}[et]"})
     assert grammar.open_lists == ("area", "name")
-    assert meaning(grammar, "i stora hallen")[1] == {"area": "stora hallen"}
+    assert meaning(grammar, "i hallen")[1] == {"area": "hallen"}
     filled = lists.bind(lists.bind(grammar, {"area": ["kök"]}), {"name": ["lampa"]})
     assert set(fstlm.enumerate(filled)) == {"i kök", "i köket", "kökslampa"}
     assert meaning(filled, "kökslampa")[1] == {"area": "kök", "name": "lampa"}
     with pytest.raises(fstlm.FstlmError, match="did you mean area"):
         lists.bind(grammar, {"areas": ["kök"]})
+
+
+def test_a_wildcard_in_a_compound_does_not_match_every_sentence(read):
+    grammar = read("{kind}timer", "for {kind}[s]", lists={"kind": {"wildcard": True}})
+    parsed = fstlm.parse(grammar, ["pizzatimer", "for hard eggs", "any other words"])
+    assert [one["accepted"] for one in parsed] == [True, True, False]
+
+
+def test_lists_that_are_still_open_are_noted(cli, write):
+    path = write("home.yaml", "intents: {On: {data: [{sentences: ['{name} in {area}']}]}}")
+    result = cli("enumerate", path, "--list", f"name={write('names.txt', 'lamp')}")
+    assert result.stdout == "lamp in <unk>\n"
+    assert "no list is given for area" in result.stderr
 
 
 def test_an_undefined_list_is_an_error_until_it_is_bound(read):

@@ -244,8 +244,8 @@ def test_a_language_beyond_context_free_rules_is_cut_at_a_depth(write, notes):
 
 
 def test_endless_words_are_cut_at_a_depth(write, notes):
-    functions = {"Top": "D S", "More": "B D D", "End": "B D", "Zero": "B", "One": "B"}
-    fields = {"Top": ["0.0"], "More": ["0.0 BIND 1.0"], "End": ["0.0"], "Zero": ["0"], "One": ["1"]}
+    functions = {"Top": "D S", "More": "B D D", "End": "B D", "Zero": "B"}
+    fields = {"Top": ["0.0"], "More": ["0.0 BIND 1.0"], "End": ["0.0"], "Zero": ["0"]}
     assert list(fstlm.enumerate(pgf.read(one_field_each(write, functions, fields)), limit=3)) == [
         "0",
         "00",

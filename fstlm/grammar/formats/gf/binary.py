@@ -89,7 +89,7 @@ def decode(data: bytes, name: str) -> Pgf:
 
 
 class _Decoder:
-    """Raises LookupError or ValueError for whatever does not fit, so that later steps can trust the result."""
+    """Raises LookupError or ValueError for whatever does not fit the format."""
 
     def __init__(self, data: bytes) -> None:
         self.data, self.at = data, 4

@@ -162,7 +162,7 @@ class _Variants:
     def of(self, number: int) -> dict[str, list[tuple[float, Production]]]:
         """By function, the productions of a category's number, each with its share."""
         if number not in self._tables:
-            self._tables[number] = table = {}
+            table = self._tables[number] = {}
             for member in self._members(number):
                 for rule in self.syntax.productions.get(member, ()):
                     if not isinstance(rule, int):

@@ -73,7 +73,7 @@ class Rules:
         return Choice(tuple(weights), tuple(weights.values()))
 
     def _grown(self, stretch: Stretch) -> list[tuple[float, Stretch]]:
-        """The stretch for each way to grow its first node, except those that need a form that does not exist."""
+        """The stretch for each way to grow its first node, unless that needs a missing form."""
         growths = self.forest.growths[stretch.nodes[0]]
         self.budget -= len(growths)
         size = len(stretch.words) + len(stretch.meaning)
