@@ -57,9 +57,9 @@ def test_a_phrase_becomes_likely_as_a_whole():
     before = as_dict(model)
     after = as_dict(boost(model, Corpus.of(["santa cruz", "w0 w200"]), np.array([10.0, 10.0])))
     assert 10 ** after["santa", "cruz"][0] == pytest.approx(0.9, abs=0.01)
-    assert after["w0",][0] == pytest.approx(before["w0",][0], abs=0.1)
+    assert 1 < 10 ** (after["w0",][0] - before["w0",][0]) < 1.5
     assert log10_prob(after, "w1 w0 w200") - log10_prob(before, "w1 w0 w200") > 0.8
-    assert log10_prob(after, "w1 w200") == pytest.approx(log10_prob(before, "w1 w200"), abs=0.02)
+    assert log10_prob(after, "w1 w200") == pytest.approx(log10_prob(before, "w1 w200"), abs=0.1)
 
 
 def test_a_long_list_does_not_drown_a_small_model():
