@@ -11,7 +11,7 @@ import click
 
 import fstlm
 from fstlm.base import progress
-from fstlm.base.errors import FstlmError
+from fstlm.base.errors import FstlmError, Place
 
 # A command is the function of its name in `fstlm.cli.<module>`, which is imported only when needed.
 TASKS = {
@@ -81,6 +81,11 @@ class _Program(click.Group):
             return super().invoke(ctx)
         except FstlmError as error:
             click.echo(str(error), err=True)
+        except BrokenPipeError:
+            raise  # click ends quietly
+        except OSError as error:
+            place = Place(str(error.filename)) if error.filename else None
+            click.echo(str(FstlmError((error.strerror or str(error)).lower(), place)), err=True)
         except MemoryError:
             click.echo("out of memory; use a smaller input, or a lower --memory where there is one", err=True)
         finally:

@@ -26,7 +26,8 @@ class Command(click.Command):
         for output in self._paths(ctx, OUTPUT):
             if any(os.path.samefile(output, path) for path in inputs):
                 raise click.UsageError(f"{output} is also an input; write the result to another file", ctx)
-        return super().invoke(ctx)
+        with files.refusing_to_read(self._paths(ctx, OUTPUT)):
+            return super().invoke(ctx)
 
     def _paths(self, ctx: click.Context, kind: click.ParamType) -> Iterator[str]:
         for parameter in self.params:

@@ -10,6 +10,7 @@ import sys
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
 from functools import partial
 from pathlib import Path
 from typing import IO, Any, BinaryIO, cast
@@ -21,6 +22,8 @@ FilePath = str | os.PathLike[str]
 PATH_TYPES = (str, os.PathLike)
 STANDARD = "-"
 HEAD_BYTES = 1 << 16
+
+_outputs: ContextVar[tuple[FilePath, ...]] = ContextVar("outputs", default=())
 
 _DECOMPRESSORS: dict[bytes, Callable[[IO[bytes]], Any]] = {
     b"\x1f\x8b": gzip.open,
@@ -76,6 +79,16 @@ def is_pipe(path: FilePath) -> bool:
     return path == STANDARD or (os.path.exists(path) and not os.path.isfile(path) and not os.path.isdir(path))
 
 
+@contextmanager
+def refusing_to_read(outputs: Iterable[FilePath]) -> Iterator[None]:
+    """Keep an input from being replaced, even one that only an import or a class folder leads to."""
+    before = _outputs.set(tuple(filter(os.path.isfile, outputs)))
+    try:
+        yield
+    finally:
+        _outputs.reset(before)
+
+
 def _decompressed(head: bytes, stream: IO[bytes]) -> IO[bytes]:
     for magic, decompressor in _DECOMPRESSORS.items():
         if head.startswith(magic):
@@ -87,6 +100,8 @@ def _decompressed(head: bytes, stream: IO[bytes]) -> IO[bytes]:
 def open_input(path: FilePath) -> Iterator[IO[bytes]]:
     """The bytes of a file, a pipe or `-`, decompressed."""
     place = Place(name_of(path))
+    if os.path.isfile(path) and any(os.path.samefile(path, output) for output in _outputs.get()):
+        raise FstlmError("is both read and written", place, "write the result to another file")
     try:
         with ExitStack() as stack:
             stream: IO[bytes]

@@ -41,7 +41,7 @@ def write_record(record: Record, path: FilePath) -> None:
         return {"$array": numbers[id(value)]}
 
     body = json.dumps(record, default=number)
-    table = [[array.dtype.str, array.shape, _checksum(array)] for array in arrays]
+    table = [[array.dtype.str, array.shape, _quick_checksum(array), _checksum(array)] for array in arrays]
     header = f"[{json.dumps(table)},\n{body}]".encode()
     with files.open_output(path) as stream:
         position = stream.write(_PREAMBLE.pack(MAGIC, VERSION, zlib.crc32(header), len(header)) + header)
@@ -51,8 +51,8 @@ def write_record(record: Record, path: FilePath) -> None:
                 stream.write(piece.data)
 
 
-def read_record(path: FilePath) -> Record:
-    """The arrays are read-only views of the file."""
+def read_record(path: FilePath, thorough: bool = False) -> Record:
+    """The arrays are read-only views of the file. Unless `thorough`, only their ends are checked."""
     place = Place(files.name_of(path))
     data = _contents(path)
     if data[: len(MAGIC)] != MAGIC or len(data) < _PREAMBLE.size:
@@ -67,10 +67,10 @@ def read_record(path: FilePath) -> Record:
     try:
         if zlib.crc32(header) != checksum:
             raise ValueError("the header's checksum differs")
-        for dtype, shape, checksum in json.loads(header)[0]:
+        for dtype, shape, quick, checksum in json.loads(header)[0]:
             position += -position % _ALIGNMENT
             array = np.ndarray(shape, _TYPES[_TYPES.index(dtype)], data, position)
-            if _checksum(array) != checksum:
+            if _quick_checksum(array) != quick or (thorough and _checksum(array) != checksum):
                 raise ValueError("an array's checksum differs")
             arrays.append(array)
             position += array.nbytes
@@ -100,5 +100,12 @@ def _contents(path: FilePath) -> bytes | mmap.mmap:
 
 
 def _checksum(array: Array) -> int:
+    checksum = 0
+    for piece in released_blocks(array.reshape(-1).view(np.uint8)):
+        checksum = zlib.crc32(piece.data, checksum)
+    return checksum
+
+
+def _quick_checksum(array: Array) -> int:
     codes = array.reshape(-1).view(np.uint8)
     return zlib.crc32(codes[_CHECKED_BYTES:][-_CHECKED_BYTES:].data, zlib.crc32(codes[:_CHECKED_BYTES].data))

@@ -29,14 +29,20 @@ class Spans:
         codes = np.frombuffer(lines, np.uint8)
         # Each span stops at a separator, so one scan finds them all.
         stops = np.flatnonzero(codes <= ord(" "))
-        starts = np.zeros(len(stops), np.int64)
-        np.add(stops[:-1], 1, out=starts[1:])
-        lengths = stops - starts
-        ends_line = codes.take(stops) == NEWLINE
-        copies = (lengths > 0).view(np.uint8) + ends_line
-        starts, lengths = starts.repeat(copies), lengths.repeat(copies)
-        lengths[np.cumsum(copies, dtype=np.int32)[ends_line] - 1] = 0
-        return cls(lines, starts, lengths)
+        lengths = np.diff(stops, prepend=-1) - 1
+        line_ends = np.flatnonzero(codes.take(stops) == NEWLINE)
+        after_word = line_ends[lengths.take(line_ends) > 0]
+        if len(stops) - np.count_nonzero(lengths) > len(line_ends) - len(after_word):
+            keep = lengths > 0  # of a run of separators, only line breaks count
+            keep[line_ends] = True
+            stops, lengths, after_word = stops[keep], lengths[keep], np.cumsum(keep).take(after_word) - 1
+        # A line break that closes a word stands for a second, empty span.
+        is_old = np.ones(len(stops) + len(after_word), bool)
+        added = after_word + np.arange(1, len(after_word) + 1)
+        is_old[added] = False
+        starts, all_lengths = np.zeros((2, len(is_old)), np.int64)
+        starts[is_old], starts[added], all_lengths[is_old] = stops - lengths, stops.take(after_word), lengths
+        return cls(lines, starts, all_lengths)
 
     def __len__(self) -> int:
         return len(self.starts)

@@ -23,6 +23,7 @@ class Format(NamedTuple):
         return importlib.import_module(f"fstlm.{self.home}")
 
 
+_AFTER_COMMENTS = r"\A(?:\s|/\*(?s:.*?)\*/|(?://|#).*)*+"
 # Contents are tried in this order.
 _FORMATS = (
     Format("fstlm", "stored", "verbs.stored", (".fstlm",)),
@@ -34,15 +35,15 @@ _FORMATS = (
         "grammar",
         "grammar.formats.jsgf",
         (".jsgf", ".gram"),
-        r"\A\s*#JSGF\b|^\s*(?:public\s*)?<[\w.-]+>\s*=[^;]{1,2000};",
+        rf"\A\s*#JSGF\b|{_AFTER_COMMENTS}(?:grammar [\w.]+;|(?:public\s*)?<[\w.-]+>\s*=)",
     ),
     Format("grxml", "grammar", "grammar.formats.grxml", (".grxml", ".xml"), r"\A\s*<(?:\?xml|grammar\s)"),
     Format("arpa", "model", "ngram.formats.arpa", (".arpa", ".lm"), r"^[ \t]*\\data\\\s+ngram\s"),
     Format("fsg", "network", "wfst.formats.fsg", (".fsg",), r"^FSG_BEGIN\b"),
     Format("pfsg", "network", "wfst.formats.pfsg", (".pfsg",), r"^name \S+\s+nodes \d"),
     Format("slf", "network", "wfst.formats.slf", (".slf", ".lat"), r"^N(?:ODES)?=\d+\s+L(?:INKS)?=\d"),
-    Format("htk", "grammar", "grammar.formats.htk", (".ebnf",), r"^\s*\$[^\s=]+\s*=[^;]{1,2000};"),
-    Format("gsl", "grammar", "grammar.formats.gsl", (".gsl", ".grammar"), r"\A\s*;GSL|^\.[A-Z]\S*\s+[\[(]"),
+    Format("htk", "grammar", "grammar.formats.htk", (".ebnf",), rf"{_AFTER_COMMENTS}\$[^\s=]+\s*="),
+    Format("gsl", "grammar", "grammar.formats.gsl", (".gsl", ".grammar"), r"\A\s*;GSL|^\.[A-Z]\w*\s+[\[(]"),
     Format(
         "hassil",
         "grammar",
@@ -59,7 +60,13 @@ _FORMATS = (
         r"\A(?:\d+\t\d+\t\S+.*\n(?:\d+(?:\t\S+)?\n)*)+\S*\Z",
     ),
     Format("counts", "counts", "ngram.formats.counts", (".counts", ".count"), r"^<s>(?: [^\t\n]*)?\t\d"),
-    Format("list", "grammar", "grammar.formats.lists", (".list", ".csv", ".tsv")),
+    Format(
+        "list",
+        "grammar",
+        "grammar.formats.lists",
+        (".list", ".csv", ".tsv"),
+        r"\A(?:[^\t\n]+\t[\d.,]+ *\n)++\Z",
+    ),
     Format("text", "text", "text.corpus", (".txt",)),
 )
 FORMATS = {one.name: one for one in _FORMATS}

@@ -1,5 +1,6 @@
 """`info` and `check`: what a file holds, and what is wrong with it."""
 
+import os
 from typing import Any
 
 from fstlm.base.errors import Finding
@@ -9,7 +10,7 @@ from fstlm.ngram.counts import Counts
 from fstlm.ngram.formats.arpa import repairs
 from fstlm.ngram.model import Model
 from fstlm.ngram.networks import is_backoff_model
-from fstlm.text import files
+from fstlm.text import files, store
 from fstlm.text.corpus import Text
 from fstlm.text.files import FilePath
 from fstlm.text.reading import PLAIN, Reading
@@ -54,6 +55,8 @@ def check(source: Any, *, dictionary: FilePath | None = None, reading: Reading =
     thing = _as_itself(source)
     if not stored.kind_of(thing):
         return check_grammar(as_grammar(thing), dictionary, reading)
+    if os.path.isfile(name := name_of(thing)) and files.head_of(name).startswith(store.MAGIC):
+        store.read_record(name, thorough=True)
     return [*repairs.get(thing, ()), *check_model(thing, name_of(thing))] if isinstance(thing, Model) else []
 
 

@@ -1,0 +1,84 @@
+import os
+import signal
+import subprocess
+import sys
+import time
+
+import click
+import pytest
+
+import fstlm
+from fstlm.cli.main import main
+
+COMMANDS = main.list_commands(click.Context(main))
+FSTLM = [sys.executable, "-m", "fstlm"]
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_each_command_has_a_verb_and_an_example(cli, name):
+    assert callable(getattr(fstlm, name))
+    assert f"  fstlm {name} " in cli(name, "--help").stdout.split("Example:")[1]
+
+
+def test_help_imports_nothing_heavy():
+    result = subprocess.run(
+        [sys.executable, "-X", "importtime", *FSTLM[1:], "--help"], capture_output=True, text=True
+    )
+    assert "Make n-gram models:" in result.stdout
+    assert not {"numpy", "pyarrow", "pynini", "rich"} & set(result.stderr.split())
+
+
+def test_bad_usage_and_bad_input_have_their_own_status(cli, tmp_path):
+    cli("train", status=2)
+    assert (
+        "absent.txt: cannot be read: no such file" in cli("train", tmp_path / "absent.txt", status=1).stderr
+    )
+
+
+def test_an_output_does_not_replace_an_input(cli, write):
+    imported = write("b.jsgf", "#JSGF V1.0;\ngrammar b;\npublic <b> = go;")
+    grammar = write("a.jsgf", "#JSGF V1.0;\ngrammar a;\nimport <b.*>;\npublic <a> = <b> home;")
+    before = grammar.read_text(), imported.read_text()
+    assert "also an input" in cli("compile", grammar, "-o", grammar, status=2).stderr
+    assert "both read and written" in cli("compile", grammar, "-o", imported, status=1).stderr
+    assert (grammar.read_text(), imported.read_text()) == before
+
+
+def test_inputs_that_disagree_in_case_stop(cli, write):
+    grammar, text = write("g.ebnf", "( GO HOME | STOP )"), write("t.txt", "go home\nstop\n")
+    assert "upper case" in cli("train", grammar, text, status=1).stderr
+    assert "GO" not in cli("train", grammar, text, "--lower").stdout
+
+
+def test_a_pipe_is_recognized_by_its_content(cli):
+    model = cli("train", "-", stdin="public <g> = go home;").stdout
+    assert "\tgo home" in model
+    assert cli("compile", "-", "--to", "arpa", stdin=model).stdout == model
+
+
+def test_a_closed_pipe_is_quiet(write):
+    grammar = write("g.jsgf", "public <g> = go home;")
+    command = [*FSTLM, "sample", grammar, "-n", "10000000"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        assert process.stdout.readline() == b"go home\n"
+        process.stdout.close()
+        assert process.stderr.read() == b""
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")
+def test_a_full_disk_gets_a_message(cli, write):
+    assert "no space left" in cli("train", write("t.txt", "go home"), "-o", "/dev/full", status=1).stderr
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_an_interrupted_command_leaves_no_file(write, tmp_path, number):
+    grammar, folder = write("g.jsgf", "public <g> = go home;"), tmp_path / "out"
+    command = [*FSTLM, "sample", grammar, "-n", "1000000000", "-o", folder / "corpus.txt"]
+    restore = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)  # noqa: E731  (a background shell ignores it)
+    with subprocess.Popen(command, stderr=subprocess.PIPE, preexec_fn=restore) as process:
+        while process.poll() is None and not any(file.stat().st_size for file in folder.glob("*")):
+            time.sleep(0.01)
+        process.send_signal(number)
+        assert b"Traceback" not in process.stderr.read()
+    assert process.returncode != 0
+    assert not list(folder.iterdir())
