@@ -66,3 +66,10 @@ def __getattr__(name: str) -> Any:
 
 def __dir__() -> list[str]:
     return __all__
+
+
+class _Package(type(importlib)):  # type: ignore[misc]
+    rescore = property(lambda _: __getattr__("rescore"), lambda *_: None)
+
+
+importlib.sys.modules[__name__].__class__ = _Package  # type: ignore[attr-defined]

@@ -11,7 +11,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from fstlm.base import limits, progress
-from fstlm.base.errors import FstlmError, Place
+from fstlm.base.errors import FstlmError, Place, listed
 from fstlm.grammar.analysis import Recursion, required_rules, rule_masses
 from fstlm.grammar.expansion import QUICK_ARCS, as_network, count_arcs, count_steps, expand, shrink
 from fstlm.grammar.fragments import Fragment, Layout, lay_out, too_large
@@ -109,7 +109,7 @@ def _no_sentence(grammar: Grammar, depth: int) -> FstlmError:
     place = grammar.rules[grammar.roots[0]].place or Place(grammar.name)
     if any(masses[root] for root in grammar.roots):
         return FstlmError(f"the grammar has no sentence within depth {depth}", place, "give a larger --depth")
-    cause = f"the grammar has no sentence: {_listed(grammar.roots)} can match nothing"
+    cause = f"the grammar has no sentence: {listed(grammar.roots)} can match nothing"
     return FstlmError(
         cause, place, "every path meets VOID, an empty list, a weight of 0 or an endless recursion"
     )
@@ -119,8 +119,7 @@ def _note_unrolling(grammar: Grammar, cycles: list[Recursion], depth: int, kept:
     masses = rule_masses(grammar)
     whole = sum(masses[root] for root in grammar.roots) / len(grammar.roots)
     named = "; ".join(
-        f"{cycle.rules[0]} embeds itself"
-        + (f" through {_listed(cycle.rules[1:])}" if cycle.rules[1:] else "")
+        f"{cycle.rules[0]} embeds itself" + (f" through {listed(cycle.rules[1:])}" if cycle.rules[1:] else "")
         for cycle in cycles[:3]
     )
     others = f"; so do {len(cycles) - 3} more rules" if len(cycles) > 3 else ""
@@ -129,10 +128,6 @@ def _note_unrolling(grammar: Grammar, cycles: list[Recursion], depth: int, kept:
         f"{grammar.name}: {named}{others}; unrolled to --depth {depth}, "
         f"which leaves out {left_out:.3g} of the probability"
     )
-
-
-def _listed(names: tuple[str, ...]) -> str:
-    return ", ".join(names[:5]) + (f" and {len(names) - 5} more" if len(names) > 5 else "")
 
 
 def _with_own_labels(network: Network, layout: Layout, tags: bool) -> Network:

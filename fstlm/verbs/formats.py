@@ -24,6 +24,7 @@ class Format(NamedTuple):
 
 
 _AFTER_COMMENTS = r"\A(?:\s|/\*(?s:.*?)\*/|(?://|#).*)*+"
+_WEIGHTED_LINES = r"\A(?:[^\t\n]+\t[\d.,]+ *\n)++\Z"
 # Contents are tried in this order.
 _FORMATS = (
     Format("fstlm", "stored", "verbs.stored", (".fstlm",)),
@@ -60,13 +61,7 @@ _FORMATS = (
         r"\A(?:\d+\t\d+\t\S+.*\n(?:\d+(?:\t\S+)?\n)*)+\S*\Z",
     ),
     Format("counts", "counts", "ngram.formats.counts", (".counts", ".count"), r"^<s>(?: [^\t\n]*)?\t\d"),
-    Format(
-        "list",
-        "grammar",
-        "grammar.formats.lists",
-        (".list", ".csv", ".tsv"),
-        r"\A(?:[^\t\n]+\t[\d.,]+ *\n)++\Z",
-    ),
+    Format("list", "grammar", "grammar.formats.lists", (".list", ".csv", ".tsv"), _WEIGHTED_LINES),
     Format("text", "text", "text.corpus", (".txt",)),
 )
 FORMATS = {one.name: one for one in _FORMATS}

@@ -73,8 +73,7 @@ def _load_grammar(
         grammar, rules = chosen.module.read(path, reading, language, rules, depth), ()
     else:
         grammar = chosen.module.read(path, reading)
-    if lists:
-        grammar = format_named("list").module.bind(grammar, lists, reading)
+    grammar = format_named("list").module.bind(grammar, lists, reading)
     if reading.lower or reading.strip_punctuation:
         grammar = grammar.rewrite(lambda part: reading.spoken(part) if isinstance(part, str) else part)
     grammar = grammar.rooted_at(*rules) if rules else grammar

@@ -9,7 +9,7 @@ from dataclasses import replace
 from functools import partial
 
 from fstlm.base import progress
-from fstlm.base.errors import FstlmError, Place
+from fstlm.base.errors import FstlmError, Place, listed
 from fstlm.grammar.analysis import embeds_itself, mass_of, required_rules, rule_groups, rule_masses
 from fstlm.grammar.formats.building import Names, choice_of, sequence_of
 from fstlm.grammar.fragments import repeat_mass, shares
@@ -215,10 +215,6 @@ def one_of(alternatives: list[Weighed]) -> Weighed:
 
 def are_equal(numbers: list[float] | tuple[float, ...]) -> bool:
     return math.isclose(min(numbers), max(numbers))
-
-
-def listed(names: list[str]) -> str:
-    return ", ".join(names[:5]) + (f" and {len(names) - 5} more" if len(names) > 5 else "")
 
 
 def _loses_nothing(grammar: Grammar) -> bool:

@@ -29,6 +29,7 @@ RUN_TIME_LISTS = ("name", "area", "floor")  # Home Assistant supplies these from
 _WRITTEN_WITHOUT_SPACES = ("ja", "km", "lo", "my", "th", "yue", "zh")  # each piece is then a word
 _LONGEST_ENDING = 4
 _PERMUTED = 6
+_DIGITS_WEIGHT = 0.01  # typed commands have digits, but a recognizer hears words
 _RANGE = 100_000
 _FRACTIONS = {"": (), "halves": (5,), "tenths": range(1, 10)}
 # Any words, any one word, and the end of a piece that is part of the wildcard after it.
@@ -269,8 +270,9 @@ class Translation:
         options = []
         for number in numbers:
             forms = _number_words(number, language) if language else ()
-            forms += (str(number),) * (not forms or _is_true(limit.get("digits")))
-            said = Choice(tuple(map(self._piece, forms)))
+            said = Choice(tuple(map(self._piece, forms or (str(number),))))
+            if forms and _is_true(limit.get("digits", True)):
+                said = Choice((*said.items, self._piece(str(number))), (*[1] * len(forms), _DIGITS_WEIGHT))
             options.append(Slot(slot, said, f"{number * multiplier:.12g}"))
         return Choice(tuple(options))
 

@@ -8,10 +8,10 @@ from functools import partial
 from pathlib import Path
 from typing import ClassVar
 
-from fstlm.base.errors import FstlmError, Place
+from fstlm.base.errors import FstlmError, Place, listed
 from fstlm.grammar.analysis import recursions
 from fstlm.grammar.formats.building import sequence_of
-from fstlm.grammar.formats.draft import Draft, listed
+from fstlm.grammar.formats.draft import Draft
 from fstlm.grammar.formats.linking import Linker, find_grammar, require_public
 from fstlm.grammar.formats.loops import (
     inline_wordless_rules,

@@ -8,10 +8,10 @@ import heapq
 from collections import defaultdict
 from dataclasses import replace
 
-from fstlm.base.errors import FstlmError, Place
+from fstlm.base.errors import FstlmError, Place, listed
 from fstlm.grammar.analysis import references, rule_masses
 from fstlm.grammar.formats.building import sequence_of
-from fstlm.grammar.formats.draft import Draft, Weighed, listed, one_of
+from fstlm.grammar.formats.draft import Draft, Weighed, one_of
 from fstlm.grammar.fragments import shares
 from fstlm.grammar.recursion import components
 from fstlm.grammar.tree import (

@@ -3,10 +3,10 @@
 from functools import partial
 
 from fstlm.base import limits
-from fstlm.base.errors import FstlmError, Place
+from fstlm.base.errors import FstlmError, Place, listed
 from fstlm.grammar.analysis import mass_of, rule_masses
 from fstlm.grammar.compiler import DEFAULT_DEPTH
-from fstlm.grammar.formats.draft import Draft, listed
+from fstlm.grammar.formats.draft import Draft
 from fstlm.grammar.tree import VOID, Expression, Reference, rewrite, walk
 
 _GROWTH = 100_000  # the default depth shrinks rather than let the expanded rules grow by more parts

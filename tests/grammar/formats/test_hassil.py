@@ -97,7 +97,7 @@ def test_ranges_are_spoken_and_fill_slots_with_numbers(read):
     assert meaning(grammar, "by twenty-one") == (["Test"], {"step": "-21"})
     assert meaning(grammar, "for six") == (["Test"], {"count": "6"})
     assert set(fstlm.enumerate(read("{1..2:n}", language="sv"))) >= {"en", "ett", "två"}
-    for flags, sentences in [({"words": False}, {"7"}), ({"digits": True}, {"7", "seven"})]:
+    for flags, sentences in [({"words": False}, {"7"}), ({"digits": False}, {"seven"}), ({}, {"7", "seven"})]:
         assert (
             set(fstlm.enumerate(read("{n}", lists={"n": {"range": {"from": 7, "to": 7, **flags}}})))
             == sentences
@@ -195,7 +195,7 @@ def test_home_assistants_own_grammars_agree_with_hassil_both_ways(library, their
     document = json.loads(source.read_text())
     for name, definition in document["lists"].items():
         if "range" in definition:  # hassil's generator builds every combination, so its lists must be short
-            definition["range"] |= {"from": 20, "to": 21, "step": 1, "digits": False}
+            definition["range"] |= {"from": 20, "to": 21, "step": 1}
         elif "wildcard" in definition:
             document["lists"][name] = {"values": ["something"]}
     for intent in document["intents"].values():
