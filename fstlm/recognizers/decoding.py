@@ -1,0 +1,178 @@
+"""`decode`: audio into turns with hypotheses, by PocketSphinx."""
+
+import math
+import os
+import tempfile
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from fstlm.base import parallel, progress
+from fstlm.base.errors import FstlmError, Place, import_extra
+from fstlm.recognizers import audio, workers
+from fstlm.recognizers import dictionary as dictionaries
+from fstlm.recognizers.preparation import Acoustics, write_dictionary
+from fstlm.recognizers.recognition import Job, Recognition
+from fstlm.recognizers.searches import Search, search_for
+from fstlm.rescore.choosing import PHONE_FIELD
+from fstlm.text import files
+from fstlm.text.files import FilePath
+from fstlm.text.turns import Hypothesis, Turn
+from fstlm.verbs import stored
+from fstlm.verbs.loading import as_grammar, as_source, as_turns, check_case
+from fstlm.wfst.symbols import stem_of
+
+LM_WEIGHT = 9.5  # what PocketSphinx gives its own last pass
+MARGIN = 0.0
+
+
+def decode(
+    turns: Any,
+    lm: Any,
+    *,
+    nbest: int | None = None,
+    lattices: FilePath | None = None,
+    dictionary: "FilePath | dictionaries.Dictionary | None" = None,
+    acoustic_model: FilePath | None = None,
+    grammar: Any = None,
+    confidence: bool = False,
+    margin: float = MARGIN,
+    lm_weight: float = LM_WEIGHT,
+    unpronounced: FilePath | None = None,
+    jobs: int | None = None,
+) -> list[Turn]:
+    """The turns in their order, each with up to `nbest` distinct hypotheses, best first.
+
+    `turns` is a file of turns, an audio file, or a list of those or of turns. `lm` is any grammar, network or
+    model, and a per-state model follows each turn's state. `nbest` is 10 for a model and otherwise 1.
+
+    With `grammar`, the state's grammar is searched too, and wins unless the model's hypothesis has more
+    phone confidence by over `margin`. `confidence` measures that without a grammar. `lattices` is a folder
+    for those of `lm`, and `unpronounced` a file for the words that no dictionary has.
+    """
+    for module in ("pocketsphinx", "soundfile", "soxr"):
+        import_extra(module, "pocketsphinx")
+    _check_settings(nbest, jobs, lm_weight, margin)
+    turns = _as_audio_turns(turns)
+    lattice_paths = _lattice_paths(turns, lattices)
+    if not isinstance(dictionary, dictionaries.Dictionary):
+        dictionary = dictionaries.Dictionary() if dictionary is None else dictionaries.read(dictionary)
+    lm, grammar = as_source(lm), None if grammar is None else as_grammar(grammar)
+    check_case(lm, grammar)
+    rates = parallel.each(_checked_rate, turns)
+    acoustics = Acoustics.load(acoustic_model, dictionary)
+    if narrow := sum(rate < 0.75 * acoustics.rate for rate in rates):
+        progress.note(
+            f"{narrow:,} of {len(turns):,} recordings are sampled well below the acoustic model's "
+            f"{acoustics.rate:,} Hz; one trained at their rate (--acoustic-model) will make fewer errors"
+        )
+    by_state = _searches({turn.state: None for turn in turns}, lm, grammar, lm_weight)
+    searches = list(dict.fromkeys(search for own in by_state.values() for search in own))
+    pronounced = acoustics.pronounce(sorted({word for one in searches for word in one.words}), unpronounced)
+    confidence = confidence or grammar is not None
+    with tempfile.TemporaryDirectory(prefix="fstlm-") as name:
+        folder = Path(name)
+        paths = {one: one.write(folder / str(number), pronounced) for number, one in enumerate(searches)}
+        settings = acoustics.folder, write_dictionary(pronounced, folder), confidence
+        recognition = Recognition(folder, paths, pronounced, nbest, confidence)
+        work = [Job(turn, by_state[turn.state], path) for turn, path in zip(turns, lattice_paths)]
+        with workers.pool(min(jobs or parallel.cores(), len(turns)) or 1, *settings) as run:
+            found = recognition.of(work, run)
+    return [replace(turn, hyps=_merged(lists, margin, nbest)) for turn, lists in zip(turns, found)]
+
+
+def _check_settings(nbest: int | None, jobs: int | None, lm_weight: float, margin: float) -> None:
+    for name, value in (("nbest", nbest), ("jobs", jobs)):
+        if value is not None and value < 1:
+            raise FstlmError(f"{name} is {value}", remedy="give 1 or more")
+    if not 0 < lm_weight <= 100:
+        raise FstlmError(f"the language weight is {lm_weight:g}", remedy="give one above 0, up to 100")
+    if math.isnan(margin):
+        raise FstlmError("the margin is not a number")
+
+
+def _as_audio_turns(source: Any) -> list[Turn]:
+    """An audio file is a turn named after it, or after its whole path where names repeat."""
+    items = [source] if isinstance(source, (*files.PATH_TYPES, Turn, dict)) else source
+    turns: list[Turn] = []
+    recordings: list[Turn] = []
+    for item in items if isinstance(items, Iterable) else as_turns(items):
+        if not isinstance(item, files.PATH_TYPES):
+            turns += as_turns([item])
+        elif audio.is_audio(item):
+            recordings.append(Turn(stem_of(item), audio=os.fspath(item)))
+            turns.append(recordings[-1])
+        else:
+            turns += as_turns(item)
+    if len({turn.id for turn in recordings}) < len(recordings):
+        for turn in recordings:
+            turn.id = str(turn.audio)
+    return turns
+
+
+def _checked_rate(turn: Turn) -> int:
+    if not turn.audio:
+        raise FstlmError(f"turn {turn.id} has no audio", turn.place, 'name its recording: "audio": "a.wav"')
+    try:
+        return audio.read(str(turn.audio_path))[1]
+    except FstlmError as error:
+        if turn.place is None:
+            raise
+        raise FstlmError(f"{error.place} {error.cause}", turn.place, error.remedy) from error
+
+
+def _lattice_paths(turns: Sequence[Turn], folder: FilePath | None) -> list[Path | None]:
+    if folder is None:
+        return [None] * len(turns)
+    taken: dict[str, Turn] = {}
+    for turn in turns:
+        name = quote(str(turn.id), safe="")
+        if not name or len(name) > 240 or name in taken:
+            cause = f"the id {turn.id!r} cannot name a lattice"
+            raise FstlmError(cause, turn.place, "give each turn a short id of its own")
+        taken[name] = turn
+    try:
+        os.makedirs(folder, exist_ok=True)
+    except OSError as error:
+        cause = f"cannot be made a folder: {str(error.strerror).lower()}"
+        raise FstlmError(cause, Place(os.fspath(folder))) from error
+    return [Path(folder, f"{name}.slf") for name in taken]
+
+
+def _searches(
+    states: Iterable[str | None], lm: Any, grammar: Any, lm_weight: float
+) -> dict[str | None, tuple[Search, ...]]:
+    """For each state, the search of `lm` and then that of its grammar, if it has one."""
+    per_state = stored.kind_of(lm) == "state model"
+    grammars: dict[str | None, Any] = {None: grammar}
+    made: dict[tuple[bool, str | None], Search] = {}
+    searches: dict[str | None, tuple[Search, ...]] = {}
+    for state in states:
+        key = (False, state if per_state and state in lm.states else None)
+        if key not in made:
+            made[key] = search_for(lm.for_state(key[1]) if per_state else lm, lm_weight)
+        searches[state] = (made[key],)
+        key = (True, state if state in grammars else None)
+        if grammars.get(key[1]) is not None:
+            if key not in made:
+                made[key] = search_for(grammars[key[1]], lm_weight)
+            searches[state] += (made[key],)
+    return searches
+
+
+def _merged(lists: Sequence[list[Hypothesis]], margin: float, nbest: int | None) -> list[Hypothesis]:
+    """One list from those of the model and the grammar: the winner, the loser, and then the rest by score."""
+    if len(lists) == 1:
+        return lists[0]
+    for name, hyps in zip(("lm", "grammar"), lists):
+        for hypothesis in hyps:
+            hypothesis.extra["search"] = name
+    of_lm, of_grammar = (hyps[0].extra.get(PHONE_FIELD, -math.inf) if hyps else -math.inf for hyps in lists)
+    winner, loser = lists if of_lm > of_grammar + margin or of_grammar == -math.inf else lists[::-1]
+    distinct: dict[str, Hypothesis] = {}
+    for hypothesis in winner[:1] + loser[:1] + sorted(winner[1:] + loser[1:], key=lambda one: -one.score):
+        if distinct.setdefault(hypothesis.text, hypothesis) is not hypothesis:
+            distinct[hypothesis.text].extra["search"] = "both"
+    return list(distinct.values())[:nbest]

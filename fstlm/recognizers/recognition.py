@@ -1,0 +1,122 @@
+"""The long part of decoding: search each turn, rank what was found, and measure confidence."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import groupby, islice
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from fstlm.base import progress
+from fstlm.base.errors import FstlmError, Place
+from fstlm.recognizers import audio
+from fstlm.recognizers.confidence import phone_confidence
+from fstlm.recognizers.dictionary import Pronunciations
+from fstlm.recognizers.searches import Found, Search
+from fstlm.recognizers.workers import Stopped, Worker
+from fstlm.rescore.choosing import PHONE_FIELD
+from fstlm.text import files
+from fstlm.text.reading import PLAIN
+from fstlm.text.turns import Hypothesis, Turn
+from fstlm.wfst.formats import slf
+
+Lists = list[list[Hypothesis]]  # one for each search of a turn
+
+_BATCH = 100  # turns whose lattices are ranked together
+_MODEL_NBEST = 10
+
+
+class Job(NamedTuple):
+    turn: Turn
+    searches: tuple[Search, ...]
+    lattice_path: Path | None  # for the lattice of the first search
+
+
+@dataclass(frozen=True)
+class Recognition:
+    folder: Path  # for temporary files
+    paths: dict[Search, str]
+    pronounced: Pronunciations
+    nbest: int | None
+    confidence: bool
+
+    def of(self, jobs: Sequence[Job], run: Callable[..., Iterator[Any]]) -> list[Lists]:
+        # Turns that share their searches go together, so that a worker loads each search once.
+        order = sorted(range(len(jobs)), key=lambda at: [self.paths[one] for one in jobs[at].searches])
+        lists: list[Lists] = [[] for _ in jobs]
+        with progress.task("Decoding", len(jobs) * (1 + self.confidence)) as advance:
+            results = zip(order, run(partial(self._search, jobs, advance), order))
+            for searches, group in groupby(results, lambda result: jobs[result[0]].searches):
+                while batch := dict(islice(group, _BATCH)):  # noqa: B031
+                    for search, found in zip(searches, zip(*batch.values())):
+                        for at, hyps in zip(batch, search.hypotheses(found, self._count(search))):
+                            lists[at].append(hyps)
+            if self.confidence:
+                for _ in run(self._add_confidence, zip(jobs, lists)):
+                    advance(1)
+        if silent := [str(job.turn.id) for job, found in zip(jobs, lists) if not any(found)]:
+            shown = " ".join(silent[:10]) + " ..." * (len(silent) > 10)
+            progress.note(f"nothing was recognized in {len(silent):,} of {len(jobs):,} turns: {shown}")
+        return lists
+
+    def _count(self, search: Search) -> int:
+        """Alternatives cost little from a model, but more than the search from a grammar or with confidence."""
+        return self.nbest or (_MODEL_NBEST if search.kind == "model" and not self.confidence else 1)
+
+    def _search(
+        self, jobs: Sequence[Job], advance: Callable[[float], None], worker: Worker, at: int
+    ) -> list[Found]:
+        turn, searches, kept_path = jobs[at]
+        try:
+            worker.hold([self.paths[search] for search in searches], searches[0].lm_weight)
+        except Stopped as error:
+            raise FstlmError(f"PocketSphinx cannot load it: {error}", Place(searches[0].name)) from error
+        samples = audio.samples(str(turn.audio_path), worker.rate)
+        results = [Found([], None)] * len(searches)
+        try:
+            for number, search in enumerate(searches if samples else ()):
+                path, keep = self.folder / f"{at}.slf", kept_path if number == 0 else None
+                needs_lattice = search.kind == "model" or self._count(search) > 1
+                asked = str(path) if needs_lattice or keep else None
+                segments = worker.call("search", self.paths[search], samples, asked) or []
+                lattice = slf.read_lattice(path, PLAIN) if needs_lattice and path.exists() else None
+                if keep and path.exists():
+                    _keep_lattice(path, keep, str(turn.id))
+                path.unlink(missing_ok=True)
+                results[number] = Found(
+                    [one._replace(name=self._word(one.name)) for one in segments], lattice
+                )
+        except Stopped as error:
+            progress.note(f"{turn.audio_path}: PocketSphinx stopped on this recording: {error}")
+        advance(1)
+        return results
+
+    def _word(self, symbol: str) -> str:
+        word = re.sub(r"\(\d+\)$", "", symbol)
+        return word if word in self.pronounced else ""
+
+    def _add_confidence(self, worker: Worker, item: tuple[Job, Lists]) -> None:
+        """A hypothesis that cannot be aligned with the audio gets none."""
+        job, lists = item
+        hyps = [hypothesis for hyps in lists for hypothesis in hyps]
+        if not (texts := list(dict.fromkeys(hypothesis.text for hypothesis in hyps))):
+            return
+        try:
+            worker.start()
+            samples = audio.samples(str(job.turn.audio_path), worker.rate)
+            rivals, *alignments = worker.call("align", [text or "<sil>" for text in texts], samples)
+        except Stopped as error:
+            progress.note(f"{job.turn.audio_path}: PocketSphinx stopped on this recording: {error}")
+            return
+        for hypothesis in hyps:
+            if rivals and (phones := alignments[texts.index(hypothesis.text)]):
+                hypothesis.extra[PHONE_FIELD] = round(phone_confidence(phones, rivals), 4)
+
+
+def _keep_lattice(path: Path, kept_path: Path, turn_id: str) -> None:
+    """The lattice names its turn, in SLF's escapes."""
+    name = re.sub(r"""[\s\\"']""", lambda found: "".join(f"\\{b:03o}" for b in found[0].encode()), turn_id)
+    version = b"VERSION=1.0\n"
+    head, _, rest = files.read_bytes(path).partition(version)
+    files.write(kept_path, [head, version, f"UTTERANCE={name}\n", rest])

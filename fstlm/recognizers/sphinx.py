@@ -1,0 +1,121 @@
+"""The only door to PocketSphinx. It runs as a program of its own, so that a crash ends nothing else.
+
+Each request on standard input is a method of `Recognizer` with its arguments, and gets one answer.
+Scores leave as natural logarithms.
+"""
+
+import math
+import os
+import pickle
+import sys
+from typing import Any, NamedTuple
+
+from fstlm.base.errors import import_extra
+
+WORD_PENALTY = math.log(0.65)  # PocketSphinx's own
+_SCORE_SHIFT = 1024  # searches hold their scores divided by this
+_MODEL_SETTINGS = {"beam": 1e-48, "pbeam": 1e-48, "wbeam": 7e-29, "lw": 6.5}
+# A grammar has no backoff to recover by, so the default beams lose every complete sentence too often.
+_GRAMMAR_BEAMS = {"beam": 1e-80, "pbeam": 1e-80, "wbeam": 1e-60}
+
+
+class Segment(NamedTuple):
+    """A word or a phone, the frames that it lasts, and its acoustic score."""
+
+    name: str
+    start: int
+    frames: int
+    score: float
+
+
+class Recognizer:
+    def __init__(self) -> None:
+        self.library = import_extra("pocketsphinx", "pocketsphinx")
+        self.decoder: Any = None
+
+    def start(self, acoustic_model: str, dictionary: str, comparable: bool) -> int:
+        """Returns the sample rate. `comparable` scores every senone, so that searches share one scale."""
+        settings = {"lm": None, "bestpath": False, "compallsen": comparable, "loglevel": "ERROR"}
+        self.decoder = self.library.Decoder(hmm=acoustic_model, dict=dictionary, **settings)
+        return int(self.decoder.config["samprate"])
+
+    def known_phones(self, phones: list[str]) -> list[str]:
+        known = []
+        for number, phone in enumerate(phones):
+            try:
+                self.decoder.add_word(f"phone-{number}", phone, False)
+            except RuntimeError:
+                continue
+            known.append(phone)
+        return known
+
+    def load(self, path: str, lm_weight: float) -> None:
+        """An FSG or an ARPA file, as a search that is named by its path."""
+        is_grammar = path.endswith(".fsg")
+        for name, value in ({**_GRAMMAR_BEAMS, "lw": lm_weight} if is_grammar else _MODEL_SETTINGS).items():
+            self.decoder.config[name] = value
+        if is_grammar:
+            self.decoder.add_fsg(path, self.decoder.read_fsg(path))
+        else:
+            self.decoder.add_lm_file(path, path)
+
+    def unload(self, path: str) -> None:
+        self.decoder.remove_search(path)
+
+    def search(self, path: str, samples: bytes, lattice_path: str | None) -> list[Segment] | None:
+        """The words and fillers of the best path, if one reached the end. Writes the lattice, if any."""
+        self.decoder.activate_search(path)
+        segments = self._segments(samples)
+        if segments is not None and lattice_path and (lattice := self.decoder.get_lattice()):
+            lattice.write_htk(lattice_path)
+        return segments
+
+    def align(self, texts: list[str], samples: bytes) -> list[list[Segment] | None]:
+        """The best phones of a free loop, and then the phones of each text."""
+        self.decoder.config["lw"] = _MODEL_SETTINGS["lw"]
+        for name, value in _GRAMMAR_BEAMS.items():
+            self.decoder.config[name] = value
+        self.decoder.add_allphone_file("phones", None)
+        self.decoder.activate_search("phones")
+        return [self._segments(samples), *(self._phones(text, samples) for text in texts)]
+
+    def _phones(self, text: str, samples: bytes) -> list[Segment] | None:
+        try:
+            self.decoder.set_align_text(text)
+            if self._segments(samples) is None:
+                return None
+            self.decoder.set_alignment()
+            self._run(samples)  # hyp() would now crash
+        except RuntimeError:
+            return None
+        unit = _SCORE_SHIFT * math.log(self.decoder.config["logbase"])
+        phones = self.decoder.get_alignment().phones()
+        return [Segment(phone.name, phone.start, phone.duration, phone.score * unit) for phone in phones]
+
+    def _segments(self, samples: bytes) -> list[Segment] | None:
+        self._run(samples)
+        found = [
+            Segment(one.word, one.start_frame, one.end_frame + 1 - one.start_frame, _score(one.ascore))
+            for one in self.decoder.seg() or ()
+        ]
+        return found or None
+
+    def _run(self, samples: bytes) -> None:
+        self.decoder.reinit_feat()  # or the noise estimate carries over from the turn before
+        self.decoder.start_utt()
+        self.decoder.process_raw(samples, full_utt=True)
+        self.decoder.end_utt()
+
+
+def _score(exponentiated: float) -> float:
+    return _SCORE_SHIFT * math.log(max(exponentiated, sys.float_info.min))
+
+
+def serve() -> None:
+    answers = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # whatever the library prints goes to its log
+    recognizer = Recognizer()
+    while sys.stdin.buffer.peek(1):
+        method, arguments = pickle.load(sys.stdin.buffer)
+        pickle.dump(getattr(recognizer, method)(*arguments), answers)
+        answers.flush()

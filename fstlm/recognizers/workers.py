@@ -1,0 +1,132 @@
+"""Recognizers in processes of their own, one for each job.
+
+They are plain subprocesses: multiprocessing would run the user's script again in each of them.
+"""
+
+import os
+import pickle
+import queue
+import re
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager, suppress
+from typing import IO, Any, TypeVar, cast
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_PROGRAM = "import sys; sys.path[:] = sys.argv[1:]; from fstlm.recognizers.sphinx import serve; serve()"
+
+
+class Stopped(Exception):
+    """The recognizer's process ended before it answered. Reads as the last thing that it said."""
+
+
+class Worker:
+    """A `sphinx.Recognizer`. It starts with its first call, and again with the first after a crash."""
+
+    def __init__(self, *settings: Any) -> None:
+        self.settings = settings
+        self.rate = 0
+        self._process: subprocess.Popen[bytes] | None = None
+        self._searches: set[str] = set()
+        self._log = tempfile.TemporaryFile()  # noqa: SIM115
+        self._closed = False
+
+    def start(self) -> None:
+        if self._closed:
+            raise Stopped("it was interrupted")
+        if self._process is None:
+            self._searches.clear()
+            self._process = subprocess.Popen(
+                [sys.executable, "-c", _PROGRAM, *map(os.fspath, sys.path)],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=self._log,
+            )
+            self.rate = self.call("start", *self.settings)
+
+    def hold(self, searches: Sequence[str], lm_weight: float) -> None:
+        """Have these searches loaded, and no others."""
+        self.start()
+        for path in self._searches.difference(searches):
+            self.call("unload", path)
+        self._searches.intersection_update(searches)
+        for path in searches:
+            if path not in self._searches:
+                self.call("load", path, lm_weight)
+                self._searches.add(path)
+
+    def call(self, method: str, *arguments: Any) -> Any:
+        self.start()
+        process = cast("subprocess.Popen[bytes]", self._process)
+        requests, answers = cast(IO[bytes], process.stdin), cast(IO[bytes], process.stdout)
+        self._log.seek(0)
+        self._log.truncate()
+        try:
+            pickle.dump((method, arguments), requests)
+            requests.flush()
+            return pickle.load(answers)
+        except (OSError, EOFError, pickle.UnpicklingError) as error:
+            self._stop()
+            raise Stopped(self._last_words()) from error
+
+    def interrupt(self) -> None:
+        """End the call that another thread is waiting for."""
+        self._closed = True
+        if process := self._process:
+            process.kill()
+
+    def close(self) -> None:
+        self._stop()
+        self._log.close()
+
+    def _stop(self) -> None:
+        process, self._process = self._process, None
+        if process:
+            with suppress(OSError), process:
+                process.kill()
+
+    def _last_words(self) -> str:
+        self._log.seek(0)
+        log = self._log.read().decode(errors="replace")
+        said = re.findall(r"^(?:ERROR|FATAL): .*?line \d+: (.+)", log, re.MULTILINE)
+        return (said[:1] or re.findall(r"^\w+Error: (.+)", log, re.MULTILINE) or ["it crashed"])[-1].strip()
+
+
+@contextmanager
+def pool(jobs: int, *settings: Any) -> Iterator[Callable[..., Iterator[Any]]]:
+    """Yield `run(work, items)`, which gives `work(worker, item)` for each item in order."""
+    workers = [Worker(*settings) for _ in range(jobs)]
+    idle: queue.SimpleQueue[Worker] = queue.SimpleQueue()
+    for worker in workers:
+        idle.put(worker)
+    threads = ThreadPoolExecutor(jobs)
+
+    def run(work: Callable[[Worker, Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+        def with_a_worker(item: Item) -> Result:
+            worker = idle.get()
+            try:
+                return work(worker, item)
+            finally:
+                idle.put(worker)
+
+        return threads.map(with_a_worker, items)
+
+    try:
+        yield run
+    finally:
+        for worker in workers:
+            worker.interrupt()
+        threads.shutdown(cancel_futures=True)
+        for worker in workers:
+            worker.close()
+
+
+def ask_once(settings: Sequence[Any], method: str, *arguments: Any) -> tuple[Any, int]:
+    """One answer from a worker of its own, and the sample rate."""
+    with closing(Worker(*settings)) as worker:
+        return worker.call(method, *arguments), worker.rate
