@@ -66,7 +66,7 @@ def mixture(
     worths: list[float | None] = [None] * len(loaded)
     grammars: dict[int, Pool] = {}
     for column, source in enumerate(loaded):
-        if _is_model(source):
+        if is_model(source):
             model = as_editable(source)
             components.append(model if vocabulary is None else restricted(model, vocabulary))
             continue
@@ -112,7 +112,7 @@ def require_known_words(probabilities: Array, dev: Corpus, name: str) -> None:
         raise FstlmError("no model knows any of these words", Place(name), "tune on text of the same kind")
 
 
-def _is_model(source: Any) -> bool:
+def is_model(source: Any) -> bool:
     from fstlm.ngram.networks import is_backoff_model
 
     if isinstance(source, Network):
