@@ -1,8 +1,11 @@
+from typing import Any
+
 import click
 
 import fstlm
 from fstlm.cli import options
-from fstlm.cli.options import INPUT, Inputs
+from fstlm.cli.models import read_classes
+from fstlm.cli.options import INPUT, OUTPUT, Inputs
 
 
 @options.command("compile", "commands.jsgf -o commands.fsg", "model.arpa -o G.fst --words words.txt")
@@ -12,15 +15,28 @@ from fstlm.cli.options import INPUT, Inputs
 @options.words
 @options.state
 @click.option("--tags", is_flag=True, help="Make a grammar a transducer from its words to its tags.")
+@options.classes
+@click.option(
+    "--write-classes",
+    type=OUTPUT,
+    metavar="PATH",
+    help="Leave classes as tokens, and write them as an SRILM class file, a .probdef, or FSTs in FOLDER/.",
+)
+@click.option("--dictionary", type=INPUT, metavar="FILE", help="Pronunciations for the words of an .lmctl.")
 @options.loading()
 def compile(
-    inputs: Inputs, source: str, output: str, to: str | None, words: str | None, state: str | None, tags: bool
+    inputs: Inputs, source: str, output: str, classes: str | None, dictionary: str | None, **settings: Any
 ) -> None:
     """Write a grammar, network or model in any format that can hold it.
 
     \b
     Grammars:  jsgf, grxml, abnf, gsl, htk
     Networks:  fst, fst-text, slf, fsg, pfsg
-    Models:    arpa, fstlm, and the network formats
+    Models:    arpa, fstlm, lmctl (with classes), and the network formats
     """
-    fstlm.save(inputs.main(source, words=words), output, to, words=words, state=state, tags=tags)
+    if dictionary is not None:
+        from fstlm.recognizers.dictionary import read
+
+        settings["pronunciations"] = read(dictionary, inputs.reading).entries
+    loaded = inputs.main(source, words=settings["words"])
+    fstlm.save(loaded, output, classes=read_classes(inputs, classes), **settings)

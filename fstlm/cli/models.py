@@ -7,6 +7,21 @@ from fstlm.cli import options
 from fstlm.cli.options import INPUT, Inputs
 
 _sources = click.argument("sources", metavar="SOURCE...", type=INPUT, nargs=-1, required=True)
+_class_rules = click.option(
+    "--class-rule",
+    "class_rules",
+    multiple=True,
+    metavar="NAME",
+    help="Make this rule a class. May be repeated.",
+)
+
+
+def read_classes(inputs: Inputs, path: str | None) -> Any:
+    if path is None:
+        return None
+    from fstlm.verbs.classes import as_classes
+
+    return as_classes(path, inputs.reading)
 
 
 @options.command("count", "corpus.txt -o corpus.counts", "commands.jsgf --order 2")
@@ -16,6 +31,8 @@ _sources = click.argument("sources", metavar="SOURCE...", type=INPUT, nargs=-1, 
 @options.weights
 @options.vocab
 @options.worth
+@options.classes
+@_class_rules
 @options.memory
 @options.loading()
 def count(inputs: Inputs, sources: tuple[str, ...], output: str, vocab: str | None, **settings: Any) -> None:
@@ -23,6 +40,7 @@ def count(inputs: Inputs, sources: tuple[str, ...], output: str, vocab: str | No
 
     Grammars alone give the exact counts expected in one sentence.
     """
+    settings["classes"] = read_classes(inputs, settings["classes"])
     counts = fstlm.count(*map(inputs.main, sources), vocab=inputs.other(vocab), **settings)
     fstlm.save(counts, output, "counts")
 
@@ -37,6 +55,14 @@ def count(inputs: Inputs, sources: tuple[str, ...], output: str, vocab: str | No
 @options.worth
 @options.dev
 @options.vocab
+@options.classes
+@_class_rules
+@click.option(
+    "--member-weights",
+    type=click.Choice(["auto", "learned", "given", "uniform"]),
+    default="auto",
+    help="Of classes. By default weights that are given stay, and the others are learned.",
+)
 @click.option("--closed", is_flag=True, help="Give unknown words no probability.")
 @click.option(
     "--min-count", type=options.Numbers(), help="Cutoffs: one for all n-grams, or one for each order."
@@ -55,6 +81,7 @@ def train(
 ) -> None:
     """Estimate an n-gram model from texts, grammars and count files."""
     settings |= {name: inputs.other(settings[name]) for name in ("dev", "vocab")}
+    settings["classes"] = read_classes(inputs, settings["classes"])
     model = fstlm.train(*map(inputs.main, sources), min_count=min_count or (), **settings)
     fstlm.save(model, output, to, words=words)
 
@@ -67,6 +94,7 @@ def train(
 @click.option("--sentences", is_flag=True, help="Write a JSON line for each sentence.")
 @click.option("--per-word", is_flag=True, help="The same, with each word's probability.")
 @options.state
+@options.classes
 @options.loading(grammars=False)
 def score(
     inputs: Inputs,
@@ -77,9 +105,14 @@ def score(
     sentences: bool,
     per_word: bool,
     state: str,
+    classes: str | None,
 ) -> None:
     """Measure a model's perplexity on a text."""
     loaded = inputs.main(model), inputs.other(text)
+    if classes is not None:
+        from fstlm.verbs.classes import with_classes
+
+        loaded = with_classes(loaded[0], read_classes(inputs, classes), state), loaded[1]
     if sentences or per_word:
         options.write_json_lines(output, fstlm.score_details(*loaded, state=state, words=per_word))
     else:

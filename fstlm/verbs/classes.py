@@ -1,24 +1,36 @@
 """Classes from whatever they are given as, and joining them to a model."""
 
 import os
+import re
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from fstlm.base import progress
 from fstlm.base.errors import FstlmError, Place
 from fstlm.grammar.tree import Choice, walk
 from fstlm.ngram.classes import files as class_files
-from fstlm.ngram.classes.classes import Classes
+from fstlm.ngram.classes.classes import Classes, bare
 from fstlm.ngram.classes.model import ClassModel
 from fstlm.ngram.classes.networks import of_phrases
+from fstlm.ngram.model import Model
+from fstlm.ngram.trie import ROOT, Trie
 from fstlm.text import files
 from fstlm.text.files import FilePath
 from fstlm.text.reading import PLAIN, Reading
-from fstlm.verbs.formats import format_to_read
-from fstlm.verbs.loading import as_grammar, as_network, load, wrong_kind
+from fstlm.text.vocabulary import Vocabulary
+from fstlm.verbs.formats import format_named, format_to_read, format_to_write
+from fstlm.verbs.loading import as_grammar, as_model, as_network, check_case, load, name_of, wrong_kind
+from fstlm.verbs.saving import save
+from fstlm.wfst.backoff import BackoffNetwork
 from fstlm.wfst.network import Network
 
-_NOT_CLASSES = ("readme", "license", "source", "words")
+_TOKEN_FORMS = ("${}", "[{}]", "@{}", "<{}>", "@{}@")
+# What else lies in a folder: hidden files, editors' copies, and notes.
+_NOT_A_CLASS = re.compile(r"[.~].*|.*(~|\.bak|\.md)|readme.*|license|thumbs\.db|desktop\.ini", re.IGNORECASE)
 
 
 def as_classes(source: Any, reading: Reading = PLAIN) -> Classes:
@@ -47,12 +59,11 @@ def token_for(name: str) -> str:
 
 def _listed(folder: FilePath) -> dict[str, Path]:
     paths: dict[str, Path] = {}
+    has_fsts = any(Path(folder).glob("*.fst"))
     for path in sorted(Path(folder).iterdir()):
-        name = path.name.partition(".")[0]
-        is_leftover = (
-            path.name.endswith(("~", ".bak", ".md")) or name.startswith("~") or name.lower() == "thumbs"
-        )
-        if path.is_file() and name and not is_leftover and name.lower() not in _NOT_CLASSES:
+        is_symbol_table = has_fsts and path.name.endswith("words.txt")
+        if path.is_file() and not is_symbol_table and not _NOT_A_CLASS.fullmatch(path.name):
+            name = path.name.partition(".")[0]
             if name in paths:
                 cause = f"{paths[name].name} and {path.name} both define the class {name}"
                 raise FstlmError(cause, Place(files.name_of(folder)), "remove one")
@@ -84,3 +95,83 @@ def _members(token: str, source: Any, reading: Reading) -> tuple[Network, bool]:
         part for rule in grammar.rules.values() for part in walk(rule.body) if isinstance(part, Choice)
     )
     return as_network(grammar), any(len(set(choice.weights or ())) > 1 for choice in choices)
+
+
+def with_classes(model: Any, classes: Any, state: str | None = None) -> ClassModel:
+    """A class ARPA joined to its classes, or a class model with new members for those of its classes.
+
+    A class goes to the token of its name, whether that is written `$city`, `[city]`, `@city` or `CITY`.
+    """
+    model, given = as_model(model, state), as_classes(classes)
+    if not isinstance(model, Model | ClassModel):
+        raise wrong_kind(model, "a class model or a class ARPA", "pick one state with --state")
+    check_case(model, given)
+    if isinstance(model, ClassModel):
+        given = given.renamed({token: model.classes.token_of(token) for token in given.tokens})
+        return replace(model, classes=model.classes.updated(given))
+    spellings = (_written_as(token, model.vocabulary, given.vocabulary) for token in given.tokens)
+    found = {token: written for token, written in zip(given.tokens, spellings) if written}
+    if lacking := [token for token in given.tokens if token not in found]:
+        cause = f"it has no token for {', '.join(lacking[:5])}{', ...' * (len(lacking) > 5)}"
+        if not found:
+            raise FstlmError(cause, Place(name_of(model)), "train it with --classes")
+        progress.note(f"{name_of(model)}: {cause}, so those members are left out")
+    given = replace(given, definitions={token: given.networks[token] for token in found})
+    # A token that is also a member's word, as PocketSphinx allows, must make way for that word.
+    clashing = {written: token for token, written in found.items() if written in given.vocabulary}
+    given = given.renamed({token: written for token, written in found.items() if written not in clashing})
+    return ClassModel(_respelled(model, clashing) if clashing else model, given)
+
+
+def save_apart(
+    model: Any,
+    path: FilePath,
+    to: str | None,
+    class_path: FilePath | None,
+    words: FilePath | None,
+    pronunciations: Mapping[str, list[str]] | None,
+) -> None:
+    """Write the n-gram with its class tokens as they are, and the classes to a file or a folder of FSTs."""
+    from fstlm.ngram.classes import exports
+
+    if not isinstance(model, ClassModel):
+        raise wrong_kind(model, "a class model", "train it with --classes, or give its --classes")
+
+    def with_shared_labels(network: Network) -> Network:
+        labels = model.vocabulary.ids(network.vocabulary).take(network.words)
+        return replace(network, vocabulary=model.vocabulary, words=labels)
+
+    if files.extension(path) == ".lmctl":
+        exports.write_lmctl(model, path, pronunciations)
+    elif (format_named(to) if to else format_to_write(path, "arpa")).holds == "network":
+        save(BackoffNetwork.of(with_shared_labels(model.ngrams.to_network())), path, to, words=words)
+    else:
+        save(model.ngrams, path, to)
+    if class_path is None:
+        return
+    if os.path.isdir(class_path) or os.fspath(class_path).endswith(("/", os.sep)):
+        for token, network in model.classes.networks.items():
+            name = re.sub(r"[/\\:.]", "_", token.removeprefix("$"))
+            save(with_shared_labels(network), Path(class_path, f"{name}.fst"), words=words)
+    elif files.extension(class_path) == ".probdef":
+        exports.write_probdef(model.classes, class_path)
+    else:
+        exports.write_srilm(model.classes, class_path)
+
+
+def _written_as(token: str, vocabulary: Vocabulary, members: Vocabulary) -> str | None:
+    name = bare(token)
+    marked = [form.format(one) for one in (name, name.upper(), name.lower()) for form in _TOKEN_FORMS]
+    # A class file's own name was given a `$` if a member has that word.
+    unmarked = [name.upper(), *[name] * (name in members)]
+    return next((one for one in (token, *marked, *unmarked) if one in vocabulary), None)
+
+
+def _respelled(model: Model, spellings: Mapping[str, str]) -> Model:
+    words = [spellings.get(word, word) for word in model.vocabulary.words]
+    vocabulary, orders = Vocabulary.of(words), range(1, model.order + 1)
+    ids = vocabulary.ids(words)
+    rows = [ids.take(model.trie.ngrams(model.trie.level(order), order)) for order in orders]
+    trie, nodes = Trie.from_ngrams(vocabulary, rows)
+    old = np.argsort(np.concatenate([[ROOT], *nodes]))
+    return Model(trie, model.ngram_log10_probs[old], model.log10_backoffs[old[: trie.history_count]])

@@ -1,5 +1,6 @@
 """`save`: anything into any format that can hold it."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -33,16 +34,29 @@ def save(
     words: FilePath | None = None,
     state: str | None = None,
     tags: bool = False,
+    classes: Any = None,
+    write_classes: FilePath | None = None,
+    pronunciations: Mapping[str, list[str]] | None = None,
 ) -> None:
     """Write a file whole or not at all, in the format that its extension or `to` names.
 
     `words` is the symbol table of an FST: it is followed if it exists, and written if not. `state` picks one
     state of a per-state model. With `tags`, a grammar becomes a transducer from its words to its tags.
+    `classes` joins a model to its classes, or gives them new members. They stay tokens if `write_classes`
+    names a file or folder for them, and in PocketSphinx's `.lmctl`, which takes `pronunciations` by word.
     """
     thing = load(thing) if isinstance(thing, files.PATH_TYPES) else thing
     is_turns = isinstance(thing, list) and not any(isinstance(item, str) for item in thing[:1])
     if not (is_turns or isinstance(thing, Vocabulary)):
         thing = as_source(thing) if state is None else as_model(thing, state)
+    apart = write_classes is not None or files.extension(path) == ".lmctl"
+    if classes is not None or apart:
+        from fstlm.verbs.classes import save_apart, with_classes
+
+        thing = thing if classes is None else with_classes(thing, classes)
+        if apart:
+            save_apart(thing, path, to, write_classes, words, pronunciations)
+            return
     default = _DEFAULT_FORMATS.get(kind_of(thing), "fstlm" if stored.kind_of(thing) else None)
     chosen = format_named(to) if to else format_to_write(path, default)
     if chosen.holds != "text" and not hasattr(chosen.module, "write"):
@@ -64,7 +78,8 @@ def save(
     elif chosen.holds == "grammar" and not is_turns:
         files.write(path, [chosen.module.write(_as_rules(thing))])
     else:
-        cause = f"the {chosen.name} format cannot hold {'' if kind_of(thing).endswith('s') else 'a '}{kind_of(thing)}"
+        kind = kind_of(thing)
+        cause = f"the {chosen.name} format cannot hold {kind if kind.endswith('s') else 'a ' + kind}"
         raise FstlmError(cause, Place(files.name_of(path)), "use another extension, or give --to")
 
 

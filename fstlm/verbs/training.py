@@ -14,7 +14,7 @@ from fstlm.grammar.tree import Grammar
 from fstlm.ngram import counting
 from fstlm.ngram.counts import Counts
 from fstlm.ngram.estimation import estimate
-from fstlm.ngram.model import Model
+from fstlm.ngram.model import LanguageModel
 from fstlm.ngram.scoring import Score
 from fstlm.ngram.smoothers import smoother_named
 from fstlm.ngram.trie import check_order, unigram
@@ -32,9 +32,16 @@ def count(
     vocab: Any = None,
     worth: float | None = None,
     memory: int | str | None = None,
+    classes: Any = None,
+    class_rules: Sequence[str] = (),
 ) -> Counts:
     """N-gram counts. Grammars alone give the counts expected in one sentence, unless `worth` says more."""
-    pool = pool_counts(sources, order, weights, vocab, Workspace(memory))
+    workspace = Workspace(memory)
+    if classes is not None or class_rules:
+        from fstlm.verbs.class_training import tag_sources
+
+        sources, vocab, _ = tag_sources(sources, classes, class_rules, "given", vocab, order, workspace)
+    pool = pool_counts(sources, order, weights, vocab, workspace)
     return pool.at(_checked(worth) or (1 if pool.only_grammars else pool.default_worth()))
 
 
@@ -49,27 +56,38 @@ def train(
     worth: float | None = None,
     dev: Any = None,
     memory: int | str | None = None,
-) -> Model:
+    classes: Any = None,
+    class_rules: Sequence[str] = (),
+    member_weights: str = "auto",
+) -> Any:
     """A backoff model of the pooled sources.
 
     A grammar counts as `worth` sentences, which `dev` tunes. `vocab` fixes the words, and any other is
     counted as `<unk>`, which a `closed` model leaves out. `min_count` is a cutoff for each order, or
-    one for all orders above the first.
+    one for all orders above the first. With `classes`, or `class_rules` of a grammar, it is a ClassModel.
     """
     smoother_named(smoothing)
     workspace = Workspace(memory)
     cutoffs = np.atleast_1d(min_count).tolist()
     cutoffs = [1, *cutoffs] if len(cutoffs) == 1 and order > 1 else cutoffs
-    loaded, dev = list(map(as_source, sources)), None if dev is None else as_text(dev)
+    loaded, dev = tuple(map(as_source, sources)), None if dev is None else as_text(dev)
     check_case(*loaded, dev)
+    if classes is not None or class_rules:
+        from fstlm.ngram.classes.training import class_model
+        from fstlm.verbs.class_training import tag_sources
+
+        loaded, vocab, classes = tag_sources(
+            loaded, classes, class_rules, member_weights, vocab, order, workspace
+        )
     pool = pool_counts(loaded, order, weights, vocab, workspace)
 
-    def model_at(worth: float) -> Model:
+    def model_at(worth: float) -> LanguageModel:
         counts = pool.at(worth)
         if cutoffs and cutoffs[0] > 1:
             frequent = counts.values(unigram(np.arange(len(counts.vocabulary)))) >= cutoffs[0]
             counts = counting.count([counts], order, None, counts.vocabulary.subset(frequent)[0], workspace)
-        return estimate(counts, smoothing, cutoffs[1:], closed, workspace)
+        model = estimate(counts, smoothing, cutoffs[1:], closed, workspace)
+        return model if classes is None else class_model(model, counts, classes)
 
     if _checked(worth) is None and pool.grammars is not None and dev is not None:
         held_out = dev_corpus(dev)

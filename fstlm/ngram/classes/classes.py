@@ -18,6 +18,7 @@ from fstlm.text.corpus import Corpus
 from fstlm.text.store import Record
 from fstlm.text.vocabulary import MARKERS, UNKNOWN, Vocabulary
 from fstlm.wfst.network import Network
+from fstlm.wfst.optimize import unweighted
 
 
 def bare(token: str) -> str:
@@ -131,6 +132,13 @@ class Classes:
                 network = learning.learned(definitions[token], tagging.spelled(corpus, own), own.costs)
                 definitions[token] = as_class(network) or definitions[token]
         return replace(self, definitions=definitions)
+
+    def uniform(self) -> "Classes":
+        """With all members equally likely. In a class with a loop, each state's choices are."""
+        flat = {
+            token: as_class(unweighted(network)) or network for token, network in self.definitions.items()
+        }
+        return replace(self, definitions=flat)
 
     def updated(self, other: "Classes") -> "Classes":
         """With the other's classes added, in the place of any that have the same token."""

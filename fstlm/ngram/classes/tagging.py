@@ -49,7 +49,7 @@ def _longest(matches: Matches) -> Matches:
 
 
 def _leftmost(matches: Matches) -> Matches:
-    """Follow each match to the first one after it. Doubling the jump reaches the whole chain in few rounds."""
+    """Follow each match to the first one after it. Doubling the jump covers the chain in few rounds."""
     count = len(matches.starts)
     jumps: Array = np.append(matches.starts.searchsorted(matches.stops), count)
     # A match that no earlier one reaches into is surely on the chain.

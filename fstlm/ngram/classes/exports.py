@@ -1,0 +1,110 @@
+"""Writing classes for other toolkits, which know only lists of members."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+import numpy as np
+
+from fstlm.base import progress
+from fstlm.base.errors import FstlmError, Place
+from fstlm.ngram.classes.classes import Classes, bare
+from fstlm.ngram.classes.model import ClassModel
+from fstlm.ngram.formats import arpa
+from fstlm.text import files
+from fstlm.text.corpus import Corpus
+from fstlm.text.files import FilePath
+from fstlm.text.vocabulary import MARKERS
+from fstlm.wfst.forward import Matcher
+from fstlm.wfst.lengths import is_finite
+from fstlm.wfst.listing import best_first
+from fstlm.wfst.network import Network
+
+MOST_MEMBERS = 1_000_000
+MOST_OF_ENDLESS = 10_000  # members that are listed of a class with a loop
+_SPHINX_CLASSES = 128
+Pronunciations = Mapping[str, list[str]]
+_Members = dict[str, list[tuple[str, float]]]
+
+
+def list_members(token: str, network: Network) -> list[tuple[str, float]]:
+    """The likeliest members first, with probabilities that sum to 1. A note says what is left out."""
+    most = MOST_MEMBERS if is_finite(network) else MOST_OF_ENDLESS
+    batches, count = [], 0
+    for batch in best_first(network):
+        batches.append(batch)
+        if (count := count + len(batch)) > most:
+            break
+    members = Corpus.concatenate(batches).take(np.arange(min(count, most)))
+    shares = np.exp(-Matcher(network).costs(members))
+    if count > most:
+        left = max(1 - shares.sum(), 0)
+        progress.note(
+            f"{token} is cut to its {most:,} likeliest members, without {left:.2%} of its probability"
+        )
+    return list(zip(members, (shares / shares.sum()).tolist()))
+
+
+def write_srilm(classes: Classes, path: FilePath) -> None:
+    listed = _listed(classes).items()
+    files.write(
+        path, ("".join(f"{token} {share:.7g} {words}\n" for words, share in own) for token, own in listed)
+    )
+
+
+def write_probdef(classes: Classes, path: FilePath) -> _Members:
+    """A member is one word for PocketSphinx, and only in one class: `new york` becomes `new_york:city`."""
+    if len(classes.tokens) > _SPHINX_CLASSES:
+        cause = f"there are {len(classes.tokens)} classes, and PocketSphinx takes {_SPHINX_CLASSES}"
+        raise FstlmError(cause, Place(files.name_of(path)), "write a plain .arpa instead")
+    listed = _listed(classes)
+
+    def lines() -> Iterator[str]:
+        for token, members in listed.items():
+            yield f"LMCLASS {token}\n"
+            yield "".join(f"{_sphinx_word(words, token)} {share:.7g}\n" for words, share in members)
+            yield f"END {token}\n"
+
+    files.write(path, lines())
+    return listed
+
+
+def write_lmctl(model: ClassModel, path: FilePath, pronunciations: Pronunciations | None = None) -> None:
+    """PocketSphinx's control file, and PATH.arpa, PATH.probdef and, given pronunciations, PATH.dict."""
+    name = "_".join(Path(path).name.split())
+    beside = {kind: Path(path).with_name(f"{name}.{kind}") for kind in ("arpa", "probdef", "dict")}
+    listed = write_probdef(model.classes, beside["probdef"])
+    arpa.write(model.ngrams, beside["arpa"])
+    if pronunciations is None:
+        progress.note(
+            f"PocketSphinx needs a pronunciation of each member in {name}.probdef; add --dictionary"
+        )
+    else:
+        plain = [word for word in model.ngrams.vocabulary.words[len(MARKERS) :] if word not in listed]
+        files.write(beside["dict"], _dictionary(plain, listed, pronunciations))
+    files.write(path, [f"{{ {name}.probdef }}\n{name}.arpa {Path(name).stem} {{ {' '.join(listed)} }}\n"])
+
+
+def _listed(classes: Classes) -> _Members:
+    return {token: list_members(token, network) for token, network in classes.networks.items()}
+
+
+def _sphinx_word(words: str, token: str) -> str:
+    return f"{words.replace(' ', '_')}:{bare(token).replace(':', '_')}"
+
+
+def _dictionary(plain: list[str], listed: _Members, sounds: Pronunciations) -> Iterator[str]:
+    """A word has all its pronunciations, and a phrase the first of each of its words."""
+    entries = {word: word for word in plain}
+    entries |= {_sphinx_word(words, token): words for token, own in listed.items() for words, _ in own}
+    lacking: set[str] = set()
+    for entry, phrase in entries.items():
+        words = phrase.split(" ")
+        if missing := [word for word in words if word not in sounds]:
+            lacking.update(missing)
+            continue
+        variants = sounds[phrase] if len(words) == 1 else [" ".join(sounds[word][0] for word in words)]
+        for number, phones in enumerate(variants, 1):
+            yield f"{entry}{f'({number})' * (number > 1)} {phones}\n"
+    if lacking:
+        shown = ", ".join(sorted(lacking)[:5]) + ", ..." * (len(lacking) > 5)
+        progress.note(f"the dictionary lacks {len(lacking):,} words ({shown}), which cannot be recognized")

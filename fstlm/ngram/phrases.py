@@ -1,0 +1,93 @@
+"""Class multigrams: sequences of words and classes that the n-gram takes as one token.
+
+A phrase is a class with one member, so a sentence's probability sums over its segmentations, and
+perplexity stays per word.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from fstlm.base import progress
+from fstlm.base.arrays import Array, changes, pair
+from fstlm.ngram.classes.classes import Classes
+from fstlm.ngram.classes.networks import of_phrases
+from fstlm.text.corpus import Corpus
+from fstlm.text.vocabulary import UNKNOWN, Vocabulary
+from fstlm.wfst.listing import best_first
+
+Join = tuple[str, str]  # two neighboring tokens, either of which may be a phrase
+JOINER = "+"
+_LEAST_COUNT = 3
+_LEAST_GAIN = 2e-4  # of the perplexity; less than this is chance
+
+
+def choose(corpus: Corpus, perplexity: Callable[[Corpus, list[Join]], float], tries: int) -> list[Join]:
+    """Try the most strongly bound pair that is still untried, and keep it if held-out perplexity falls.
+
+    `perplexity` is given the corpus with its phrases joined, and those joins.
+    """
+    joins: list[Join] = []
+    tried: set[Join] = set()
+    best, candidates = perplexity(corpus, joins), _candidates(corpus, tries)
+    with progress.task("trying phrases", tries) as advance:
+        while len(tried) < tries and (join := next((one for one in candidates if one not in tried), None)):
+            tried.add(join)
+            trial = joined(corpus, [join])
+            if (measured := perplexity(trial, [*joins, join])) < best * (1 - _LEAST_GAIN):
+                corpus, joins, best = trial, [*joins, join], measured
+                candidates = _candidates(corpus, tries)
+            advance(1)
+    return joins
+
+
+def token_of(join: Join) -> str:
+    """`$thank+you`, or `$$food+food` for a phrase that starts with the class `$food`."""
+    return "$" + JOINER.join(part[1:] if _is_phrase(part) else part for part in join)
+
+
+def joined(corpus: Corpus, joins: Sequence[Join]) -> Corpus:
+    """With each pair replaced by its token, in order, and from the left."""
+    vocabulary, (ids, _) = Vocabulary.merge([corpus.vocabulary, Vocabulary.of(map(token_of, joins))])
+    tokens = ids.take(corpus.tokens)
+    for join in joins:
+        first, second, phrase = vocabulary.ids([*join, token_of(join)])
+        places = np.flatnonzero((tokens[:-1] == first) & (tokens[1:] == second))
+        # In a run of one token, only every other place can start a pair.
+        run_starts = np.maximum.accumulate(places * changes(places - np.arange(len(places))))
+        places = places[(places - run_starts) % 2 == 0]
+        tokens[places] = phrase
+        tokens = np.delete(tokens, places + 1)
+    return Corpus(vocabulary, tokens)
+
+
+def with_phrases(classes: Classes, joins: Sequence[Join]) -> Classes:
+    """A class for each join. It refers to the classes in it, and so follows a change of their members."""
+    spelled: dict[str, str] = {}
+    for join in joins:
+        spelled[token_of(join)] = " ".join(spelled.get(part, part) for part in join)
+    networks = {token: of_phrases(token, [words]) for token, words in spelled.items()}
+    return classes.updated(replace(classes, definitions=networks, weighted=frozenset(networks)))
+
+
+def phrases_in(classes: Classes) -> list[str]:
+    """Each phrase as words and class tokens, in the order in which they were chosen."""
+    definitions = classes.definitions.items()
+    return [next(iter(next(best_first(network)))) for token, network in definitions if _is_phrase(token)]
+
+
+def _is_phrase(token: str) -> bool:
+    return token.startswith("$") and JOINER in token
+
+
+def _candidates(corpus: Corpus, most: int) -> list[Join]:
+    """Pairs by their count times their pointwise mutual information."""
+    tokens = corpus.tokens
+    within = (tokens[:-1] > UNKNOWN) & (tokens[1:] > UNKNOWN)
+    keys, counts = np.unique(pair(tokens[:-1], tokens[1:])[within], return_counts=True)
+    firsts, seconds, totals = keys >> 32, keys & 0xFFFFFFFF, np.bincount(tokens).astype(float)
+    gains: Array = counts * np.log(counts * len(tokens) / (totals.take(firsts) * totals.take(seconds)))
+    rows = np.flatnonzero((counts >= _LEAST_COUNT) & (gains > 0))
+    rows = rows.take(np.argsort(-gains.take(rows), kind="stable"))[:most]
+    return [(corpus.vocabulary[firsts[row]], corpus.vocabulary[seconds[row]]) for row in rows]

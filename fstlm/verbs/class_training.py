@@ -1,0 +1,164 @@
+"""Tagging the sources of `count` and `train`: texts, grammars and networks."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+
+from fstlm.base import progress
+from fstlm.base.errors import FstlmError, Place, did_you_mean
+from fstlm.base.workspace import Workspace
+from fstlm.grammar import tree
+from fstlm.grammar.tree import NULL, VOID, Choice, Expression, Grammar, Rule
+from fstlm.ngram import counting
+from fstlm.ngram.classes.classes import Classes, bare
+from fstlm.ngram.classes.training import tag_and_learn
+from fstlm.ngram.counts import Counts
+from fstlm.text.corpus import Corpus, Text
+from fstlm.text.vocabulary import UNKNOWN, Vocabulary
+from fstlm.verbs.classes import as_classes, token_for
+from fstlm.verbs.loading import as_network, as_source, as_vocabulary, check_case
+from fstlm.wfst.algorithms import remove_epsilons
+from fstlm.wfst.forward import Matcher
+from fstlm.wfst.network import Network
+from fstlm.wfst.walks import Walker
+
+MEMBER_WEIGHTS = ("auto", "learned", "given", "uniform")
+_SAMPLE = 200_000  # sentences that stand for a network
+_PROBES = 300  # sentences of a rule, which tell whether a class covers it
+_BLOCK = 1 << 16  # sentences
+
+
+def tag_sources(
+    inputs: Sequence[Any],
+    classes: Any,
+    rules: str | Sequence[str],
+    member_weights: str,
+    vocab: Any,
+    order: int,
+    workspace: Workspace,
+) -> tuple[tuple[Any, ...], Vocabulary, Classes]:
+    """Tagged sources for `pool_counts`, their vocabulary, and the classes. Counts are taken as tagged."""
+    sources, rules = list(map(as_source, inputs)), [rules] if isinstance(rules, str) else rules
+    given = Classes({}) if classes is None else as_classes(classes)
+    vocabulary = None if vocab is None else as_vocabulary(vocab)
+    check_case(*sources, given, vocabulary)
+    texts = {place: source.corpus() for place, source in enumerate(sources) if isinstance(source, Text)}
+    if texts and len(texts) == len(sources) and not any(map(len, texts.values())):
+        raise FstlmError("there are no sentences to count", Place(sources[0].name))
+    if rules:
+        given = as_classes({rule: _rule_of(sources, rule) for rule in rules}).updated(given)
+    given, vocabulary = fitted(_weighed(given, member_weights), list(texts.values()), vocabulary)
+    corpora, learned = tag_and_learn(list(texts.values()), given)
+    for place, corpus in zip(texts, corpora):
+        sources[place] = _counted(corpus, order, workspace)
+    for place, source in enumerate(sources):
+        if isinstance(source, Grammar):
+            sources[place] = _tagged_grammar(source, given, rules)
+        elif isinstance(source, Network):
+            progress.note(f"{source.name}: a network has no rules, so {_SAMPLE:,} samples of it are tagged")
+            sample = given.tag(_sample(as_network(source), _SAMPLE))
+            sources[place] = _counted(sample, order, workspace).scaled(1 / _SAMPLE)
+    if vocabulary is None:
+        vocabulary = Vocabulary.merge([Vocabulary.of(given.tokens), *map(as_vocabulary, sources)])[0]
+    return tuple(sources), vocabulary, learned
+
+
+def fitted(
+    classes: Classes, corpora: Sequence[Corpus], vocabulary: Vocabulary | None
+) -> tuple[Classes, Vocabulary | None]:
+    """The classes as these texts and a fixed vocabulary need them, and that vocabulary with their tokens."""
+    if vocabulary is not None:
+        classes = classes.within(vocabulary)
+        if not classes.tokens:
+            cause = "no member of any class is in the vocabulary"
+            raise FstlmError(cause, Place(classes.name), "add the members' words to it")
+    # In a text that still spells out its foods, `food` is a word and no tag.
+    for corpus in corpora:
+        if words := [
+            one for one in classes.tokens if one.isalpha() and one.islower() and one in corpus.vocabulary
+        ]:
+            found = {classes.tokens[number] for number in np.unique(classes.find(corpus).classes)}
+            classes = classes.renamed({word: token_for(word) for word in words if word in found})
+    return classes, vocabulary and Vocabulary.merge([vocabulary, Vocabulary.of(classes.tokens)])[0]
+
+
+def _weighed(classes: Classes, member_weights: str) -> Classes:
+    if member_weights not in MEMBER_WEIGHTS:
+        remedy = f"use one of {', '.join(MEMBER_WEIGHTS)}"
+        raise FstlmError(f"member weights cannot be {member_weights}", remedy=remedy)
+    if member_weights == "auto":
+        return classes
+    classes = classes.uniform() if member_weights == "uniform" else classes
+    return replace(classes, weighted=frozenset(() if member_weights == "learned" else classes.tokens))
+
+
+def _rule_of(sources: Sequence[Any], name: str) -> Grammar:
+    grammars = [source for source in sources if isinstance(source, Grammar)]
+    for grammar in grammars:
+        if name in grammar.rules:
+            return grammar.rooted_at(name)
+    known = (rule for grammar in grammars for rule in grammar.rules)
+    remedy = did_you_mean(name, known, "--class-rule names a rule of a grammar that is among the sources")
+    raise FstlmError(f"there is no rule {name}", remedy=remedy)
+
+
+def _counted(corpus: Corpus, order: int, workspace: Workspace) -> Counts:
+    blocks = np.split(corpus.tokens, corpus.offsets[_BLOCK:-1:_BLOCK])
+    parts = [Corpus(corpus.vocabulary, block) for block in blocks]
+    return counting.count(parts, order, None, corpus.vocabulary, workspace)
+
+
+def _sample(network: Network, count: int) -> Corpus:
+    return Walker.of(network).sentences(count, np.random.default_rng(0))
+
+
+def _tagged_grammar(grammar: Grammar, classes: Classes, class_rules: Sequence[str]) -> Grammar:
+    """A rule becomes the token of a class of its name that covers it. Other phrases are tagged as text."""
+    tokens = {bare(token).casefold(): token for token in classes.tokens}
+    parts = (part for rule in grammar.rules.values() for part in tree.walk(rule.body))
+    names = {*grammar.rules, *(part.name for part in parts if isinstance(part, tree.Reference))}
+    rules = dict(grammar.rules)
+    for name in sorted(names):
+        if token := tokens.get(bare(token_for(name)).casefold()):
+            body = _standing_for(grammar, name, token, classes, name in class_rules)
+            if body is not None:
+                rules[name] = replace(rules.get(name, Rule(body)), body=body)
+    plain = Grammar(rules, grammar.roots, grammar.name, grammar.language, grammar.depth).rewrite(
+        _run_together
+    )
+    parts = (part for rule in plain.rules.values() for part in tree.walk(rule.body))
+    phrases = list({part for part in parts if isinstance(part, str)})
+    tagged = dict(zip(phrases, classes.tag(Corpus.of(phrases))))
+    return plain.rewrite(lambda part: tagged[part] if isinstance(part, str) else part)
+
+
+def _standing_for(
+    grammar: Grammar, name: str, token: str, classes: Classes, named: bool
+) -> Expression | None:
+    if name not in grammar.rules or grammar.rules[name].body == VOID:
+        return token
+    network = remove_epsilons(as_network(grammar.rooted_at(name)))
+    sample = _sample(network, _PROBES).without_empty()
+    # A wildcard is a list that was left open, which any class fills.
+    closed = sample.take(sample.sum_by_sentence(sample.tokens == UNKNOWN) == 0)
+    if not named and np.isinf(Matcher(classes.networks[token]).costs(closed)).any():
+        progress.note(
+            f"{grammar.name}: the rule {name} has phrases that {token} lacks, so each is tagged alone"
+        )
+        return None
+    empty = float(np.exp(-network.final_costs[network.start]))  # a class has no empty member
+    return Choice((token, NULL), (1 - empty, empty)) if empty else token
+
+
+def _run_together(part: Expression) -> Expression:
+    """Neighboring words become one phrase, so that a member of several words is found."""
+    if not isinstance(part, tree.Sequence):
+        return part
+    items: list[Expression] = []
+    for is_words, run in groupby(part.items, lambda item: isinstance(item, str)):
+        parts = list(run)
+        items += [" ".join(map(str, parts))] if is_words else parts
+    return items[0] if len(items) == 1 else tree.Sequence(tuple(items))
