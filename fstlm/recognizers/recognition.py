@@ -48,7 +48,7 @@ class Recognition:
         with progress.task("Decoding", len(jobs) * (1 + self.confidence)) as advance:
             results = zip(order, run(partial(self._search, jobs, advance), order))
             for searches, group in groupby(results, lambda result: jobs[result[0]].searches):
-                while batch := dict(islice(group, _BATCH)):  # noqa: B031
+                while batch := dict(islice(group, _BATCH)):
                     for search, found in zip(searches, zip(*batch.values())):
                         for at, hyps in zip(batch, search.hypotheses(found, self._count(search))):
                             lists[at].append(hyps)
@@ -61,7 +61,7 @@ class Recognition:
         return lists
 
     def _count(self, search: Search) -> int:
-        """Alternatives cost little from a model, but more than the search from a grammar or with confidence."""
+        """From a grammar, or with confidence, alternatives cost more than the search."""
         return self.nbest or (_MODEL_NBEST if search.kind == "model" and not self.confidence else 1)
 
     def _search(

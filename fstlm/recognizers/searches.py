@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fstlm.base.arrays import Array
 from fstlm.base.errors import FstlmError, Place
 from fstlm.grammar.tree import Grammar
 from fstlm.ngram.formats import arpa
 from fstlm.ngram.model import LanguageModel, Model
 from fstlm.ngram.networks import is_backoff_model
+from fstlm.recognizers.ranking import best_of, with_arcs
 from fstlm.recognizers.sphinx import WORD_PENALTY, Segment
 from fstlm.text.corpus import Corpus, Text
 from fstlm.text.turns import Hypothesis
@@ -21,10 +21,8 @@ from fstlm.text.vocabulary import MARKERS, UNKNOWN
 from fstlm.verbs.loading import as_model, as_network, name_of
 from fstlm.wfst import algorithms
 from fstlm.wfst.backoff import path_costs
-from fstlm.wfst.composition import compose
 from fstlm.wfst.formats import fsg
-from fstlm.wfst.lattice import Lattice, join
-from fstlm.wfst.nbest import best_sentences
+from fstlm.wfst.lattice import Lattice
 from fstlm.wfst.network import EPSILON, Network
 
 _SEARCH_ORDER = 3  # PocketSphinx looks no further back
@@ -42,7 +40,7 @@ def search_for(source: Any, lm_weight: float) -> "Search":
     is_model = isinstance(source, Network) and source.state_count > 1 and is_backoff_model(source)
     if isinstance(source, Grammar | Network | Text) and not is_model:
         network = as_network(source)
-        if not algorithms.is_acyclic(_only(network, network.words == EPSILON)):
+        if not algorithms.is_acyclic(with_arcs(network, network.words == EPSILON)):
             network = algorithms.remove_epsilons(network)
         return GrammarSearch(network, lm_weight)
     return ModelSearch(as_model(source), lm_weight, name_of(source))
@@ -70,7 +68,7 @@ class ModelSearch:
 
     def hypotheses(self, results: Sequence[Found], count: int) -> list[list[Hypothesis]]:
         lattices = [found.lattice for found in results if found.lattice]
-        ranked = iter(_best_of(lattices, count * _SPARE, self.lm_weight, self.model))
+        ranked = best_of(lattices, count * _SPARE, self.lm_weight, self.model)
         return [self._scored(next(ranked))[:count] if found.lattice else [] for found in results]
 
     def _scored(self, candidates: dict[str, float]) -> list[Hypothesis]:
@@ -100,7 +98,7 @@ class GrammarSearch:
     def write(self, stem: Path, pronounced: Collection[str]) -> str:
         sayable = np.array([word in pronounced for word in self.network.vocabulary.words])
         sayable[EPSILON], sayable[UNKNOWN] = True, False
-        network = algorithms.trim(_only(self.network, sayable.take(self.network.words)))
+        network = algorithms.trim(with_arcs(self.network, sayable.take(self.network.words)))
         if not network.words.any():
             raise _unsayable("sentence", self.name)
         path = stem.with_suffix(".fsg")
@@ -109,7 +107,7 @@ class GrammarSearch:
 
     def hypotheses(self, results: Sequence[Found], count: int) -> list[list[Hypothesis]]:
         lattices = [found.lattice for found in results if found.lattice]
-        ranked = iter(_best_of(lattices, count * _SPARE))
+        ranked = best_of(lattices, count * _SPARE)
         bests = [" ".join(word.name for word in found.words if word.name) for found in results]
         others = [next(ranked) if found.lattice else {} for found in results]
         texts = list(dict.fromkeys([*bests, *(text for candidates in others for text in candidates)]))
@@ -136,26 +134,6 @@ class GrammarSearch:
 Search = ModelSearch | GrammarSearch
 
 
-def _best_of(
-    lattices: Sequence[Lattice], count: int, lm_weight: float = 1, model: LanguageModel | None = None
-) -> list[dict[str, float]]:
-    """For each lattice, its best sentences under the model, each with the lattice's own score."""
-    if not lattices:
-        return []
-    network, starts = join([lattice.network for lattice in lattices])
-    own_costs = np.concatenate([lattice.acoustic_costs for lattice in lattices])
-    penalties = -WORD_PENALTY * (network.words != EPSILON) if model else 0
-    network = replace(network, costs=(own_costs + penalties) / lm_weight)
-    if model:
-        composed = compose(network, model, starts)
-        network, starts, own_costs = composed.network, np.arange(len(starts)), own_costs.take(composed.arcs)
-    paths = best_sentences(network, count, starts)
-    lists: list[dict[str, float]] = [{} for _ in lattices]
-    for owner, text, cost in zip(paths.owners, paths.sentences, paths.total(own_costs)):
-        lists[owner][text] = -cost
-    return lists
-
-
 def _hypothesis(text: str, am: float, lm: float, lm_weight: float) -> Hypothesis:
     score = am + lm_weight * lm + WORD_PENALTY * len(text.split())
     return Hypothesis(text, *(round(float(value), 4) for value in (score, am, lm)))
@@ -168,12 +146,6 @@ def _as_trigram(model: Model) -> Model:
         np.arange(len(model.trie)) < model.trie.bounds[_SEARCH_ORDER + 1], model.ngram_log10_probs
     )
     return Model(trie, log10_probs, model.log10_backoffs[: trie.history_count])
-
-
-def _only(network: Network, arcs: Array) -> Network:
-    kept = (network.sources, network.targets, network.words, network.costs)
-    columns = (column[arcs] for column in kept)
-    return Network(network.vocabulary, network.start, *columns, network.final_costs, name=network.name)
 
 
 def _unsayable(unit: str, name: str) -> FstlmError:
