@@ -1,0 +1,221 @@
+"""`induce`: a small grammar for each state, from what callers often say in it."""
+
+import math
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from fstlm.base import progress
+from fstlm.base.errors import FstlmError, Place, did_you_mean
+from fstlm.dialogue.moves import matching, rule_name, state_name, state_rules
+from fstlm.dialogue.prompts import labeled_turns
+from fstlm.dialogue.utterances import Utterances
+from fstlm.grammar.compiler import compile_grammar
+from fstlm.grammar.enumeration import enumerate_sentences
+from fstlm.grammar.formats.building import Names, choice_of, sequence_of
+from fstlm.grammar.formats.printing import identifier
+from fstlm.grammar.from_network import grammar_of
+from fstlm.grammar.parsing import log10_probs
+from fstlm.grammar.tree import Choice, Expression, Grammar, Reference, Rule
+from fstlm.ngram.classes.classes import Classes, bare
+from fstlm.text.corpus import Corpus
+from fstlm.text.vocabulary import MARKERS, UNKNOWN
+from fstlm.verbs.class_training import fitted
+from fstlm.verbs.classes import as_classes
+from fstlm.verbs.loading import as_grammar, as_network, check_case
+from fstlm.wfst.network import Network
+
+MIN_COUNT = 4
+MIN_COVERAGE = 0.3
+_NO_STATE = "any"  # the state of turns, if none of them has one
+
+
+@dataclass(frozen=True)
+class Habits:
+    """One state's frequent utterances, with class tokens, and how often each was said."""
+
+    counts: dict[str, int]
+    turns: int
+
+    @classmethod
+    def of(cls, tagged: Corpus, min_count: int = MIN_COUNT) -> "Habits":
+        counts = Counter(tagged).most_common()
+        wild = MARKERS[UNKNOWN]  # it would match any word
+        return cls(
+            {text: n for text, n in counts if n >= min_count and wild not in text.split()}, len(tagged)
+        )
+
+    @property
+    def coverage(self) -> float:
+        return sum(self.counts.values()) / self.turns
+
+    def suit_a_grammar(self, min_coverage: float = MIN_COVERAGE) -> bool:
+        return bool(self.counts) and self.coverage >= min_coverage
+
+
+@dataclass(frozen=True)
+class StateCoverage:
+    """Coverage is the share of the state's turns that its grammar accepts, and NaN where there are none."""
+
+    state: str
+    turns: int
+    utterances: int
+    coverage: float
+    dev_turns: int
+    dev_coverage: float
+    too_open: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Induction:
+    grammar: Grammar
+    states: list[StateCoverage]
+
+
+def induce(turns: Any, **settings: Any) -> Grammar:
+    """A grammar with a public rule for each state. `induction` has the settings, and gives the coverage too."""
+    return induction(turns, **settings).grammar
+
+
+def induction(
+    turns: Any,
+    *,
+    classes: Any = None,
+    min_count: int = MIN_COUNT,
+    min_coverage: float = MIN_COVERAGE,
+    unweighted: bool = False,
+    dev: Any = None,
+    states: Any = None,
+    state: str | None = None,
+) -> Induction:
+    """Keep what was said `min_count` times in a state, once class members are replaced by their classes.
+
+    A state is too open, and gets no rule, if that covers less than `min_coverage` of its turns.
+    `states` is a table that gives turns their states, and `state` keeps one state alone.
+    """
+    if min_count < 1 or not 0 <= min_coverage <= 1:
+        raise FstlmError("min_count must be at least 1, and min_coverage from 0 to 1")
+    given = None if classes is None else as_classes(classes)
+    said, held_out = (
+        None if source is None else _in_states(Utterances.of(labeled_turns(source, states, given)))
+        for source in (turns, dev)
+    )
+    if said is None:
+        raise FstlmError("no turns were given")
+    check_case(said, held_out, given)
+    if given is not None:
+        given = fitted(given, [said.corpus], None)[0]
+        given, said = (
+            given if unweighted else given.learn(said.corpus),
+            replace(said, corpus=given.tag(said.corpus)),
+        )
+    if state is not None and state not in said.by_state:
+        remedy = did_you_mean(state, said.by_state, "fstlm info lists the states")
+        raise FstlmError(f"no turn has the state {state}", Place(said.name), remedy)
+    habits = {name: Habits.of(own, min_count) for name, own in said.by_state.items() if state in (None, name)}
+    kept = {name: one for name, one in habits.items() if one.suit_a_grammar(min_coverage)}
+    grammar = _grammar(habits, given, not unweighted)
+    coverage = [
+        _coverage(name, one, grammar, held_out and held_out.by_state.get(name), name not in kept)
+        for name, one in habits.items()
+    ]
+    _report(coverage)
+    if not kept:
+        remedy = "lower --min-count or --min-coverage, give --classes, or use an n-gram"
+        raise FstlmError(f"{state or 'every state'} is too open for a grammar", Place(said.name), remedy)
+    return Induction(_grammar(kept, given, not unweighted), coverage)
+
+
+def state_networks(grammar: Any) -> dict[str | None, Network]:
+    """The network of each state that has a rule, by the state's name, and of the whole grammar under None."""
+    grammar = as_grammar(grammar)
+    networks: dict[str | None, Network] = {None: as_network(grammar)}
+    if isinstance(grammar, Grammar):
+        networks |= {
+            state_name(rule): compile_grammar(grammar.rooted_at(rule)) for rule in state_rules(grammar)
+        }
+    return networks
+
+
+def network_for(networks: Mapping[str | None, Network], state: str | None) -> Network | None:
+    """From `state_networks`: the state's own, whatever a format did to its name, or None if it has none.
+
+    The whole grammar serves a turn without a state, and every turn if the grammar has no states.
+    """
+    if not state or len(networks) == 1:
+        return networks[None]
+    name = state if state in networks else matching(state, networks)
+    return None if name is None else networks[name]
+
+
+def _in_states(said: Utterances) -> Utterances:
+    return said if said.by_state else replace(said, states=np.full(len(said), _NO_STATE, object))
+
+
+def _grammar(habits: dict[str, Habits], classes: Classes | None, weighted: bool) -> Grammar:
+    rule_names = {state: rule_name(state) for state, one in habits.items() if one.counts}
+    names = Names(rule_names.values())
+    root, words = (
+        names.new("turn"),
+        {word for one in habits.values() for text in one.counts for word in text.split()},
+    )
+    used = {token: classes.networks[token] for token in classes.tokens if token in words} if classes else {}
+    calls = {token: Reference(names.new(identifier(bare(token)))) for token in used}
+
+    def choice(items: list[Expression], counts: list[float]) -> Expression:
+        return choice_of(items, counts if weighted and len(set(counts)) > 1 else None)
+
+    sizes = [float(sum(habits[state].counts.values())) for state in rule_names]
+    rules = {root: Rule(choice([*map(Reference, rule_names.values())], sizes), public=True)}
+    for state, name in rule_names.items():
+        counts = habits[state].counts
+        items = [sequence_of([calls.get(word, word) for word in text.split(" ")]) for text in counts]
+        rules[name] = Rule(choice(items, [*counts.values()]), public=True)
+    for token, network in used.items():
+        rules |= _class_rules(calls[token].name, network, names, weighted)
+    return Grammar(rules, (root,), "induced")
+
+
+def _class_rules(name: str, network: Network, names: Names, weighted: bool) -> dict[str, Rule]:
+    """A list of the members. A class with many more members than arcs gets a rule for each of its states."""
+    most = 2 * network.arc_count + 100
+    members = Corpus.concatenate(list(enumerate_sentences(network, limit=most)))
+    if len(members) < most:
+        shares = (10 ** log10_probs(network, members)).tolist()
+        weights = [float(f"{share:.4g}") for share in shares]
+        return {name: Rule(choice_of([*members], weights if weighted and len(set(weights)) > 1 else None))}
+    grammar = grammar_of(network)
+    renamed = {old: name if old in grammar.roots else names.new(name) for old in grammar.rules}
+
+    def adjusted(part: Expression) -> Expression:
+        if isinstance(part, Choice) and not weighted:
+            return Choice(part.items)
+        return Reference(renamed[part.name]) if isinstance(part, Reference) else part
+
+    return {renamed[old]: Rule(rule.body) for old, rule in grammar.rewrite(adjusted).rules.items()}
+
+
+def _coverage(state: str, habits: Habits, grammar: Grammar, dev: Any, too_open: bool) -> StateCoverage:
+    share = 0.0 if dev else math.nan
+    if dev and habits.counts:
+        share = float(np.isfinite(log10_probs(grammar.rooted_at(rule_name(state)), dev)).mean())
+    return StateCoverage(
+        state, habits.turns, len(habits.counts), habits.coverage, len(dev or ()), share, too_open
+    )
+
+
+def _report(states: list[StateCoverage]) -> None:
+    width, has_dev = (
+        max(len("state"), *(len(one.state) for one in states)),
+        any(one.dev_turns for one in states),
+    )
+    progress.note(f"{'state':{width}}   turns  utterances  coverage" + "  on dev" * has_dev)
+    for one in states:
+        on_dev = f"{one.dev_coverage:8.0%}" if one.dev_turns else f"{'-':>8}" * has_dev
+        verdict = "  too open: left to the n-gram" * one.too_open
+        progress.note(
+            f"{one.state:{width}}{one.turns:8}{one.utterances:12}{one.coverage:10.0%}{on_dev}{verdict}"
+        )

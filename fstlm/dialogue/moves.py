@@ -1,0 +1,115 @@
+"""The part of a grammar that belongs to a dialogue state or move, chosen by rules and tags."""
+
+import re
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import replace
+
+from fstlm.base.errors import FstlmError, Place, did_you_mean
+from fstlm.grammar.formats.building import Names
+from fstlm.grammar.selection import tags_of, with_tags
+from fstlm.grammar.tree import Choice, Grammar, Reference, Rule, Sequence
+from fstlm.ngram.classes.networks import mixture
+from fstlm.wfst.network import Network
+from fstlm.wfst.optimize import optimize
+
+_MOST_MOVES = 1000
+_ESCAPE = re.compile(r"_x([0-9a-f]{1,6})_|__")
+
+
+def rule_name(state: str) -> str:
+    """A name that JSGF can hold and `state_name` undoes: `__` for a colon, and `_x20_` for a space."""
+
+    def escaped(odd: str) -> str:
+        return re.sub(odd, lambda found: f"_x{ord(found[0]):x}_", state).replace(":", "__")
+
+    short = escaped(r"[^\w:-]|^-")
+    return short if state_name(short) == state else escaped(r"[\W_]")
+
+
+def state_name(rule: str) -> str:
+    return _ESCAPE.sub(lambda found: chr(min(int(found[1], 16), 0x10FFFF)) if found[1] else ":", rule)
+
+
+def matching(state: str, names: Iterable[str | None]) -> str | None:
+    """The name that is this state's, or else the only one that differs just in case and punctuation."""
+    known = list(filter(None, names))
+    if exact := next((name for name in (state, rule_name(state)) if name in known), None):
+        return exact
+    alike = [name for name in known if _folded(name) == _folded(state)]
+    return alike[0] if len(alike) == 1 else None
+
+
+def _folded(name: str) -> list[str]:
+    return re.findall(r"[^\W_]+", state_name(name).casefold()) or [name]
+
+
+def state_rules(grammar: Grammar) -> list[str]:
+    """The public rules, and those that are whole alternatives of a root. A lone root is no state."""
+    bodies = [grammar.rules[root].body for root in grammar.roots]
+    items = [item for body in bodies for item in (body.items if isinstance(body, Choice) else [body])]
+    names = [item.name for item in items if isinstance(item, Reference) and item.name in grammar.rules]
+    public = [name for name, rule in grammar.rules.items() if rule.public and (name,) != grammar.roots]
+    return list(dict.fromkeys([*public, *names]))
+
+
+def default_moves(grammar: Grammar | Network) -> dict[str, Network]:
+    """One for each tag that some sentence carries. Without tags, one for each of the `state_rules`."""
+    tags, moves = list(filter(None, tags_of(grammar))), {}
+    if len(tags) > _MOST_MOVES:
+        cause = f"it has {len(tags):,} different tags, and the limit for moves is {_MOST_MOVES:,}"
+        raise FstlmError(cause, Place(grammar.name), "name the moves with --move")
+    for tag in tags:
+        with suppress(FstlmError):  # the root does not reach it
+            moves[tag] = with_tags(grammar, [tag])
+    if not moves and isinstance(grammar, Grammar):
+        moves = {state_name(rule): with_tags(grammar.rooted_at(rule)) for rule in state_rules(grammar)}
+    if not moves:
+        remedy = "name them by their rules, as in --move yes_no=yes,no"
+        raise FstlmError("it has no tags to tell moves by", Place(grammar.name), remedy)
+    return moves
+
+
+def named_as(grammar: Grammar | Network, states: Iterable[str]) -> dict[str, Network]:
+    """For each state that has one, the rule of its name, or else the sentences with the tag of its name."""
+    rules, tags, found = _rules_of(grammar), tags_of(grammar), {}
+    for state in states:
+        if name := matching(state, rules) or matching(state, tags):
+            found[state] = _combined(grammar, [name])
+    return found
+
+
+def chosen_moves(grammar: Grammar | Network, moves: Mapping[str, str | Iterable[str]]) -> dict[str, Network]:
+    """Each move is `a,b+c` or `["a", "b+c"]`: equally likely alternatives, in which `+` combines.
+
+    A combination has its rules one after the other, or else the whole grammar, and carries all its tags.
+    """
+    known, networks = {*_rules_of(grammar), *tags_of(grammar)}, {}
+
+    def split(text: str, mark: str) -> list[str]:
+        parts = [text] if text.strip() in known else re.split(rf"\{mark}(?![^(]*\))", text)
+        return [part.strip() for part in parts]
+
+    for name, wanted in moves.items():
+        choices = split(wanted, ",") if isinstance(wanted, str) else list(wanted)
+        if not (name and choices):
+            raise FstlmError("a move needs a name, and rules or tags", remedy="write it as yes_no=yes,no")
+        parts = [_combined(grammar, split(choice, "+")) for choice in choices]
+        networks[name] = optimize(mixture(parts, [1.0] * len(parts))) if parts[1:] else parts[0]
+    return networks
+
+
+def _combined(grammar: Grammar | Network, names: list[str]) -> Network:
+    rules, tags = _rules_of(grammar), tags_of(grammar)
+    for name in names:
+        if name not in rules and name not in tags:
+            remedy = did_you_mean(name, [*rules, *tags], "write a move as NAME=rule1,tag2+tag3")
+            raise FstlmError(f"there is no rule or tag {name!r}", Place(grammar.name), remedy)
+    if isinstance(grammar, Grammar) and (called := [Reference(name) for name in names if name in rules]):
+        root = Names(rules).new("move")
+        grammar = replace(grammar, rules={**rules, root: Rule(Sequence(tuple(called)))}, roots=(root,))
+    return with_tags(grammar, [name for name in names if name not in rules])
+
+
+def _rules_of(grammar: Grammar | Network) -> Mapping[str, Rule]:
+    return grammar.rules if isinstance(grammar, Grammar) else {}

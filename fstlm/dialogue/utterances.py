@@ -1,0 +1,66 @@
+"""What callers said, sorted by dialogue state."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from fstlm.base.arrays import Array, offsets_of, ranges, sort_order
+from fstlm.base.errors import FstlmError, Place
+from fstlm.text.corpus import Corpus
+from fstlm.text.turns import Turn
+from fstlm.text.vocabulary import Vocabulary
+
+
+def rows_by_state(states: Sequence[Any] | Array) -> dict[Any, Array]:
+    """The positions of each distinct state, in the order in which the states first occur."""
+    numbers = {state: number for number, state in enumerate(dict.fromkeys(states))}
+    column = np.fromiter(map(numbers.__getitem__, states), np.int64, len(states))
+    return dict(zip(numbers, np.split(sort_order(column), offsets_of(np.bincount(column))[1:-1])))
+
+
+def place_of(turns: list[Turn]) -> Place:
+    return Place(turns[0].place.file if turns and turns[0].place else "<turns>")
+
+
+@dataclass(frozen=True, eq=False)
+class Utterances:
+    """The turns in which something was said."""
+
+    corpus: Corpus
+    states: Array  # of names, and None
+    speakers: Array
+    name: str
+
+    @classmethod
+    def of(cls, turns: list[Turn]) -> "Utterances":
+        corpus = Corpus.of(turn.ref or "" for turn in turns)
+        if not corpus.lengths.any():
+            raise FstlmError("no turn has a transcript", place_of(turns), "give each turn a ref")
+        states = np.array([turn.state or None for turn in turns], object)
+        speakers = np.array([turn.speaker for turn in turns], object)
+        return cls(corpus, states, speakers, place_of(turns).file).take(corpus.lengths > 0)
+
+    @property
+    def vocabulary(self) -> Vocabulary:
+        return self.corpus.vocabulary
+
+    def __len__(self) -> int:
+        return len(self.states)
+
+    def take(self, rows: Array) -> "Utterances":
+        return Utterances(self.corpus.take(rows), self.states[rows], self.speakers[rows], self.name)
+
+    @cached_property
+    def by_state(self) -> dict[str, Corpus]:
+        """The named states, in order of name."""
+        rows = rows_by_state(self.states)
+        sizes, starts, tokens = self.corpus.lengths + 1, self.corpus.offsets, self.corpus.tokens
+        return {
+            state: Corpus(
+                self.vocabulary, tokens.take(ranges(starts.take(rows[state]), sizes.take(rows[state])))
+            )
+            for state in sorted(filter(None, rows))
+        }
