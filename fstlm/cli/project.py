@@ -24,4 +24,4 @@ def init(folder: str) -> None:
 )
 def build(recipe: str, output: str | None) -> None:
     """Build a recipe's networks, models and report."""
-    files.write("-", [str(fstlm.build(recipe, output))])
+    files.write("-", [f"{fstlm.build(recipe, output)}\n"])

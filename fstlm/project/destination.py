@@ -1,0 +1,115 @@
+"""The folder that a project is built into. It remembers what it made, and touches nothing else."""
+
+import json
+import os
+import shutil
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path, PurePath
+from typing import Any
+
+from fstlm.base.errors import FstlmError, Place
+from fstlm.project.cache import Step, digest, digests
+from fstlm.project.recipe import Recipe
+from fstlm.text import files
+
+CACHE = ".fstlm-cache"
+
+
+class Destination:
+    """`made` gives the digests that each output may have: two, while one version replaces another."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder, self.cache = folder, folder / CACHE
+        self._ledger = self.cache / "made.json"
+        self._made: dict[str, list[str | None]] = {}
+        self._last: dict[str, Any] = {}
+
+    @contextmanager
+    def claimed(self) -> Iterator[None]:
+        """One build at a time. A fault of the disk becomes a message."""
+        try:
+            self.cache.mkdir(parents=True, exist_ok=True)
+            with open(self.cache / "lock", "a") as lock:
+                self._take(lock.fileno())
+                with suppress(FileNotFoundError, ValueError, LookupError, TypeError, AttributeError):
+                    ledger = json.loads(self._ledger.read_bytes())
+                    self._made = {name: list(one) for name, one in ledger["made"].items() if _is_inside(name)}
+                    self._last = dict(ledger["last"])
+                yield
+        except OSError as error:
+            cause = f"cannot be built into: {(error.strerror or str(error)).lower()}"
+            raise FstlmError(cause, Place(str(self.folder)), "name another folder with -o") from error
+
+    def finished(self, key: str, recipe: Recipe) -> list[str] | None:
+        """The outputs, if the last build had this key and none of its inputs or outputs has changed."""
+        if self._last.get("key") != key:
+            return None
+        expected = {recipe.path(name): one for name, one in self._last["inputs"].items()}
+        expected |= {str(self.folder / name): known[-1] for name, known in self._made.items()}
+        return list(self._made) if digests(expected) == list(expected.values()) else None
+
+    def require_free(self, names: Iterable[str], inputs: Iterable[str]) -> None:
+        """Stop if writing these would replace an input, or a file that is not as a build left it."""
+        read = _identities(inputs)
+        for name in names:
+            path = self.folder / name
+            if _identities([path, path.parent]) & read:
+                cause = "is among the recipe's inputs, and the build would write it"
+                raise FstlmError(cause, Place(str(path)), "name another folder with -o")
+            if os.path.lexists(path) and not self._is_ours(name):
+                cause = (
+                    "has been changed since it was built" if name in self._made else "was not made by a build"
+                )
+                raise FstlmError(
+                    f"{cause}, so it is not replaced", Place(str(path)), "move it away, or use -o"
+                )
+
+    def publish(
+        self, steps: Iterable[Step], key: str, recipe: Recipe, inputs: Mapping[str, Any]
+    ) -> list[str]:
+        """Put the steps' files in place, and take away what earlier builds made and this one does not."""
+        origins = {name: step for step in steps for name in step.files}
+        made = {name: [step.files[name]] for name, step in origins.items()}
+        self.require_free(made, map(recipe.path, inputs))
+        self._record(self._made | {name: self._made.get(name, []) + new for name, new in made.items()}, {})
+        for name, step in origins.items():
+            if [digest(path := self.folder / name)] != made[name]:
+                path.parent.mkdir(exist_ok=True)
+                os.replace(shutil.copyfile(step.folder / name, self.cache / "copy"), path)
+        read = _identities(map(recipe.path, inputs))
+        for name in self._made.keys() - made.keys():
+            path = self.folder / name
+            if self._is_ours(name) and not _identities([path, path.parent]) & read:
+                path.unlink()
+                with suppress(OSError):
+                    path.parent.rmdir()
+        self._record(made, {"key": key, "inputs": inputs})
+        return list(made)
+
+    def _is_ours(self, name: str) -> bool:
+        path = self.folder / name
+        return path.is_file() and not path.is_symlink() and digest(path) in self._made.get(name, ())
+
+    def _record(self, made: dict[str, list[str | None]], last: dict[str, Any]) -> None:
+        files.write(self._ledger, [json.dumps({"made": made, "last": last})])
+        self._made, self._last = made, last
+
+    def _take(self, lock: int) -> None:
+        with suppress(ImportError):  # Windows has no such lock
+            import fcntl
+
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError as error:
+                cause = "another build is running in this folder"
+                raise FstlmError(cause, Place(str(self.folder)), "wait for it to end") from error
+
+
+def _is_inside(name: str) -> bool:
+    return not PurePath(name).anchor and ".." not in PurePath(name).parts
+
+
+def _identities(paths: Iterable[str | Path]) -> set[tuple[int, int]]:
+    """Which files these are, by whatever name or link."""
+    return {(stat.st_dev, stat.st_ino) for stat in map(os.stat, filter(os.path.exists, paths))}

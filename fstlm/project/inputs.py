@@ -1,0 +1,174 @@
+"""A recipe's files, loaded and checked before any long work."""
+
+import os
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import fstlm
+from fstlm.base import progress
+from fstlm.base.errors import FstlmError, Place
+from fstlm.dialogue.moves import matching
+from fstlm.grammar.selection import tags_of
+from fstlm.grammar.tree import Grammar
+from fstlm.project.cache import digests
+from fstlm.project.recipe import Recipe
+from fstlm.text import files
+from fstlm.text.corpus import Text
+from fstlm.text.turns import Turn
+from fstlm.verbs.classes import as_classes
+from fstlm.verbs.loading import as_grammar, as_network, as_text, as_turns, check_case
+from fstlm.wfst.network import Network
+from fstlm.wfst.symbols import tables_for
+
+
+@dataclass(frozen=True, eq=False)
+class Transcripts(Text):
+    """The words of some turns, named after their file."""
+
+    title: str = ""
+
+    @property
+    def name(self) -> str:
+        return self.title
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """What was said in the domain: the turns that have a `ref`, or a text's sentences as turns."""
+
+    key: str
+    file: str  # as the recipe has it
+    turns: list[Turn]
+    text: Text
+
+    @cached_property
+    def with_lists(self) -> list[Turn]:
+        return [turn for turn in self.turns if turn.hyps is not None]
+
+    @cached_property
+    def with_audio(self) -> list[Turn]:
+        return [turn for turn in self.turns if turn.audio]
+
+
+class Inputs:
+    """`digests` has every file that is read, by its path from the recipe, even if the recipe does not name it."""
+
+    def __init__(self, recipe: Recipe) -> None:
+        self.recipe = recipe
+        self.digests: dict[str, str | None] = {}
+        self._files: dict[str, list[str]] = {}
+        for key in dict(recipe.named_paths()):
+            self._add(key, [name for _, name in recipe.named_paths(key)])
+        self.grammar = self._grammar(recipe.grammar) if recipe.grammar else None
+        self.classes = self._classes(recipe.classes) if recipe.classes else None
+        self.training = [self._sample(key, name) for key, name in recipe.named_paths("text", "turns")]
+        self.dev = self._sample("dev", recipe.dev) if recipe.dev else None
+        self.test = self._sample("test", recipe.test) if recipe.test else None
+        self.corpora = [self._text(self._load(name), name) for name in recipe.corpora]
+        samples = filter(None, (*self.training, self.dev, self.test))
+        check_case(self.grammar, self.classes, *(sample.text for sample in samples), *self.corpora)
+        self.measured = self.test or self.dev
+        if self.measured:
+            recordings = (str(turn.audio) for turn in self.measured.with_audio)
+            self._add("audio", [os.path.join(os.path.dirname(self.measured.file), one) for one in recordings])
+
+    def of(self, *keys: str) -> list[Any]:
+        """What a step needs if it uses these keys of the recipe: their values, and their files' content."""
+        values = [getattr(self.recipe, key, None) for key in keys]
+        contents = [[self.digests[name] for name in self._files.get(key, ())] for key in keys]
+        return [values, contents, vars(self.recipe.reading)]
+
+    @property
+    def of_grammar(self) -> list[Any]:
+        return self.of("grammar", "lists", "rule", "depth", "language")
+
+    @cached_property
+    def network(self) -> Network:
+        return as_network(self.grammar)
+
+    @cached_property
+    def turns(self) -> list[Turn]:
+        """All the training sentences."""
+        return [turn for sample in self.training for turn in sample.turns]
+
+    @cached_property
+    def moves(self) -> dict[str, Any]:
+        """The rules or tags for each state: the recipe's, and those that are named after a state of dev."""
+        seen = sorted({turn.state for turn in self.dev.turns if turn.state}) if self.dev else []
+        names = (
+            [*self.grammar.rules, *tags_of(self.grammar)]
+            if seen and isinstance(self.grammar, Grammar)
+            else []
+        )
+        return {state: [name] for state in seen if (name := matching(state, names))} | dict(
+            self.recipe.states
+        )
+
+    @cached_property
+    def states(self) -> set[str]:
+        """Those that can have a model of their own."""
+        return {*self.moves, *(turn.state for turn in self.turns if turn.state)}
+
+    @property
+    def recognizer(self) -> dict[str, str]:
+        """The settings of `decode`."""
+        named = self.recipe.named_paths("dictionary", "acoustic_model")
+        return {key: self.recipe.path(name) for key, name in named}
+
+    def _add(self, key: str, names: list[str]) -> None:
+        self._files.setdefault(key, []).extend(names)
+        self.digests.update(zip(names, digests(map(self.recipe.path, names))))
+
+    def _load(self, name: str, **settings: Any) -> Any:
+        return fstlm.load(self.recipe.path(name), **vars(self.recipe.reading), **settings)
+
+    def _add_imports(self, key: str, name: str, loaded: Any) -> None:
+        path = self.recipe.path(name)
+        others = tables_for(path, None) if isinstance(loaded, Network) else getattr(loaded, "sources", ())
+        start = os.path.realpath(os.path.dirname(self.recipe.file))
+        found = (
+            os.path.join(os.path.realpath(os.path.dirname(one)), os.path.basename(one)) for one in others
+        )
+        self._add(key, [os.path.relpath(one, start) for one in found])
+
+    def _grammar(self, name: str) -> Grammar | Network:
+        recipe = self.recipe
+        lists = {rule: recipe.path(file) for rule, file in recipe.lists.items()}
+        loaded = self._load(name, rule=recipe.rule, depth=recipe.depth, language=recipe.language, lists=lists)
+        self._add_imports("grammar", name, loaded)
+        for key in ("rule", "lists", "states"):
+            if getattr(recipe, key) and not isinstance(loaded, Grammar):
+                raise FstlmError(f"{name} has no rules", recipe.place(key), "remove this line")
+        return as_grammar(loaded)
+
+    def _classes(self, name: str) -> Any:
+        from fstlm.verbs.classes import _listed
+
+        path = self.recipe.path(name)
+        if not os.path.isdir(path) or not (listed := _listed(path)):
+            return as_classes(path, self.recipe.reading)
+        members = {}
+        for token, file in listed.items():
+            members[token] = self._load(os.path.join(name, file.name))
+            self._add_imports("classes", os.path.join(name, file.name), members[token])
+        return as_classes(members, self.recipe.reading)
+
+    def _text(self, loaded: Any, name: str) -> Text:
+        path = self.recipe.path(name)
+        text = as_text(loaded)
+        text = Transcripts(text.source, title=path) if isinstance(loaded, list) else text
+        if not any(corpus.lengths.any() for corpus in map(text.encode, text.blocks())):
+            remedy = "give one sentence a line, or turns that have a ref"
+            raise FstlmError("there are no sentences here", Place(files.name_of(path)), remedy)
+        return text
+
+    def _sample(self, key: str, name: str) -> Sample:
+        loaded = self._load(name)
+        text = self._text(loaded, name)
+        if not isinstance(loaded, list):
+            return Sample(key, name, [Turn(row, ref=one) for row, one in enumerate(text.corpus(), 1)], text)
+        turns = [turn for turn in as_turns(loaded) if turn.ref is not None]
+        if len(turns) < len(loaded):
+            progress.note(f"{text.name}: {len(loaded) - len(turns):,} turns have no ref, and are left out")
+        return Sample(key, name, turns, text)

@@ -1,0 +1,109 @@
+"""Perplexity and word errors on the held-out sentences: in all, by state, and in and out of the grammar."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+import fstlm
+from fstlm.base.arrays import Array
+from fstlm.ngram.scoring import Score
+from fstlm.project import notes
+from fstlm.project.inputs import Inputs, Sample
+from fstlm.rescore.error_rates import percent
+from fstlm.text.store import Record
+from fstlm.text.turns import Turn
+
+GROUPINGS = ("by_grammar", "by_state")
+
+
+class Measuring:
+    """`wer_from` is "decoded" if the turns have audio, "rescored" if they and dev have lists, or None."""
+
+    def __init__(self, inputs: Inputs, sample: Sample) -> None:
+        self.inputs, self.sample = inputs, sample
+        can_rescore = sample.with_lists and inputs.dev and inputs.dev.with_lists
+        self.wer_from = "decoded" if sample.with_audio else "rescored" if can_rescore else None
+        self.needs = inputs.of("dev", "test", "audio", "dictionary", "acoustic_model"), inputs.of_grammar
+
+    def overview(self) -> Record:
+        """The number of sentences in all and in each group."""
+        spoken = [turn for turn in self.sample.turns if turn.ref]
+        counts = Counter(group for turn in spoken for group in self._groups(turn))
+        figures: Record = {
+            "sentences": len(spoken),
+            "words": sum(len(str(turn.ref).split()) for turn in spoken),
+        }
+        ordered = sorted(counts, key=lambda group: (group[1] == "out_of_grammar", -counts[group], group))
+        return figures | {
+            one: {name: counts[one, name] for kind, name in ordered if kind == one} for one in GROUPINGS
+        }
+
+    def of_model(self, model: Any) -> Record:
+        figures = self._perplexities(model)
+        errors = self.errors(self.recognized(model)) if self.wer_from else {}
+        for grouping in GROUPINGS:
+            for name, rates in errors.pop(grouping, {}).items():
+                figures[grouping].setdefault(name, {}).update(rates)
+        return figures | errors
+
+    def recognized(self, model: Any, most: int | None = None) -> list[Turn]:
+        """The turns as this model makes them out, or an even sample of at `most` so many."""
+        if self.wer_from == "decoded":
+            return fstlm.decode(
+                spread(self.sample.with_audio, most), model, nbest=1, **self.inputs.recognizer
+            )
+        tuning = self.inputs.dev.with_lists if self.inputs.dev else []
+        with notes.withheld():
+            rescorer = fstlm.tune(spread(tuning, most), model)
+            return list(fstlm.rescore(spread(self.sample.with_lists, most), rescorer))
+
+    def errors(self, turns: list[Turn]) -> Record:
+        result = fstlm.wer(turns)
+        rows: dict[tuple[str, str], list[int]] = defaultdict(list)
+        for row, turn in enumerate(turns):
+            for group in self._groups(turn):
+                rows[group].append(row)
+        figures = _grouped(rows, lambda own: {"wer": result.scored.rates(np.array(own)).wer})
+        return {"wer": result.wer, "interval": result.interval, "turns": len(turns), **figures}
+
+    def _perplexities(self, model: Any) -> Record:
+        cells: dict[tuple[tuple[str, str], ...], list[Turn]] = defaultdict(list)
+        for turn in self.sample.turns:
+            if turn.ref:
+                cells[self._groups(turn)].append(turn)
+        with notes.withheld():
+            scores = {cell: fstlm.score(model, turns) for cell, turns in cells.items()}
+        parts: dict[tuple[str, str], list[Score]] = defaultdict(list)
+        for cell, score in scores.items():
+            for group in cell:
+                parts[group].append(score)
+        total = Score.total(scores.values())
+        figures = _grouped(parts, lambda own: {"perplexity": Score.total(own).perplexity})
+        return {"perplexity": total.perplexity, "oov_rate": percent(total.oov, total.words), **figures}
+
+    def _groups(self, turn: Turn) -> tuple[tuple[str, str], ...]:
+        groups = [("by_state", turn.state)] if turn.state else []
+        if self.inputs.grammar:
+            groups.append(("by_grammar", "in_grammar" if turn.ref in self._accepted else "out_of_grammar"))
+        return tuple(groups)
+
+    @cached_property
+    def _accepted(self) -> set[str]:
+        sentences = list(dict.fromkeys(turn.ref or "" for turn in self.sample.turns))
+        parses = fstlm.parse(self.inputs.grammar, sentences)
+        return {sentence for sentence, parse in zip(sentences, parses) if parse["accepted"]}
+
+
+def spread(items: list[Any], most: int | None) -> list[Any]:
+    """At most so many, evenly drawn from the first to the last."""
+    rows: Array = np.linspace(0, len(items) - 1, min(most or len(items), len(items))).round().astype(int)
+    return [items[row] for row in rows]
+
+
+def _grouped(members: dict[tuple[str, str], Any], measure: Callable[[Any], Record]) -> Record:
+    return {
+        one: {name: measure(own) for (kind, name), own in members.items() if kind == one} for one in GROUPINGS
+    }

@@ -1,0 +1,118 @@
+"""The outputs that a recipe asks for. The name says what is written, and the extension says how."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import fstlm
+from fstlm.base.errors import FstlmError, Place, did_you_mean
+from fstlm.project.inputs import Inputs
+from fstlm.verbs.formats import FORMATS, format_to_write
+from fstlm.wfst.symbols import beside
+
+_FOR_STATES = "turns with states, or a states table"
+# For each name: what its formats hold, and what the recipe needs to make it.
+_KINDS = {
+    "grammar": (("network", "grammar"), "a grammar"),
+    "model": (("model", "network", "stored"), ""),
+    "vocabulary": (("text",), ""),
+    "states": (("stored",), _FOR_STATES),
+    "states/*": (("model", "network", "stored"), _FOR_STATES),
+    "grammars/*": (("network", "grammar"), _FOR_STATES),
+    "rescorer": (("stored",), "dev turns with N-best lists"),
+}
+_USUAL = (
+    "grammar.fst",
+    "grammar.fsg",
+    "model.arpa",
+    "model.fst",
+    "model.fstlm",
+    "states.fstlm",
+    "rescorer.fstlm",
+)
+
+
+@dataclass(frozen=True)
+class Output:
+    name: str
+    inputs: Inputs
+
+    @classmethod
+    def wanted(cls, inputs: Inputs) -> list["Output"]:
+        """Those of the recipe, if each can be made, or else the usual ones."""
+        usual = (cls(name, inputs) for name in _USUAL)
+        named = [cls(name, inputs)._checked() for name in inputs.recipe.outputs]
+        return named or [output for output in usual if output._is_possible]
+
+    @property
+    def kind(self) -> str:
+        return self.name.partition(".")[0]
+
+    def paths(self) -> list[str]:
+        """Every file that it may write."""
+        own = list(self._by_state().values())
+        return own + [beside(one, "words.txt").as_posix() for one in own if self._has_own_table]
+
+    def write(self, thing_for: Callable[[Any], Any], folder: Path) -> None:
+        """`thing_for` takes a state, or None where there is one file. A state may have nothing to write."""
+        recipe = self.inputs.recipe
+        for state, name in self._by_state().items():
+            if (thing := thing_for(state)) is not None:
+                words = beside(folder / name, "words.txt") if self._has_own_table else None
+                try:
+                    fstlm.save(
+                        thing, folder / name, words=recipe.path(recipe.words) if recipe.words else words
+                    )
+                except FstlmError as error:
+                    is_draft = error.place and error.place.file == str(folder / name)
+                    raise FstlmError(
+                        error.cause, Place(name) if is_draft else error.place, error.remedy
+                    ) from error
+
+    @property
+    def _has_own_table(self) -> bool:
+        return not self.inputs.recipe.words and format_to_write(self.name, None).name in ("fst", "fst-text")
+
+    @property
+    def _is_possible(self) -> bool:
+        inputs = self.inputs
+        has = {
+            "grammar": inputs.grammar,
+            "rescorer": inputs.dev and inputs.dev.with_lists,
+            "model": True,
+            "vocabulary": True,
+        }
+        return bool(has.get(self.kind, inputs.states))
+
+    def _by_state(self) -> dict[str | None, str]:
+        if "*" not in self.kind:
+            return {None: self.name}
+        return {state: self.name.replace("*", stem) for state, stem in _stems(self.inputs.states).items()}
+
+    def _checked(self) -> "Output":
+        place = self.inputs.recipe.place("outputs", self.name)
+        if self.kind not in _KINDS:
+            remedy = did_you_mean(self.kind, _KINDS, f"its name is one of {', '.join(_KINDS)}")
+            raise FstlmError(f"there is no output {self.name}", place, remedy)
+        holds, needs = _KINDS[self.kind]
+        fitting = (one for one in FORMATS.values() if one.holds in holds)
+        writable = (one for one in fitting if one.holds == "text" or hasattr(one.module, "write"))
+        names = [self.kind + extension for one in writable for extension in one.extensions]
+        if re.sub(r"\.(gz|bz2|xz)$", "", self.name) not in names:
+            raise FstlmError(f"{self.name} cannot be written", place, f"choose from {', '.join(names)}")
+        if not self._is_possible:
+            raise FstlmError(f"{self.name} needs {needs}", place, "add that, or remove this output")
+        return self
+
+
+def _stems(states: Iterable[str]) -> dict[str, str]:
+    """A file name for each state, distinct even where case is ignored."""
+    stems, seen = {}, Counter[str]()
+    for state in sorted(states):
+        stem = re.sub(r"[^\w+-]", "_", state)[:50]
+        seen[stem.casefold()] += 1
+        stems[state] = stem if seen[stem.casefold()] == 1 else f"{stem}~{seen[stem.casefold()]}"
+    return stems

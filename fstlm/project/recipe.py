@@ -1,0 +1,202 @@
+"""The recipe: one TOML file that names a project's inputs and the outputs wanted."""
+
+import os
+import re
+import tomllib
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+from fstlm.base import limits
+from fstlm.base.errors import FstlmError, Place, did_you_mean
+from fstlm.text import files
+from fstlm.text.files import FilePath
+from fstlm.text.reading import PLAIN, Reading
+
+_SMOOTHINGS = ("kneser-ney", "witten-bell", "katz", "absolute")
+# What people call a key, where the spelling is no hint.
+_SYNONYMS = {
+    "train": "text or turns",
+    "training": "text or turns",
+    "transcripts": "text",
+    "corpus": "corpora",
+    "background": "corpora",
+    "pool": "corpora",
+    "prune": "size",
+    "vocab": "corpus_words",
+    "vocabulary": "corpus_words",
+    "lexicon": "dictionary",
+    "root": "rule",
+}
+
+
+def _is_name(value: Any) -> bool:
+    return isinstance(value, str) and bool(value) and "\0" not in value
+
+
+def _are_names(value: Any) -> bool:
+    return _is_name(value) or (isinstance(value, list) and all(map(_is_name, value)))
+
+
+def _key(wanted: str, fits: Callable[[Any], bool], default: Any = None, path: str = "") -> Any:
+    """`path` says whether the values name a "file", a "folder" or a "file or folder"."""
+    return field(default_factory=lambda: default, metadata={"wanted": wanted, "fits": fits, "path": path})
+
+
+def _path(kind: str = "file") -> Any:
+    return _key(f"the name of one {kind}, in quotes", _is_name, path=kind)
+
+
+def _paths() -> Any:
+    return _key('a list of files, as in ["a.txt", "b.txt"]', _are_names, (), "file")
+
+
+def _whole(least: int, most: float = float("inf"), default: int | None = None) -> Any:
+    wanted = f"a whole number from {least}" + (f" to {most}" if isinstance(most, int) else " up")
+    return _key(wanted, lambda value: type(value) is int and least <= value <= most, default)
+
+
+def _switch() -> Any:
+    return _key("true or false", lambda value: isinstance(value, bool), False)
+
+
+def _table(wanted: str, fits: Callable[[Any], bool], path: str = "") -> Any:
+    return _key(wanted, lambda table: isinstance(table, dict) and all(map(fits, table.values())), {}, path)
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """After `file` and `source`, each field is a key. Paths are as written, and `path` finds them."""
+
+    file: str
+    source: str = field(repr=False)
+
+    grammar: str | None = _path()
+    rule: tuple[str, ...] = _key("a rule's name, or a list of them", _are_names, ())
+    depth: int | None = _whole(0)
+    language: str | None = _key("a name in quotes", _is_name)
+    lists: Mapping[str, str] = _table(
+        'a table of files by rule, as in { city = "city.txt" }', _is_name, "file"
+    )
+    states: Mapping[str, Any] = _table('a table of rules by state, as in { confirm = "yes_no" }', _are_names)
+    classes: str | None = _path("file or folder")
+    text: tuple[str, ...] = _paths()
+    turns: tuple[str, ...] = _paths()
+    corpora: tuple[str, ...] = _paths()
+    dev: str | None = _path()
+    test: str | None = _path()
+
+    outputs: tuple[str, ...] = _key('a list of names, as in ["model.arpa"]', _are_names, ())
+    words: str | None = _path()
+    dictionary: str | None = _path()
+    acoustic_model: str | None = _path("folder")
+
+    order: int = _whole(1, limits.ORDER, 3)
+    smoothing: str = _key(f"one of {', '.join(_SMOOTHINGS)}", _SMOOTHINGS.__contains__, _SMOOTHINGS[0])
+    worth: float | None = _key("a number above zero", lambda n: type(n) in (int, float) and 0 < n < 1e15)
+    corpus_words: int | None = _whole(0)
+    size: int | None = _whole(1)
+
+    encoding: str | None = _key('a name such as "cp1252"', _is_name)
+    lower: bool = _switch()
+    strip_punctuation: bool = _switch()
+
+    @classmethod
+    def read(cls, path: FilePath) -> "Recipe":
+        """A recipe whose keys are known and whose files exist. A folder stands for its recipe.toml."""
+        file = os.path.join(path, "recipe.toml") if os.path.isdir(path) else files.name_of(path)
+        if not files.is_pipe(path) and not os.path.exists(file):
+            raise FstlmError("there is no such recipe", Place(file), "fstlm init writes one to start from")
+        source = PLAIN.text(path if files.is_pipe(path) else file)
+        blank = cls(file, source)
+        recipe = cls(
+            file, source, **{key: blank._checked(key, value) for key, value in blank._parsed().items()}
+        )
+        if not (recipe.grammar or recipe.text or recipe.turns or recipe.corpora):
+            remedy = 'add a line such as grammar = "commands.jsgf" or text = ["calls.txt"]'
+            raise FstlmError("there is nothing to build from", Place(file), remedy)
+        for key in ("rule", "depth", "language", "lists", "states", "worth"):
+            if not recipe.grammar and getattr(recipe, key) != getattr(blank, key):
+                raise FstlmError(f"{key} needs a grammar", recipe.place(key), "name one, or remove this line")
+        for key, name in recipe.named_paths():
+            recipe._require_path(key, name)
+        recipe._require_held_out()
+        return recipe
+
+    @property
+    def reading(self) -> Reading:
+        return Reading(self.encoding, self.lower, self.strip_punctuation)
+
+    def path(self, name: str) -> str:
+        path = os.path.join(os.path.dirname(self.file), os.path.expanduser(name))
+        return os.path.join(os.curdir, path) if path == files.STANDARD else path
+
+    def named_paths(self, *keys: str) -> Iterator[tuple[str, str]]:
+        """Each file or folder under these keys, or under all, with its key."""
+        for key in keys or _KEYS:
+            if _KEYS[key]["path"] and (value := getattr(self, key)):
+                names = value.values() if isinstance(value, dict) else value
+                yield from ((key, name) for name in ([value] if isinstance(value, str) else names))
+
+    def place(self, key: str, value: str = "") -> Place:
+        """The line of a key, or of one of its values."""
+        found = re.search(rf"""^[ \t\[]*["']?{re.escape(key)}["']?[ \t]*[=.\]]""", self.source, re.MULTILINE)
+        if found and value:
+            quoted = re.compile(rf"""^[^#\n]*(?<![\w.]){re.escape(value)}["' =]""", re.MULTILINE)
+            found = quoted.search(self.source, found.start()) or found
+        return Place(self.file, found and self.source.count("\n", 0, found.start()) + 1)
+
+    def _parsed(self) -> dict[str, Any]:
+        try:
+            return tomllib.loads(self.source)
+        except (ValueError, RecursionError) as error:
+            told = re.fullmatch(r"(.*) \(at (?:line (\d+), column (\d+)|end of document)\)", str(error))
+            cause = told[1][:1].lower() + told[1][1:] if told else "a value is too deep or too long"
+            place = Place(self.file, *map(int, filter(None, told.groups()[1:] if told else ())))
+            remedy = (
+                'write each key once, as in grammar = "rules/main.jsgf", with plain quotes and / in paths'
+            )
+            raise FstlmError(f"this is not a TOML recipe: {cause}", place, remedy) from error
+
+    def _checked(self, key: str, value: Any) -> Any:
+        if key not in _KEYS:
+            remedy = did_you_mean(key, _KEYS, f"the keys are {', '.join(_KEYS)}")
+            remedy = f"did you mean {_SYNONYMS[key]}?" if key in _SYNONYMS else remedy
+            if isinstance(value, dict) and value and value.keys() <= _KEYS.keys():
+                remedy = "remove this heading, and keep the keys below it"
+            raise FstlmError(f"there is no key {key}", self.place(key), remedy)
+        if isinstance(value, dict) and re.search(rf"^\s*\[\s*{key}\s*\]", self.source, re.MULTILINE):
+            # All that follows a heading belongs to it, which is easy to forget.
+            for stray in value.keys() & {"classes", "corpora", "dev", "grammar", "outputs", "test", "turns"}:
+                remedy = f"move it above the heading, or write the table as {key} = {{ ... }}"
+                raise FstlmError(f"{stray} is inside the table [{key}]", self.place(key, stray), remedy)
+        if not _KEYS[key]["fits"](value):
+            raise FstlmError(f"{key} must be {_KEYS[key]['wanted']}", self.place(key))
+        if isinstance(getattr(self, key), tuple):
+            return (value,) if isinstance(value, str) else tuple(dict.fromkeys(value))
+        return value
+
+    def _require_path(self, key: str, name: str) -> None:
+        path, kind = self.path(name), _KEYS[key]["path"]
+        if ("file" in kind and os.path.isfile(path)) or ("folder" in kind and os.path.isdir(path)):
+            return
+        if os.path.exists(path):
+            raise FstlmError(f"{name} is not a {kind}", self.place(key, name), f"{key} takes a {kind}")
+        folder = os.path.dirname(path) or os.curdir
+        beside = os.listdir(folder) if os.access(folder, os.R_OK) and os.path.isdir(folder) else ()
+        remedy = did_you_mean(os.path.basename(name), beside, "paths start from the recipe's folder")
+        remedy = "write / between folders" if re.search(r"[\\\x00-\x1f]", name) else remedy
+        raise FstlmError(f"there is no {kind} {name}", self.place(key, name), remedy)
+
+    def _require_held_out(self) -> None:
+        for key, name in self.named_paths("dev", "test"):
+            for other, trained in self.named_paths("text", "turns", "corpora"):
+                if os.path.samefile(self.path(name), self.path(trained)):
+                    remedy = f"{key} needs sentences that no model is trained on"
+                    raise FstlmError(f"{name} is also listed under {other}", self.place(key), remedy)
+        if self.dev and self.test and os.path.samefile(self.path(self.dev), self.path(self.test)):
+            remedy = "remove this line, and the report will use dev and say so"
+            raise FstlmError(f"{self.test} is both dev and test", self.place("test"), remedy)
+
+
+_KEYS = {one.name: one.metadata for one in fields(Recipe) if one.metadata}

@@ -1,0 +1,57 @@
+"""The report's figures as JSON and as one HTML page, which needs no network and no scripts."""
+
+import difflib
+import json
+import math
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from fstlm.project import charts
+from fstlm.text import files
+
+FILES = ("report.html", "report.json")
+
+
+def write(figures: dict[str, Any], folder: Path) -> None:
+    figures = _rounded(figures)
+    texts = page(figures), json.dumps(figures, indent=1, ensure_ascii=False) + "\n"
+    for name, text in zip(FILES, texts):
+        files.write(folder / name, [text.encode(errors="replace")])
+
+
+def page(figures: dict[str, Any]) -> str:
+    templates = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
+    templates.filters |= {"number": _number, "percent": _percent, "against": _against}
+    template = templates.from_string(Path(__file__).with_name("report.html").read_text(encoding="utf-8"))
+    return template.render(figures, charts=charts)
+
+
+def _rounded(figures: Any) -> Any:
+    """To four decimals, and with null for what JSON cannot hold."""
+    if isinstance(figures, dict):
+        return {name: _rounded(value) for name, value in figures.items()}
+    if isinstance(figures, list | tuple):
+        return list(map(_rounded, figures))
+    if isinstance(figures, float):
+        return round(figures, 4) if math.isfinite(figures) else None
+    return figures
+
+
+def _number(value: Any, decimals: int = 0) -> str:
+    return f"{value:,.{decimals}f}" if isinstance(value, int | float) else "–"
+
+
+def _percent(value: Any) -> str:
+    return _number(value, 1) + "%" * isinstance(value, int | float)
+
+
+def _against(sentence: str, other: str | None) -> list[tuple[str, bool]]:
+    """The sentence in stretches, each with whether it differs from the other one."""
+    words = sentence.split()
+    matcher = difflib.SequenceMatcher(None, words, (sentence if other is None else other).split(), False)
+    changes = matcher.get_opcodes()
+    return [
+        (" ".join(words[start:stop]), kind != "equal") for kind, start, stop, _, _ in changes if stop > start
+    ]
