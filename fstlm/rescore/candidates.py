@@ -11,7 +11,7 @@ from fstlm.rescore.lists import Groups, Lists, heaviest
 from fstlm.text.corpus import Corpus
 
 MOST_EDITS = 3  # in one hypothesis
-MOST_NEW = 50  # sentences for one list
+MOST_NEW = 80  # sentences for one list
 
 _EDITS_PER_HYPOTHESIS = 30
 _BEAM = 60  # paths of one list that have the same number of edits

@@ -25,8 +25,8 @@ LEAST_POSTERIOR = 2e-3  # of a hypothesis that is learned from or rewritten
 
 # Each kind of pattern: whether it looks at the left word, the right word and the state; and its share.
 _LOOKS = np.array([[0, 0, 0], [1, 0, 0], [0, 1, 0], [1, 1, 0], [1, 1, 1]])
-_SHARES = np.array([0.05, 0.1, 0.1, 0.3, 0.6])
-_PRIOR_COUNT = 0.3  # of times that a phrase was right, so that no odds are infinite
+_SHARES = np.array([0.025, 0.05, 0.05, 0.15, 0.3])
+_PRIOR_COUNT = 0.2  # of times that a phrase was right, so that no odds are infinite
 _RULES_PER_PATTERN = 12
 _LEAST_ODDS = 2e-4  # of a rule, times the posterior of the hypothesis that it would rewrite
 _SPREAD = np.array([0x9E3779B97F4A7C15, 0xD6E8FEB86659FD93, 0xC2B2AE3D27D4EB4F], np.uint64)

@@ -1,0 +1,126 @@
+"""Commands that rescore N-best lists and lattices."""
+
+from typing import Any
+
+import click
+
+import fstlm
+from fstlm.cli import options
+from fstlm.cli.options import INPUT, OUTPUT, Inputs
+
+_models = click.option("--lm", type=INPUT, multiple=True, metavar="MODEL", help="A model. May be repeated.")
+_acoustic_scale = click.option(
+    "--acoustic-scale",
+    type=click.FloatRange(0, 1e6, min_open=True),
+    default=1.0,
+    metavar="S",
+    help="Multiply the acoustic scores of Kaldi's, SRILM's and HTK's files by this.",
+)
+_count = click.option(
+    "--nbest",
+    "count",
+    type=click.IntRange(1, 100_000),
+    default=10,
+    metavar="N",
+    help="How many sentences to take from a lattice.  [default: 10]",
+)
+
+
+@options.command("tune", "dev.jsonl --lm model.fstlm --confusions train.jsonl -o rescorer.fstlm")
+@click.argument("dev", type=INPUT)
+@_models
+@click.option("--confusions", type=INPUT, metavar="TURNS", help="Learn the recognizer's errors from these.")
+@click.option("--grammar", type=INPUT, metavar="FILE", help="A grammar whose rules are named as the states.")
+@options.output(required=True, help="Write the rescorer here, with its models inside.")
+@click.option(
+    "--export-confusions",
+    type=OUTPUT,
+    metavar="FILE",
+    help="Write them as a table (.tsv) or a transducer (.fst).",
+)
+@click.option("--state", metavar="NAME", help="The state whose transducer is exported.")
+@click.option("--ref", type=INPUT, metavar="FILE", help="Transcripts, for lists that have none.")
+@_acoustic_scale
+@_count
+@options.words
+@options.loading()
+def tune(
+    inputs: Inputs,
+    dev: str,
+    lm: tuple[str, ...],
+    confusions: str | None,
+    grammar: str | None,
+    output: str,
+    export_confusions: str | None,
+    state: str | None,
+    ref: str | None,
+    count: int,
+    **settings: Any,
+) -> None:
+    """Learn rescoring weights for the least word error."""
+    from fstlm.rescore import formats, pairing, transducer
+
+    if export_confusions and not confusions:
+        raise click.UsageError("--export-confusions needs --confusions")
+    references = None if ref is None else pairing.read_results(ref, None, inputs.reading)
+
+    def lists(path: str) -> Any:
+        turns = formats.read_lists(path, inputs.format, inputs.reading, nbest=count, **settings)
+        return (
+            pairing.with_references(pairing.Results(path, turns), references).turns if references else turns
+        )
+
+    models, lessons = list(map(inputs.other, lm)), lists(confusions) if confusions else None
+    rescorer = fstlm.tune(lists(dev), models, confusions=lessons, grammar=inputs.other(grammar))
+    fstlm.save(rescorer, output, "fstlm")
+    if export_confusions:
+        transducer.export(rescorer.confusions, export_confusions, state)
+
+
+@options.command(
+    "rescore",
+    "test.jsonl --with rescorer.fstlm",
+    "lat.txt --lm old.arpa --lm-weight -1 --lm new.arpa --lm-weight 1",
+)
+@click.argument("nbest", type=INPUT)
+@click.option("--with", "rescorer", type=INPUT, metavar="RESCORER", help="A rescorer from tune.")
+@_models
+@click.option("--lm-weight", type=float, multiple=True, metavar="W", help="One for each --lm.  [default: 1]")
+@click.option("--word-bonus", type=float, default=0.0, metavar="B", help="Add this for every word.")
+@click.option("--replace-lm", is_flag=True, help="Leave out the score of the recognizer's own model.")
+@click.option("--explain", is_flag=True, help="Show each score by feature, and each parse.")
+@click.option("--grammar", type=INPUT, metavar="FILE", help="Explain, and parse with this grammar.")
+@options.output()
+@click.option(
+    "--to", type=click.Choice(["turns", "kaldi-text", "trn", "kaldi-lattice"]), help="The output's format."
+)
+@_acoustic_scale
+@_count
+@click.option("--ac-cost", type=INPUT, metavar="FILE", help="The acoustic costs of Kaldi's N-best text.")
+@click.option("--lm-cost", type=INPUT, metavar="FILE", help="Its graph costs.")
+@options.words
+@options.loading()
+def rescore(
+    inputs: Inputs,
+    nbest: str,
+    lm: tuple[str, ...],
+    output: str,
+    to: str | None,
+    acoustic_scale: float,
+    words: str | None,
+    **settings: Any,
+) -> None:
+    """Reorder N-best lists or lattices, best first.
+
+    NBEST is a file or a folder of turns, Kaldi's N-best text (kaldi), SRILM's lists (srilm), HTK's lattices
+    (slf) or Kaldi's text lattices (kaldi-lattice). The names in brackets are for --from.
+    """
+    from fstlm.rescore import formats
+
+    as_lattices = formats.output_format(output, to) == "kaldi-lattice"
+    costs = {name: settings.pop(name) for name in ("ac_cost", "lm_cost")}
+    scale = 1.0 if as_lattices else acoustic_scale  # Kaldi keeps its lattices unscaled
+    given = formats.read(nbest, inputs.format, inputs.reading, words=words, acoustic_scale=scale, **costs)
+    settings |= {name: inputs.other(settings[name]) for name in ("rescorer", "grammar")}
+    results = fstlm.rescore(given, lm=list(map(inputs.other, lm)), as_lattices=as_lattices, **settings)
+    formats.write(results, output, to, words)

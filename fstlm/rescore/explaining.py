@@ -1,0 +1,37 @@
+"""Why each result has its score, and what it means."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from fstlm.base.arrays import Array
+from fstlm.rescore.candidates import Candidates
+from fstlm.rescore.features import GrammarFor, by_grammar
+from fstlm.text.store import Record
+
+
+def explanations(
+    candidates: Candidates,
+    rows: Array,
+    parts: Mapping[str, Array],
+    models: Sequence[Any],
+    grammar_for: GrammarFor,
+) -> list[Record]:
+    """For each of the rows, its weighted `features`, and its `parse` by classes and grammar if there are any."""
+    from fstlm.grammar.parsing import parses
+
+    sentences = candidates.sentences.take(rows)
+    found: list[Record] = [{} for _ in rows]
+    if classes := next(filter(None, (getattr(model, "classes", None) for model in models)), None):
+        found = [{"classes": tagged} for tagged in classes.tag(sentences)]
+    for grammar, some in by_grammar(
+        grammar_for, candidates.lists.states, candidates.groups.owners.take(rows)
+    ):
+        for row, parse in zip(some.tolist(), parses(grammar, sentences.take(some))):
+            found[row] |= {name: parse[name] for name in ("accepted", "tags", "slots")}
+    table = (np.column_stack(list(parts.values())).take(rows, axis=0).round(6) + 0.0).tolist()
+    return [
+        {"features": dict(zip(parts, values))} | ({"parse": parse} if parse else {})
+        for values, parse in zip(table, found)
+    ]

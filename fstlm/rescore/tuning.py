@@ -1,0 +1,220 @@
+"""`tune`: a rescorer whose weights give the fewest word errors on transcribed lists."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from fstlm.base import parallel, progress
+from fstlm.base.arrays import Array, sort_order
+from fstlm.base.errors import FstlmError, Place
+from fstlm.rescore import features, lattices
+from fstlm.rescore.alignment import distances, spell
+from fstlm.rescore.confusions import learn_confusions
+from fstlm.rescore.evidence import learn_evidence
+from fstlm.rescore.features import numbered
+from fstlm.rescore.fitting import Problem, posterior_scale
+from fstlm.rescore.lists import LEAST_LOG_POSTERIOR, Groups, Lists, batches
+from fstlm.rescore.rescorer import BATCH, Rescorer, as_models, as_results, check_case_of
+from fstlm.text.corpus import Corpus
+from fstlm.text.turns import Turn
+from fstlm.verbs.loading import as_grammar
+
+_FOLDS = 3
+_SOFTENING = (
+    0.65  # of posteriors: the lower hypotheses tell more about the words than their chance to be best
+)
+_LEAST_RECOGNIZER_WEIGHT = 0.05  # on its log posterior, so that a hopeless score always loses
+_OF_CONFUSIONS = ("confusions", "rewritten", "heard", "said")
+
+
+def tune(dev: Any, lm: Any = (), *, confusions: Any = None, grammar: Any = None) -> Rescorer:
+    """Weights for the recognizer's scores, one or more models, length, and the states' grammars.
+
+    `confusions` are transcribed lists to learn the recognizer's errors from. The models, and then the
+    confusions, are used only if they lower the errors of dev turns that had no part in the weights.
+    """
+    turns, models = _transcribed(dev), as_models(lm)
+    lessons = None if confusions is None else _transcribed(confusions)
+    if not models and lessons is None and grammar is None:
+        raise FstlmError("there is nothing to tune", remedy="give --lm MODEL, or --confusions TURNS")
+    check_case_of(turns, models)
+    rescorer = Rescorer({"recognizer": 1.0}, tuple(models), _by_state(grammar))
+    with progress.task("Tuning"):
+        lists = Lists.of(lessons or turns)
+        errors = _errors(lists.turns, lists.groups, lists.sentences)
+        rescorer = replace(rescorer, scale=_SOFTENING * posterior_scale(lists.groups, lists.scores, errors))
+        tuner = _Tuner(turns, rescorer)
+        plain = tuner.trial(rescorer, tuner.names)
+        choices = {"the models' scores": plain}
+        if lessons is not None:
+            check_case_of(lessons, models)
+            rescorer = _taught(rescorer, lessons)
+            choices["the confusions"] = tuner.trial(rescorer, [*tuner.names, *_OF_CONFUSIONS], lessons)
+        own_errors = errors = plain.problem.errors_with({"recognizer": 1.0})
+        chosen = None
+        for name, trial in choices.items():
+            if _is_no_worse(trial.held_out_errors, errors):
+                chosen, errors = trial, trial.held_out_errors
+            elif trial is not plain or chosen is None and lessons is None:
+                progress.note(f"{name} do not clearly help on dev, so they are not used")
+        rescorer = tuner.fitted(rescorer, chosen) if chosen else rescorer
+    words = max(Corpus.of(turn.ref or "" for turn in turns).lengths.sum(), 1)
+    before, after = (100 * part.sum() / words for part in (own_errors, errors))
+    progress.note(f"word error on dev: {before:.2f}% before, {after:.2f}% after (cross-validated)")
+    return rescorer if "said" in rescorer.weights else replace(rescorer, evidence=None)
+
+
+def _transcribed(source: Any) -> list[Turn]:
+    given = as_results(source)
+    turns = [] if lattices.are_lattices(given) else [t for t in given if t.hyps and t.ref is not None]
+    if not turns:
+        place = getattr(given[0], "place", None) if given else None
+        remedy = "give turns that have both, or name the transcripts with --ref"
+        raise FstlmError(
+            "there is no turn with hyps and a ref to learn from", place and Place(place.file), remedy
+        )
+    return turns
+
+
+def _by_state(grammar: Any) -> dict[str | None, Any]:
+    if grammar is None:
+        return {}
+    from fstlm.dialogue.induction import state_networks
+
+    return dict(state_networks(as_grammar(grammar)))
+
+
+def _errors(turns: Sequence[Turn], groups: Groups, sentences: Corpus) -> Array:
+    refs, spelled = spell(Corpus.of(turn.ref or "" for turn in turns), sentences)
+    return distances(refs.take(groups.owners), spelled)
+
+
+def _taught(rescorer: Rescorer, lessons: Sequence[Turn]) -> Rescorer:
+    refs = Corpus.of(turn.ref or "" for turn in lessons)
+    lists = Lists.of(lessons, rescorer.scale, refs.vocabulary)
+    given = (
+        lists,
+        refs.in_vocabulary(lists.sentences.vocabulary),
+        tuple(sorted(set(filter(None, lists.states)))),
+    )
+    return replace(rescorer, confusions=learn_confusions(*given), evidence=learn_evidence(*given))
+
+
+def _is_no_worse(errors: Array, others: Array) -> bool:
+    """Whether the errors saved are at least their own standard error."""
+    saved = others - errors
+    return bool(saved.sum() >= math.sqrt(len(saved)) * saved.std())
+
+
+@dataclass(frozen=True, eq=False)
+class _Trial:
+    """One set of features on dev."""
+
+    problem: Problem
+    sentences: Corpus
+    held_out_errors: Array
+
+
+class _Tuner:
+    def __init__(self, turns: Sequence[Turn], rescorer: Rescorer) -> None:
+        folds = _folds(turns)
+        order = sort_order(folds)
+        self.turns, self.folds = [turns[row] for row in order], folds.take(order)
+        self.rarest = list(map(features.rarest_over_unknown, rescorer.models))
+        numbers = range(len(rescorer.models))
+        self.least = {"recognizer": _LEAST_RECOGNIZER_WEIGHT} | {numbered("lm", one): 0.0 for one in numbers}
+        lists = Lists.of(turns)
+        optional = {
+            "recognizer_lm": lists.has("lm"),
+            "rank": np.mean(lists.groups.below_best(lists.scores)[lists.groups.places > 0] == 0) > 0.5
+            if len(lists.scores) > len(turns)
+            else False,
+            "grammar": any(map(rescorer.grammar_for, set(lists.states))),
+        }
+        self.names = [
+            "recognizer",
+            *(numbered(name, one) for one in numbers for name in ("lm", "unknown")),
+            "words",
+            *(name for name, is_known in optional.items() if is_known),
+        ]
+
+    def trial(self, rescorer: Rescorer, names: Sequence[str], lessons: Sequence[Turn] = ()) -> _Trial:
+        measured = [
+            part
+            for one, turns in self._fair_shares(rescorer, lessons)
+            for part in parallel.stream(
+                lambda batch, one=one: self._measure(one, batch, names),
+                batches(turns, [len(turn.hyps or ()) for turn in turns], BATCH),
+            )
+        ]
+        sizes, corpora, values = zip(*measured)
+        groups, sentences = Groups(np.concatenate(sizes)), Corpus.concatenate(corpora)
+        columns = {name: np.concatenate([part[name] for part in values], dtype=float) for name in names}
+        problem = Problem(groups, _errors(self.turns, groups, sentences), columns)
+        return _Trial(problem, sentences, problem.held_out_errors(self.folds, self.least))
+
+    def fitted(self, rescorer: Rescorer, trial: _Trial) -> Rescorer:
+        """With weights from all of dev, relative to that of the recognizer's own score."""
+        problem, weights = trial.problem, trial.problem.fit(self.least)
+        unit, sharpness = weights["recognizer"] * rescorer.scale, 1.0
+        if "confusions" in weights:
+            totals = problem.totals(weights)
+            sharpness = posterior_scale(problem.groups, totals, problem.errors)
+            safety = -features.risks(problem.groups, trial.sentences, sharpness * totals)
+            second = replace(problem, features={"totals": totals, "safety": safety})
+            both = second.fit({"totals": _LEAST_RECOGNIZER_WEIGHT, "safety": 0.0})
+            weights["risk"] = -both["safety"] / both["totals"]
+        for number, rarest in enumerate(self.rarest):
+            weights[numbered("unknown", number)] += rarest * weights[numbered("lm", number)]
+        weights = {name: weight / unit for name, weight in weights.items() if weight} | {"recognizer": 1.0}
+        return replace(rescorer, weights=weights, sharpness=sharpness * unit)
+
+    def _fair_shares(
+        self, rescorer: Rescorer, lessons: Sequence[Turn]
+    ) -> Iterator[tuple[Rescorer, Sequence[Turn]]]:
+        """Dev in parts, each with a rescorer that did not learn from it, or confusions would seem perfect."""
+        if set(map(_identity, lessons)).isdisjoint(map(_identity, self.turns)):
+            yield rescorer, self.turns
+            return
+        for fold in np.unique(self.folds):
+            turns = [self.turns[row] for row in np.flatnonzero(self.folds == fold)]
+            held_out = set(map(_identity, turns))
+            yield (
+                _taught(rescorer, [one for one in lessons if _identity(one) not in held_out] or lessons),
+                turns,
+            )
+
+    def _measure(
+        self, rescorer: Rescorer, turns: Sequence[Turn], names: Sequence[str]
+    ) -> tuple[Array, Corpus, dict[str, Array]]:
+        """Features with no outliers: hopeless scores are raised, and an unknown word is as the rarest."""
+        candidates, values = rescorer.measure(turns, names)
+        groups = candidates.groups
+        if "recognizer_lm" in values:
+            own = values["recognizer_lm"].take(groups.winners(values["recognizer"])).take(groups.owners)
+            values["recognizer_lm"] = (values["recognizer_lm"] - own).clip(
+                -1e3 / rescorer.scale, 1e3 / rescorer.scale
+            )
+        values["recognizer"] = np.maximum(
+            rescorer.scale * groups.below_best(values["recognizer"]), LEAST_LOG_POSTERIOR
+        )
+        for number, rarest in enumerate(self.rarest):
+            values[numbered("lm", number)] += rarest * values[numbered("unknown", number)]
+        return groups.sizes, candidates.sentences, values
+
+
+def _identity(turn: Turn) -> tuple[Any, ...]:
+    return turn.id, turn.ref, *((hyp.text, hyp.score) for hyp in turn.hyps or ())
+
+
+def _folds(turns: Sequence[Turn]) -> Array:
+    """Speakers stay whole if there are enough of them. If not, runs of turns do."""
+    speakers = {
+        speaker: number for number, speaker in enumerate(dict.fromkeys(turn.speaker for turn in turns))
+    }
+    if len(speakers) >= 2 * _FOLDS:
+        return np.array([speakers[turn.speaker] % _FOLDS for turn in turns])
+    return np.arange(len(turns)) * _FOLDS // len(turns)
