@@ -39,5 +39,5 @@ def select(inputs: Inputs, pool: tuple[str, ...], output: str, model: str | None
     settings |= {name: inputs.other(settings[name]) for name in ("like", "keywords", "dev")}
     selection = fstlm.select(*map(inputs.main, pool), **settings)
     if model:
-        fstlm.save(selection.mixture().merged(), model)
+        fstlm.save(selection.model(), model)
     files.write(output, selection.printed())

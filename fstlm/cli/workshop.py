@@ -19,6 +19,9 @@ _model_output = options.output(help="Write the model here: .arpa, .fstlm, .fst, 
 @_model_output
 @options.to_format
 @options.weights
+@click.option(
+    "--by-history", is_flag=True, help="Weigh each model more in the histories that it finds likely."
+)
 @options.dev
 @options.vocab
 @options.order
@@ -32,7 +35,8 @@ def mix(
 ) -> None:
     """Interpolate models into one, with given or tuned weights.
 
-    A grammar, text or count file is first trained with --order and --smoothing. One model alone is normalized.
+    A grammar, text or count file is first trained with --order and --smoothing.
+    One model alone is normalized.
     """
     settings |= {name: inputs.other(settings[name]) for name in ("dev", "vocab")}
     fstlm.save(fstlm.mix(*map(inputs.main, models), **settings), output, to, words=words)
@@ -46,7 +50,7 @@ def mix(
     "--threshold",
     type=float,
     metavar="T",
-    help="Drop n-grams whose loss raises perplexity by less than this share.  [default: 1e-7, if nothing is asked]",
+    help="Drop n-grams whose loss raises perplexity by less than this share.",
 )
 @click.option("--size", type=int, metavar="N", help="Keep this many n-grams, the unigrams included.")
 @click.option("--vocab", type=INPUT, metavar="FILE", help="Keep only the words of this file.")
@@ -61,7 +65,10 @@ def prune(
     vocab: str | None,
     **settings: Any,
 ) -> None:
-    """Shrink a model by relative entropy, or to a vocabulary."""
+    """Shrink a model by relative entropy, or to a vocabulary.
+
+    With none of --threshold, --size and --vocab, the threshold is 1e-7.
+    """
     fstlm.save(
         fstlm.prune(inputs.main(model), vocab=inputs.other(vocab), **settings), output, to, words=words
     )

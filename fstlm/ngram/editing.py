@@ -4,10 +4,9 @@ import numpy as np
 
 from fstlm.base.arrays import Array, pair
 from fstlm.base.errors import FstlmError
-from fstlm.ngram.mixing import spread
+from fstlm.ngram.mixing import chain_probabilities, spread
 from fstlm.ngram.model import NEVER, Model
 from fstlm.ngram.normalization import history_sums, power10
-from fstlm.ngram.pruning import chain_probabilities
 from fstlm.ngram.trie import ROOT, ROOT_KEY, Trie, unigram
 from fstlm.text.corpus import Corpus
 from fstlm.text.vocabulary import END, MARKERS, Vocabulary
@@ -35,14 +34,14 @@ def restrict(model: Model, vocabulary: Vocabulary) -> Model:
 
 def extend(model: Model, vocabulary: Vocabulary) -> Model:
     """The model with the words that it lacks added, each as likely as its median word."""
-    lacking = np.count_nonzero(model.vocabulary.ids(vocabulary, missing=-1) < 0)
+    lacking = int(np.count_nonzero(model.vocabulary.ids(vocabulary, missing=-1) < 0))
     if not lacking:
         return model
     return _rescaled(_widened(model, Trie.from_levels(vocabulary, []), _newcomer(model, lacking))[0])
 
 
 def boost(model: Model, phrases: Corpus, factors: Array) -> Model:
-    """Make each word or phrase `factor` times likelier than it is, or than a new word would be if that is more.
+    """Make each phrase its factor times likelier than it is, or than a new word is if that is more.
 
     It is as if the phrases had been heard that much more often: each n-gram along a phrase gains what
     the phrase gains, so a common first word hardly changes, and a new one is mostly followed by the second.
@@ -62,7 +61,7 @@ def boost(model: Model, phrases: Corpus, factors: Array) -> Model:
 
     current = power10(phrases.sum_by_sentence(wider.ngram_log10_probs.take(nodes)))
     gained = np.repeat(factors * np.maximum(current, newcomer) - current, phrases.lengths + 1)
-    gains = np.bincount(nodes[is_word], gained[is_word], len(trie))
+    gains: Array = np.bincount(nodes[is_word], gained[is_word], len(trie))
     changed = np.flatnonzero(gains)
     histories = np.maximum(chain_probabilities(wider).take(trie.contexts[changed]), newcomer / _SUREST)
     gains[changed] /= histories * power10(wider.ngram_log10_probs[changed])

@@ -4,7 +4,9 @@ A component gives no probability to a word that it lacks. Its `<unk>` stays with
 so the mixture sums to 1 whatever the vocabularies are.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import tee
+from typing import Any
 
 import numpy as np
 
@@ -14,35 +16,42 @@ from fstlm.ngram.model import CLOSED, NEVER, LanguageModel, Model
 from fstlm.ngram.normalization import lower_log10_probs, power10, with_backoffs
 from fstlm.ngram.trie import ROOT, Trie, unigram
 from fstlm.text.corpus import Corpus
-from fstlm.text.vocabulary import BEGIN, UNKNOWN
+from fstlm.text.vocabulary import BEGIN, END, UNKNOWN
 
 _LN10 = np.float32(np.log(10))
 _MOST_ROUNDS = 2000
 _SETTLED = 1e-6
 
 
-def interpolate(models: Sequence[Model], weights: Sequence[float] | Array) -> Model:
+def interpolate(models: Sequence[Model], weights: Sequence[float] | Array, by_history: bool = False) -> Model:
     """One normalized model with the n-grams of all. Weights are relative, and a model at 0 is left out.
 
-    Each listed n-gram has exactly the mixture's probability, and the others back off to the mixed lower order.
+    Each listed n-gram has exactly the mixture's probability, and the others back off.
+    With `by_history`, a model's weight in each history is scaled by its probability of that history.
     """
     parts = [(model, weight / sum(weights)) for model, weight in zip(models, weights, strict=True) if weight]
     if len(parts) == 1:
         return normalized(parts[0][0].trie, parts[0][0].ngram_log10_probs)
     trie, moved = Trie.union([model.trie for model, _ in parts])
+    widened: Iterable[Model] = (spread(model, trie, nodes) for (model, _), nodes in zip(parts, moved))
+    shares: Iterable[Any] = [weight for _, weight in parts]
+    if by_history:
+        widened, others = tee(widened)
+        chances = np.maximum(list(map(chain_probabilities, others)), 1e-300) * np.array(shares)[:, None]
+        shares = (row.take(trie.contexts, mode="clip") for row in chances / chances.sum(axis=0))
     mixed = np.zeros(len(trie), np.float32)
-    for (model, weight), nodes in zip(parts, moved):
-        probabilities = spread(model, trie, nodes).ngram_log10_probs
+    for model, share in zip(widened, shares):
+        probabilities = model.ngram_log10_probs
         probabilities *= _LN10
         np.exp(probabilities, out=probabilities)
-        probabilities *= np.float32(weight)
+        probabilities *= np.float32(share)
         mixed += probabilities
     with np.errstate(divide="ignore"):
         return normalized(trie, np.log10(mixed, out=mixed))
 
 
 def spread(model: Model, trie: Trie, nodes: Array) -> Model:
-    """The same model with a value on every node of a larger trie. `nodes` says where its own nodes lie there."""
+    """The same model with a value on every node of a larger trie, in which its own lie at `nodes`."""
     log10_probs = np.full(len(trie), np.nan, np.float32)
     log10_probs[trie.level(1)] = NEVER
     log10_probs[nodes] = model.ngram_log10_probs
@@ -60,10 +69,21 @@ def spread(model: Model, trie: Trie, nodes: Array) -> Model:
     return wider
 
 
+def chain_probabilities(model: Model) -> Array:
+    """Each history's probability by the chain rule. A sentence starts as often as one ends."""
+    trie = model.trie
+    log10_probs = model.ngram_log10_probs[: trie.history_count].copy()
+    if trie.order > 1:
+        log10_probs[unigram(BEGIN)] = model.ngram_log10_probs[unigram(END)]
+    for level in map(trie.level, range(2, trie.order)):
+        log10_probs[level] += log10_probs.take(trie.contexts[level])
+    return power10(log10_probs)
+
+
 def normalized(trie: Trie, log10_probs: Array) -> Model:
     """The model with these probabilities, once its unigrams are scaled to 1 and its backoffs are derived."""
     log10_probs = np.maximum(log10_probs, np.float32(NEVER))
-    log10_probs[[ROOT, unigram(BEGIN)]] = 0, NEVER
+    log10_probs[ROOT], log10_probs[unigram(BEGIN)] = 0, NEVER
     unigrams = log10_probs[trie.level(1)]
     np.subtract(unigrams, np.log10(power10(unigrams).sum()), out=unigrams, where=unigrams > NEVER)
     if unigrams[UNKNOWN] <= NEVER:

@@ -5,7 +5,7 @@ import numpy as np
 from fstlm.base import parallel
 from fstlm.base.arrays import Array
 from fstlm.base.errors import FstlmError
-from fstlm.ngram.mixing import normalized
+from fstlm.ngram.mixing import chain_probabilities, normalized
 from fstlm.ngram.model import Model
 from fstlm.ngram.normalization import lower_log10_probs, power10
 from fstlm.ngram.trie import ROOT, Trie, unigram
@@ -36,17 +36,6 @@ def prune(model: Model, threshold: float = 0, size: int | None = None) -> Model:
     kept, (log10_probs, suffixes) = trie.subset(keep, model.ngram_log10_probs, trie.suffixes)
     suffixes = (np.cumsum(keep[: trie.history_count], dtype=np.int32) - 1).take(suffixes)
     return normalized(Trie(kept.vocabulary, kept.keys, kept.bounds, None, suffixes), log10_probs)
-
-
-def chain_probabilities(model: Model) -> Array:
-    """Each history's probability by the chain rule. A sentence starts as often as one ends."""
-    trie = model.trie
-    log10_probs = model.ngram_log10_probs[: trie.history_count].copy()
-    if trie.order > 1:
-        log10_probs[unigram(BEGIN)] = model.ngram_log10_probs[unigram(END)]
-    for level in map(trie.level, range(2, trie.order)):
-        log10_probs[level] += log10_probs.take(trie.contexts[level])
-    return power10(log10_probs)
 
 
 def _losses_and_gains(model: Model) -> tuple[Array, Array]:
@@ -98,7 +87,7 @@ def _visits(model: Model, gains: Array) -> Array:
                 arrivals[level] = passing * probabilities[level] + from_longer[level]
                 gained += from_longer[level]
             from_longer[: level.start] += handed_down(gained, level)
-        arrivals[[ROOT, unigram(BEGIN)]] = 1, arrivals[unigram(END)]
+        arrivals[ROOT], arrivals[unigram(BEGIN)] = 1, arrivals[unigram(END)]
         arrivals[ends] = 0
         return arrivals
 

@@ -19,7 +19,8 @@ from fstlm.text.corpus import Corpus
 from fstlm.text.vocabulary import Vocabulary
 from fstlm.verbs import stored
 from fstlm.verbs.loading import as_model, as_source, as_text, as_vocabulary, check_case, name_of
-from fstlm.verbs.training import Pool, checked_weights, _checked as checked_worth, dev_corpus, pool_counts
+from fstlm.verbs.training import Pool, checked_weights, dev_corpus, pool_counts
+from fstlm.verbs.training import _checked as checked_worth
 from fstlm.wfst.network import Network
 
 _LEAST_WEIGHT = 1e-4  # tuning never takes a component's words out of the mixture
@@ -27,7 +28,7 @@ _LEAST_WEIGHT = 1e-4  # tuning never takes a component's words out of the mixtur
 
 @dataclass(frozen=True, eq=False)
 class Mixture:
-    """`worths` has None where a source is no grammar. `perplexity` is on dev, before the models are merged."""
+    """`worths` has None where a source is no grammar. `perplexity` is on dev, before merging."""
 
     components: tuple[LanguageModel, ...]
     weights: tuple[float, ...]
@@ -35,10 +36,18 @@ class Mixture:
     perplexity: float | None = None
     vocabulary: Vocabulary | None = None
 
-    def merged(self) -> LanguageModel:
-        """One normalized backoff model, which has the classes of its components."""
-        mixed = interpolate(list(map(ngrams_of, self.components)), self.weights)
-        return mixed if self.vocabulary is None else extend(mixed, self.vocabulary)
+    def merged(self, by_history: bool = False) -> LanguageModel:
+        """One normalized backoff model, which has the classes of its components.
+
+        With `by_history`, each component weighs more in the histories that it finds likely.
+        """
+        parts = [(model, weight) for model, weight in zip(self.components, self.weights) if weight]
+        if all(isinstance(model, Model) for model, _ in parts):
+            mixed = interpolate(list(map(ngrams_of, self.components)), self.weights, by_history)
+            return mixed if self.vocabulary is None else extend(mixed, self.vocabulary)
+        from fstlm.ngram.classes.mixing import interpolate_classes
+
+        return interpolate_classes(parts, by_history)
 
 
 def mixture(
@@ -52,7 +61,7 @@ def mixture(
     memory: int | str | None = None,
 ) -> Mixture:
     """What `mix` merges. `dev` tunes the weights and each grammar's worth, except those that are given."""
-    shares = np.array(checked_weights(weights, len(sources)))
+    shares = np.array(checked_weights(weights, len(sources)), float)
     shares /= shares.sum()
     loaded, workspace = list(map(as_source, sources)), Workspace(memory)
     dev, vocab = None if dev is None else as_text(dev), None if vocab is None else as_source(vocab)
@@ -98,7 +107,7 @@ def mixture(
         progress.note(
             f"weight {share:.4f}  {name_of(source)}" + (f", worth {found:,.0f} sentences" if found else "")
         )
-    progress.note(f"the mixture's perplexity on {dev.name} is {perplexity:.2f}")
+    progress.note(f"with these weights, the perplexity on {dev.name} is {perplexity:.2f}")
     return Mixture(tuple(components), tuple(shares.tolist()), tuple(worths), perplexity, vocabulary)
 
 
@@ -138,4 +147,9 @@ def with_ngrams(model: Any, ngrams: Model) -> LanguageModel:
 
 
 def restricted(model: Any, vocabulary: Vocabulary) -> LanguageModel:
-    return restrict(model, vocabulary)
+    """A class model loses the members that have other words, and the classes that this empties."""
+    if isinstance(model, Model):
+        return restrict(model, vocabulary)
+    classes = model.classes.within(vocabulary)
+    ngrams = restrict(model.ngrams, Vocabulary.merge([vocabulary, Vocabulary.of(classes.tokens)])[0])
+    return replace(model, ngrams=ngrams, classes=classes) if classes.tokens else ngrams

@@ -49,9 +49,13 @@ class Selection:
         return self.selected.pieces()
 
     def mixture(self) -> Mixture:
-        """The seed, the selected lines and the others, tuned on dev. `merged()` makes it one model."""
+        """The seed, the selected lines and the others, with weights tuned on dev."""
         parts = [self.selected] * (self.kept > 0) + [self.remaining] * (self.kept < self.total)
         return mixture(*self._seeds, *parts, **self._settings)
+
+    def model(self) -> LanguageModel:
+        """The mixture as one model. Weights by history win back what splitting the pool costs."""
+        return self.mixture().merged(by_history=True)
 
 
 def select(
@@ -65,8 +69,8 @@ def select(
 ) -> Selection:
     """The lines of the pool's texts that are most `like` a seed text, model or grammar.
 
-    Only lines with one of the `keywords` qualify: a list of words and phrases, or a grammar to draw them from.
-    `keep` is the number of lines. Without it `dev` finds one, and without either, all that plainly fit stay.
+    Only lines with one of the `keywords` qualify: words and phrases, or a grammar to draw them from.
+    `keep` is the number of lines. Without it `dev` finds one, or else all that plainly fit stay.
     """
     check_order(order)
     if not pool or (like is None and keywords is None):
@@ -93,20 +97,17 @@ def select(
 
     if like is None and not listed_phrases(keywords):
         like, seed = keywords, None if dev is None else _seed_model(keywords, order)
-    kept, curve = min(keep or (ranking.count(LIKELY) if grader.seed else most), most), {}
+    kept = min(keep or (ranking.count(LIKELY) if grader.seed else most), most)
+    curve: dict[int, float] = {}
     if held_out is not None and keep is None and most:
-        kept, curve = _tuned_amount(
-            ranking, seed, held_out, dev.name, max(kept, most // 100, 1), order, workspace
-        )
-    progress.note(
-        f"kept {kept:,} of {total:,} lines"
-        + ("" if kept or not most else "; none plainly fits, so give --keep")
-    )
+        start = max(kept, most // 100, 1)
+        kept, curve = _tuned_amount(ranking, seed, held_out, dev.name, start, order, workspace)
+    advice = "; none plainly fits, so give --keep" if most and not kept else ""
+    progress.note(f"kept {kept:,} of {total:,} lines{advice}")
     seeds, settings = () if like is None else (like,), {"dev": dev, "order": order, "memory": memory}
     found = () if phrases is None else tuple(phrases)
-    return Selection(
-        kept, total, curve, found, ranking.part(kept), ranking.part(kept, best=False), seeds, settings
-    )
+    parts = ranking.part(kept), ranking.part(kept, best=False)
+    return Selection(kept, total, curve, found, *parts, seeds, settings)
 
 
 def _repeatable(source: Any) -> Any:

@@ -1,4 +1,4 @@
-"""`mix`, `prune`, `vocab` and `boost`: what is done to a model after training, and the choice of its words."""
+"""`mix`, `prune`, `vocab` and `boost`: what is done to a finished model, and the choice of its words."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -33,12 +33,14 @@ def mix(
     order: int = 3,
     smoothing: str = "kneser-ney",
     worth: float | None = None,
+    by_history: bool = False,
     memory: int | str | None = None,
 ) -> LanguageModel:
     """The linear interpolation of models, as one normalized backoff model.
 
     A grammar, text or count file is first trained with `order` and `smoothing`. Weights are relative, and
-    equal unless given or tuned on `dev`. `mixture` takes the same arguments, and gives the tuned values.
+    equal unless given or tuned on `dev`; `mixture` gives the tuned values. With `by_history`, each model
+    weighs more in the histories that it finds likely.
     """
     return mixture(
         *sources,
@@ -49,7 +51,7 @@ def mix(
         smoothing=smoothing,
         worth=worth,
         memory=memory,
-    ).merged()
+    ).merged(by_history)
 
 
 def prune(

@@ -48,6 +48,15 @@ def test_every_listed_ngram_has_the_mixtures_probability(seed):
     assert mixed.is_open == any(model.is_open for model in models)
 
 
+def test_weights_by_history_follow_each_models_probability_of_it():
+    models = [fstlm.train(random_corpus(random.Random(seed), 30, 5), order=2) for seed in (0, 1)]
+    parts, mixed = list(map(as_dict, models)), interpolate(models, [3, 1], by_history=True)
+    shares = [weight * 10 ** part["w1",][0] for part, weight in zip(parts, [3, 1])]
+    expected = np.average([10 ** word_log10_prob(part, ("w1",), "w0") for part in parts], weights=shares)
+    assert 10 ** as_dict(mixed)["w1", "w0"][0] == pytest.approx(expected, rel=1e-5)
+    assert_normalized(mixed)
+
+
 def test_bigrams_with_different_words_mix_to_a_normalized_model():
     models = [fstlm.train([text], order=2, smoothing="witten-bell") for text in ("play jazz", "play rock")]
     mixed = interpolate(models, [0.5, 0.5])

@@ -142,7 +142,7 @@ def sampled(pool: LinePool) -> Corpus:
 
 
 def telling_words(grammar: Counts, sample: Corpus) -> Corpus:
-    """The grammar's words, one a sentence, that it says far more often than the pool does, or the pool rarely."""
+    """The grammar's words that are far rarer in the pool, or just rare there, one to a sentence."""
     expected = grammar.values(grammar.trie.level(1))
     counts = np.bincount(sample.in_vocabulary(grammar.vocabulary).tokens, minlength=len(expected))
     frequencies = (counts - 2) / max(len(sample.tokens), 1)  # a word or two in a small pool prove nothing

@@ -1,0 +1,64 @@
+"""The figures on data selection in docs/workshop.md.
+
+python scripts/reproduce/selection.py DATA_FOLDER
+"""
+
+import random
+import sys
+from pathlib import Path
+from typing import Any
+
+import fstlm
+
+GRAMMAR = Path(__file__).parents[2] / "grammars/tourist/tourist.ebnf"
+MARK = " "  # ends each line that came from the domain; `select` ignores it and hands it back
+
+
+def report(
+    title: str, pool: list[str], seed: Any, dev: list[str], test: list[str], ways: dict[str, Any]
+) -> None:
+    def perplexities(model: Any) -> str:
+        return " | ".join(f"{fstlm.score(model, text).perplexity:.2f}" for text in (dev, test))
+
+    def row(name: str, lines: list[str], model: Any) -> None:
+        share = sum(line.endswith(MARK) for line in lines) / len(lines)
+        print(f"| {name} | {len(lines):,} | {share:.2%} | {perplexities(model)} |", flush=True)
+
+    print(f"\n{title}\n\n| Selection | Lines | From the domain | Dev | Test |\n|---|--:|--:|--:|--:|")
+    row("none: the whole pool", pool, fstlm.mix(seed, pool, dev=dev))
+    for name, settings in ways.items():
+        selection = fstlm.select(pool, **settings)
+        parts = selection.selected, selection.remaining
+        row(name, list(selection), fstlm.mix(seed, *parts, dev=dev, by_history=True))
+
+
+def main(data: Path) -> None:
+    def lines(name: str) -> list[str]:
+        return (data / name).read_text(encoding="utf-8").splitlines()
+
+    def ways(seed: Any, dev: list[str]) -> dict[str, Any]:
+        return {
+            "`--like`": {"like": seed},
+            "`--like --keep 5000`": {"like": seed, "keep": 5000},
+            "`--like --dev`": {"like": seed, "dev": dev},
+        } | ({"`--keywords`": {"keywords": seed}} if seed is grammar else {})
+
+    grammar, dev = fstlm.load(GRAMMAR), lines("dstc2/dev.txt")
+    pool = [line + MARK for line in lines("dstc2/train.txt")] + lines("swda/train.txt")
+    random.Random(0).shuffle(pool)
+    report("DSTC2 in Switchboard", pool, grammar, dev, lines("dstc2/test.txt"), ways(grammar, dev))
+
+    said, domains = lines("sgd/user.txt"), lines("sgd/user.domains.txt")
+    own = [row for row, domain in enumerate(domains) if domain == "restaurants"]
+    held_out = own[:300], own[-4000:-2000], own[-2000:]
+    text, dev, test = ([said[row] for row in rows] for rows in held_out)
+    rest = sorted(set(range(len(said))).difference(*held_out))
+    pool = [said[row] + MARK * ("restaurants" in domains[row]) for row in rest]
+    for name, seed in (("the grammar", grammar), ("300 lines", text)):
+        report(f"Restaurants in SGD, from {name}", pool, seed, dev, test, ways(seed, dev))
+
+
+if __name__ == "__main__":
+    if len(sys.argv) != 2:
+        sys.exit(__doc__)
+    main(Path(sys.argv[1]))
