@@ -37,7 +37,10 @@ from fstlm.cli import options
 @click.option("--margin", type=float, help="The lead in phone confidence that --lm needs over --grammar.")
 @click.option("--confidence", is_flag=True, help="Write phone confidence, as --grammar does.")
 @click.option(
-    "--lm-weight", type=float, metavar="W", help="The weight of --lm against the audio.  [default: 9.5]"
+    "--lm-weight",
+    type=float,
+    metavar="W",
+    help="The weight of --lm against the audio.  [default: 9.5; 6.5 for a grammar]",
 )
 @click.option(
     "--jobs", type=click.IntRange(1), metavar="N", help="Recognizers to run.  [default: one a core]"

@@ -5,12 +5,14 @@ import os
 import tempfile
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
 from fstlm.base import parallel, progress
 from fstlm.base.errors import FstlmError, Place, import_extra
+from fstlm.dialogue.induction import network_for, state_networks
 from fstlm.recognizers import audio, workers
 from fstlm.recognizers import dictionary as dictionaries
 from fstlm.recognizers.preparation import Acoustics, write_dictionary
@@ -21,10 +23,9 @@ from fstlm.text import files
 from fstlm.text.files import FilePath
 from fstlm.text.turns import Hypothesis, Turn
 from fstlm.verbs import stored
-from fstlm.verbs.loading import as_grammar, as_source, as_turns, check_case
+from fstlm.verbs.loading import as_source, as_turns, check_case
 from fstlm.wfst.symbols import stem_of
 
-LM_WEIGHT = 9.5  # what PocketSphinx gives its own last pass
 MARGIN = 0.0
 
 
@@ -39,7 +40,7 @@ def decode(
     grammar: Any = None,
     confidence: bool = False,
     margin: float = MARGIN,
-    lm_weight: float = LM_WEIGHT,
+    lm_weight: float | None = None,
     unpronounced: FilePath | None = None,
     jobs: int | None = None,
 ) -> list[Turn]:
@@ -59,7 +60,7 @@ def decode(
     lattice_paths = _lattice_paths(turns, lattices)
     if not isinstance(dictionary, dictionaries.Dictionary):
         dictionary = dictionaries.Dictionary() if dictionary is None else dictionaries.read(dictionary)
-    lm, grammar = as_source(lm), None if grammar is None else as_grammar(grammar)
+    lm, grammar = as_source(lm), None if grammar is None else as_source(grammar)
     check_case(lm, grammar)
     rates = parallel.each(_checked_rate, turns)
     acoustics = Acoustics.load(acoustic_model, dictionary)
@@ -69,25 +70,26 @@ def decode(
             f"{acoustics.rate:,} Hz; one trained at their rate (--acoustic-model) will make fewer errors"
         )
     by_state = _searches({turn.state: None for turn in turns}, lm, grammar, lm_weight)
-    searches = list(dict.fromkeys(search for own in by_state.values() for search in own))
-    pronounced = acoustics.pronounce(sorted({word for one in searches for word in one.words}), unpronounced)
+    words = {word for search in set().union(*by_state.values()) for word in search.words}
+    pronounced = acoustics.pronounce(sorted(words), unpronounced)
     confidence = confidence or grammar is not None
     with tempfile.TemporaryDirectory(prefix="fstlm-") as name:
         folder = Path(name)
-        paths = {one: one.write(folder / str(number), pronounced) for number, one in enumerate(searches)}
+        paths = _written(by_state.values(), folder, pronounced)
         settings = acoustics.folder, write_dictionary(pronounced, folder), confidence
         recognition = Recognition(folder, paths, pronounced, nbest, confidence)
-        work = [Job(turn, by_state[turn.state], path) for turn, path in zip(turns, lattice_paths)]
+        usable = {state: tuple(filter(paths.__contains__, own)) for state, own in by_state.items()}
+        work = [Job(turn, usable[turn.state], path) for turn, path in zip(turns, lattice_paths)]
         with workers.pool(min(jobs or parallel.cores(), len(turns)) or 1, *settings) as run:
             found = recognition.of(work, run)
     return [replace(turn, hyps=_merged(lists, margin, nbest)) for turn, lists in zip(turns, found)]
 
 
-def _check_settings(nbest: int | None, jobs: int | None, lm_weight: float, margin: float) -> None:
+def _check_settings(nbest: int | None, jobs: int | None, lm_weight: float | None, margin: float) -> None:
     for name, value in (("nbest", nbest), ("jobs", jobs)):
         if value is not None and value < 1:
             raise FstlmError(f"{name} is {value}", remedy="give 1 or more")
-    if not 0 < lm_weight <= 100:
+    if lm_weight is not None and not 0 < lm_weight <= 100:
         raise FstlmError(f"the language weight is {lm_weight:g}", remedy="give one above 0, up to 100")
     if math.isnan(margin):
         raise FstlmError("the margin is not a number")
@@ -142,24 +144,46 @@ def _lattice_paths(turns: Sequence[Turn], folder: FilePath | None) -> list[Path 
 
 
 def _searches(
-    states: Iterable[str | None], lm: Any, grammar: Any, lm_weight: float
+    states: Iterable[str | None], lm: Any, grammar: Any, lm_weight: float | None
 ) -> dict[str | None, tuple[Search, ...]]:
     """For each state, the search of `lm` and then that of its grammar, if it has one."""
-    per_state = stored.kind_of(lm) == "state model"
-    grammars: dict[str | None, Any] = {None: grammar}
-    made: dict[tuple[bool, str | None], Search] = {}
+    general = search_for(lm.for_state(None) if _is_per_state(lm) else lm, lm_weight)
+    networks = {} if grammar is None or _is_per_state(grammar) else state_networks(grammar)
+    made = cache(partial(search_for, lm_weight=general.lm_weight))
     searches: dict[str | None, tuple[Search, ...]] = {}
     for state in states:
-        key = (False, state if per_state and state in lm.states else None)
-        if key not in made:
-            made[key] = search_for(lm.for_state(key[1]) if per_state else lm, lm_weight)
-        searches[state] = (made[key],)
-        key = (True, state if state in grammars else None)
-        if grammars.get(key[1]) is not None:
-            if key not in made:
-                made[key] = search_for(grammars[key[1]], lm_weight)
-            searches[state] += (made[key],)
+        is_adapted = _is_per_state(lm) and (own := lm.for_state(state)) is not lm.general
+        network = (
+            grammar.grammar_for(state)
+            if _is_per_state(grammar)
+            else networks and network_for(networks, state)
+        )
+        searches[state] = (made(own) if is_adapted else general, *([made(network)] if network else []))
+    if grammar is not None and (without := [str(state) for state, own in searches.items() if len(own) < 2]):
+        progress.note(f"these states have no grammar, and are left to --lm: {' '.join(without)}")
     return searches
+
+
+def _is_per_state(source: Any) -> bool:
+    return stored.kind_of(source) == "state model"
+
+
+def _written(
+    states: Iterable[tuple[Search, ...]], folder: Path, pronounced: dictionaries.Pronunciations
+) -> dict[Search, str]:
+    """The file of each search. Of a state's two, the grammar is left out if none of it can be said."""
+    paths: dict[Search, str | None] = {}
+    for searches in states:
+        for search in searches:
+            if search not in paths:
+                paths[search] = search.write(folder / str(len(paths)), pronounced)
+                if paths[search] is None:
+                    remedy = "give its words' pronunciations with --dictionary"
+                    problem = FstlmError("no sentence of it can be pronounced", Place(search.name), remedy)
+                    if search is searches[0]:
+                        raise problem
+                    progress.note(str(problem))
+    return {search: path for search, path in paths.items() if path}
 
 
 def _merged(lists: Sequence[list[Hypothesis]], margin: float, nbest: int | None) -> list[Hypothesis]:

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fstlm.base.errors import FstlmError, Place
 from fstlm.grammar.tree import Grammar
 from fstlm.ngram.formats import arpa
 from fstlm.ngram.model import LanguageModel, Model
@@ -25,6 +24,7 @@ from fstlm.wfst.formats import fsg
 from fstlm.wfst.lattice import Lattice
 from fstlm.wfst.network import EPSILON, Network
 
+_MODEL_WEIGHT, _GRAMMAR_WEIGHT = 9.5, 6.5  # what PocketSphinx gives each in its own last pass
 _SEARCH_ORDER = 3  # PocketSphinx looks no further back
 _SPARE = 4  # paths to draw for each one wanted, where a sentence may be refused or have several readings
 
@@ -36,14 +36,14 @@ class Found(NamedTuple):
     lattice: Lattice | None
 
 
-def search_for(source: Any, lm_weight: float) -> "Search":
+def search_for(source: Any, lm_weight: float | None) -> "Search":
     is_model = isinstance(source, Network) and source.state_count > 1 and is_backoff_model(source)
     if isinstance(source, Grammar | Network | Text) and not is_model:
         network = as_network(source)
         if not algorithms.is_acyclic(with_arcs(network, network.words == EPSILON)):
             network = algorithms.remove_epsilons(network)
-        return GrammarSearch(network, lm_weight)
-    return ModelSearch(as_model(source), lm_weight, name_of(source))
+        return GrammarSearch(network, lm_weight or _GRAMMAR_WEIGHT)
+    return ModelSearch(as_model(source), lm_weight or _MODEL_WEIGHT, name_of(source))
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,9 +59,10 @@ class ModelSearch:
     def words(self) -> list[str]:
         return self.model.vocabulary.words[len(MARKERS) :]
 
-    def write(self, stem: Path, pronounced: Collection[str]) -> str:
+    def write(self, stem: Path, pronounced: Collection[str]) -> str | None:
+        """The file for the recognizer, unless nothing can be pronounced."""
         if not any(word in pronounced for word in self.words):
-            raise _unsayable("word", self.name)
+            return None
         path = stem.with_suffix(".arpa")
         arpa.write(_as_trigram(self.model.to_word_model()), path)
         return str(path)
@@ -95,12 +96,13 @@ class GrammarSearch:
         """With `<unk>` if there are wildcards, which PocketSphinx cannot search."""
         return [self.network.vocabulary[word] for word in np.unique(self.network.words) if word != EPSILON]
 
-    def write(self, stem: Path, pronounced: Collection[str]) -> str:
+    def write(self, stem: Path, pronounced: Collection[str]) -> str | None:
+        """The file for the recognizer, unless nothing can be pronounced."""
         sayable = np.array([word in pronounced for word in self.network.vocabulary.words])
         sayable[EPSILON], sayable[UNKNOWN] = True, False
         network = algorithms.trim(with_arcs(self.network, sayable.take(self.network.words)))
         if not network.words.any():
-            raise _unsayable("sentence", self.name)
+            return None
         path = stem.with_suffix(".fsg")
         fsg.write(network, path)
         return str(path)
@@ -146,8 +148,3 @@ def _as_trigram(model: Model) -> Model:
         np.arange(len(model.trie)) < model.trie.bounds[_SEARCH_ORDER + 1], model.ngram_log10_probs
     )
     return Model(trie, log10_probs, model.log10_backoffs[: trie.history_count])
-
-
-def _unsayable(unit: str, name: str) -> FstlmError:
-    remedy = "give its words' pronunciations with --dictionary"
-    return FstlmError(f"no {unit} of it can be pronounced", Place(name), remedy)
