@@ -1,0 +1,1 @@
+"""One module for each area. Its `JOBS` lists the sizes and the targets."""
