@@ -81,7 +81,7 @@ def adapt(
     networks: dict[str | None, Network] = {**_induced(said, given)} if said else {}
     if grammar is not None:
         if given is not None and isinstance(grammar, Grammar):
-            (grammar,) = tag_sources([grammar], given, (), "auto", None, order, Workspace()).sources
+            (grammar,), *_ = tag_sources([grammar], given, (), "auto", None, order, Workspace())
         whole, parts = as_network(grammar), _grammar_parts(grammar, moves, said, held_out)
         fixed = fixed.with_grammar(whole, parts, worth, held_out.corpus if held_out else None)
         networks |= {None: whole, **parts}

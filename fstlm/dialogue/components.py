@@ -1,4 +1,4 @@
-"""The n-gram models that states are mixed from: of turns, of a grammar's parts, and one that is ready made."""
+"""The n-gram models that states are mixed from: of turns, of a grammar's parts, and a ready one."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -49,7 +49,7 @@ class Components:
         tagged, classes = said.corpus.compact(), self.classes
         if classes is not None:
             (tagged,), classes = tag_and_learn([tagged], classes)
-        # A state's model spreads its floor over the words of all turns, however many more the general one has.
+        # A state's model has the words of all turns, however many more the general one has.
         words = tagged.vocabulary
         if self.vocabulary is not None:
             words = words.subset(self.vocabulary.ids(words) != UNKNOWN)[0]

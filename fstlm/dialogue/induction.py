@@ -76,7 +76,7 @@ class Induction:
 
 
 def induce(turns: Any, **settings: Any) -> Grammar:
-    """A grammar with a public rule for each state. `induction` has the settings, and gives the coverage too."""
+    """A grammar with a public rule for each state. `induction` has the settings, and the coverage."""
     return induction(turns, **settings).grammar
 
 

@@ -23,9 +23,10 @@ from fstlm.text.files import FilePath
 from fstlm.text.reading import PLAIN, Reading
 from fstlm.text.tables import read_table
 from fstlm.text.turns import Turn
-from fstlm.text.vocabulary import MARKERS
-from fstlm.verbs.classes import as_classes
+from fstlm.text.vocabulary import MARKERS, Vocabulary
+from fstlm.verbs.classes import as_classes, token_for
 from fstlm.verbs.loading import as_turns
+from fstlm.wfst.network import Network
 
 _COLUMNS = ("state", "turns", "prompt")
 _PROSE = Reading(lower=True, strip_punctuation=True)
@@ -139,11 +140,11 @@ def _as_prose(classes: Classes) -> Classes:
     """Members spelled as the prompts are, under tokens that come through that spelling unchanged."""
     networks = {}
     for token, network in classes.networks.items():
-        spellings = [
-            *MARKERS,
-            *("".join(_PROSE.words(word)) or word for word in network.vocabulary.words[len(MARKERS) :]),
-        ]
-        networks["$" + "_".join(_PROSE.words(bare(token)))] = network.respelled(spellings)
+        spellings = ["".join(_PROSE.words(word)) or word for word in network.vocabulary.words[len(MARKERS) :]]
+        vocabulary = Vocabulary.of(spellings)
+        words = vocabulary.ids([*MARKERS, *spellings]).take(network.words)
+        arcs = network.sources, network.targets, words, network.costs, network.final_costs
+        networks[token_for(_PROSE.spoken(bare(token)))] = Network.from_arcs(vocabulary, network.start, *arcs)
     return Classes.of(networks)
 
 

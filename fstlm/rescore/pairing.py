@@ -1,17 +1,18 @@
 """Bringing together the references and the results of several systems, from turns or from transcripts."""
 
+import os
 import re
 from collections import Counter
 from dataclasses import dataclass, replace
 from typing import Any
 
 from fstlm.base.errors import FstlmError, Place
+from fstlm.rescore.formats import format_of, read_lists
 from fstlm.text import files
 from fstlm.text.corpus import Corpus, Text
 from fstlm.text.files import FilePath
 from fstlm.text.reading import PLAIN, Reading, split_words
 from fstlm.text.turns import Hypothesis, Turn
-from fstlm.verbs.formats import format_to_read
 from fstlm.verbs.loading import as_turns
 
 TRANSCRIPTS = ("text", "kaldi-text", "trn")
@@ -23,15 +24,16 @@ _LOOKS_LIKE_ID = re.compile(r"_|\D\d|\d\D|^0\d")
 
 @dataclass(frozen=True)
 class Results:
-    """One input's turns. The lines of a transcript are their only hypotheses."""
+    """One input's turns. A transcript has each line as a turn's only hypothesis, though it may be a reference."""
 
     name: str
     turns: list[Turn]
+    is_transcript: bool = False
     has_ids: bool = True
 
 
 def read_results(source: Any, format: str | None = None, reading: Reading = PLAIN) -> Results:
-    """From turns, sentences, or a file of turns or of one of the `TRANSCRIPTS`."""
+    """From turns, sentences, or a file of lists, of lattices or of one of the `TRANSCRIPTS`."""
     if isinstance(source, Results):
         return source
     if isinstance(source, Text):
@@ -40,29 +42,36 @@ def read_results(source: Any, format: str | None = None, reading: Reading = PLAI
         given = list(getattr(source, "turns", source))
         if given and isinstance(given[0], str):
             turns = [Turn(number, hyps=[Hypothesis(text)]) for number, text in enumerate(Corpus.of(given), 1)]
-            return Results("<sentences>", turns, has_ids=False)
+            return Results("<sentences>", turns, is_transcript=True, has_ids=False)
         return Results("<turns>", as_turns(given))
-    if (format is None and format_to_read(source, reading).holds != "turns") or format in TRANSCRIPTS:
+    # Kaldi's and SRILM's lists can pass for transcripts, so a single file of them needs its format named.
+    is_lists = os.path.isdir(source) or format_of(source, reading) in ("turns", "slf")
+    if format in TRANSCRIPTS or not (format or is_lists):
         return _read_transcript(source, format, reading)
-    return Results(files.name_of(source), as_turns(Text(source, reading)))
+    return Results(files.name_of(source), read_lists(source, format, reading))
 
 
 def _read_transcript(path: FilePath, format: str | None, reading: Reading) -> Results:
     name, lines = files.name_of(path), reading.text(path).removesuffix("\n").split("\n")
     filled = [(Place(name, number), line) for number, line in enumerate(lines, 1) if line.strip()]
-    format = format or _format_of(path, [line for _, line in filled])
+    format = format or _transcript_format(path, [line for _, line in filled])
     if format == "text":
         texts = enumerate(map(reading.spoken, lines), 1)
-        return Results(name, [Turn(number, hyps=[Hypothesis(text)]) for number, text in texts], has_ids=False)
+        return Results(
+            name,
+            [Turn(number, hyps=[Hypothesis(text)]) for number, text in texts],
+            is_transcript=True,
+            has_ids=False,
+        )
     turns = []
     for place, line in filled:
         if not (fields := (_TRN if format == "trn" else _KALDI).fullmatch(line)):
             raise FstlmError("the line does not end in an id", place, "write it as: the words (id)")
         turns.append(Turn(fields["id"], hyps=[Hypothesis(reading.spoken(fields["text"]))], place=place))
-    return Results(name, turns)
+    return Results(name, turns, is_transcript=True)
 
 
-def _format_of(path: FilePath, lines: list[str]) -> str:
+def _transcript_format(path: FilePath, lines: list[str]) -> str:
     if files.extension(path) == ".trn" or 2 * sum(bool(_TRN.fullmatch(line)) for line in lines) > len(lines):
         return "trn"
     firsts = [words[0] for line in lines if (words := split_words(line))]
@@ -72,24 +81,20 @@ def _format_of(path: FilePath, lines: list[str]) -> str:
 
 def with_references(results: Results, references: Results) -> Results:
     """A turn for each reference, which has no hypotheses if the results lack it."""
-    said = {id(turn): turn.ref for turn in references.turns}
-    if all(ref is None for ref in said.values()) and all(len(t.hyps or ()) == 1 for t in references.turns):
-        said = {id(turn): (turn.hyps or [])[0].text for turn in references.turns}
-    turns = [
-        replace(reference, ref=said[id(reference)], hyps=None)
-        if turn is None
-        else replace(
-            turn,
-            id=turn.id if results.has_ids else reference.id,
-            ref=said[id(reference)],
-            **{
-                name: getattr(turn, name) or getattr(reference, name)
-                for name in ("state", "speaker", "moves")
-            },
-        )
-        for reference, turn in paired(references, results)
-    ]
-    return Results(results.name, turns, results.has_ids or references.has_ids)
+    turns = []
+    for given, turn in paired(references, results):
+        ref = first_text(given) if references.is_transcript else given.ref
+        if turn is None:
+            turns.append(replace(given, ref=ref, hyps=None))
+        else:
+            state, speaker, moves = (
+                turn.state or given.state,
+                turn.speaker or given.speaker,
+                turn.moves or given.moves,
+            )
+            name = turn.id if results.has_ids else given.id
+            turns.append(replace(turn, id=name, ref=ref, state=state, speaker=speaker, moves=moves))
+    return Results(results.name, turns, has_ids=results.has_ids and references.has_ids)
 
 
 def paired(first: Results, second: Results) -> list[tuple[Turn, Turn | None]]:
@@ -112,16 +117,14 @@ def paired(first: Results, second: Results) -> list[tuple[Turn, Turn | None]]:
 
 
 def _of_one_length(first: Results, second: Results) -> list[list[Turn]]:
-    """Blank lines are empty sentences. If the lengths then differ, those at the end go, and then all do."""
+    """Blank lines are empty sentences. If the lengths then differ, those at the end go, or else all do."""
     both = [first.turns, second.turns]
     filled = [
         [turn for turn in one.turns if one.has_ids or first_text(turn).strip()] for one in (first, second)
     ]
-    length = max((int(kept[-1].id) if kept and not one.has_ids else len(kept))
-                 for one, kept in zip((first, second), filled))  # fmt: skip
-    if len(first.turns) == len(second.turns):
-        return both
-    if length <= min(map(len, both)):
+    length = min(map(len, both))
+    surplus = {id(turn) for turns in both for turn in turns[length:]}
+    if not any(id(turn) in surplus for turns in filled for turn in turns):
         return [turns[:length] for turns in both]
     if len(filled[0]) == len(filled[1]):
         return filled
