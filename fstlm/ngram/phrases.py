@@ -21,6 +21,7 @@ Join = tuple[str, str]  # two neighboring tokens, either of which may be a phras
 JOINER = "+"
 _LEAST_COUNT = 3
 _LEAST_GAIN = 2e-4  # of the perplexity; less than this is chance
+_HARMLESS = 5e-3
 
 
 def choose(corpus: Corpus, perplexity: Callable[[Corpus, list[Join]], float], tries: int) -> list[Join]:
@@ -34,9 +35,15 @@ def choose(corpus: Corpus, perplexity: Callable[[Corpus, list[Join]], float], tr
     with progress.task("trying phrases", tries) as advance:
         while len(tried) < tries and (join := next((one for one in candidates if one not in tried), None)):
             tried.add(join)
-            trial = joined(corpus, [join])
-            if (measured := perplexity(trial, [*joins, join])) < best * (1 - _LEAST_GAIN):
-                corpus, joins, best = trial, [*joins, join], measured
+            trial, longer = joined(corpus, [join]), [*joins, join]
+            measured = perplexity(trial, longer)
+            # A pair that the n-gram predicts well already may still be the start of a phrase that helps.
+            if abs(measured / best - 1) < _HARMLESS and measured >= best * (1 - _LEAST_GAIN):
+                onward = [one for one in _candidates(trial, tries) if token_of(join) in one][:1]
+                trial, longer = joined(trial, onward), [*longer, *onward]
+                measured = perplexity(trial, longer) if onward else measured
+            if measured < best * (1 - _LEAST_GAIN):
+                corpus, joins, best = trial, longer, measured
                 candidates = _candidates(corpus, tries)
             advance(1)
     return joins

@@ -39,6 +39,7 @@ def tag_sources(
     vocab: Any,
     order: int,
     workspace: Workspace,
+    closed: bool = False,
 ) -> tuple[tuple[Any, ...], Vocabulary, Classes]:
     """Tagged sources for `pool_counts`, their vocabulary, and the classes. Counts are taken as tagged."""
     sources, rules = list(map(as_source, inputs)), [rules] if isinstance(rules, str) else rules
@@ -62,7 +63,9 @@ def tag_sources(
             sample = given.tag(_sample(as_network(source), _SAMPLE))
             sources[place] = _counted(sample, order, workspace).scaled(1 / _SAMPLE)
     if vocabulary is None:
-        vocabulary = Vocabulary.merge([Vocabulary.of(given.tokens), *map(as_vocabulary, sources)])[0]
+        # Without `<unk>`, a member's word needs a place in the n-gram to be possible on its own.
+        parts = [Vocabulary.of(given.tokens), *map(as_vocabulary, sources), *[given.vocabulary] * closed]
+        vocabulary = Vocabulary.merge(parts)[0]
     return tuple(sources), vocabulary, learned
 
 
@@ -122,7 +125,7 @@ def _tagged_grammar(grammar: Grammar, classes: Classes, class_rules: Sequence[st
     names = {*grammar.rules, *(part.name for part in parts if isinstance(part, tree.Reference))}
     rules = dict(grammar.rules)
     for name in sorted(names):
-        if token := tokens.get(bare(token_for(name)).casefold()):
+        if token := tokens.get(bare(token_for(name.rpartition(".")[2])).casefold()):
             body = _standing_for(grammar, name, token, classes, name in class_rules)
             if body is not None:
                 rules[name] = replace(rules.get(name, Rule(body)), body=body)

@@ -36,16 +36,22 @@ _NOT_A_CLASS = re.compile(r"[.~].*|.*(~|\.bak|\.md)|readme.*|license|thumbs\.db|
 def as_classes(source: Any, reading: Reading = PLAIN) -> Classes:
     """From an SRILM or PocketSphinx class file, a folder of lists and grammars, or a class model.
 
-    Or from a mapping, which gives each name phrases, weights by phrase, a path, a Grammar or a Network.
+    Or from a grammar, whose public rules are the classes. Or from a mapping, which gives each name phrases,
+    weights by phrase, a path, a Grammar or a Network.
     """
     if isinstance(source, Mapping):
         return _named(source, reading, "<classes>")
     if isinstance(source, files.PATH_TYPES):
         if os.path.isdir(source):
             return _named(_listed(source), reading, files.name_of(source))
-        if format_to_read(source, reading).holds not in ("stored", "model"):
+        if files.extension(source) == ".csv":
+            cause = "this is one list, and classes were expected"
+            raise FstlmError(cause, Place(files.name_of(source)), "put it in a folder, and give the folder")
+        if (found := format_to_read(source, reading)).holds in ("text", "counts") or found.name == "list":
             return class_files.read(source, reading)
-        source = load(source)
+        source = load(source, **vars(reading))
+    if isinstance(source, Grammar):
+        return _named({root: source.rooted_at(root) for root in source.roots}, reading, source.name)
     if isinstance(source, ClassModel):
         return source.classes
     if not isinstance(source, Classes):

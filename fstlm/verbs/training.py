@@ -77,7 +77,7 @@ def train(
         from fstlm.verbs.class_training import tag_sources
 
         loaded, vocab, classes = tag_sources(
-            loaded, classes, class_rules, member_weights, vocab, order, workspace
+            loaded, classes, class_rules, member_weights, vocab, order, workspace, closed
         )
     pool = pool_counts(loaded, order, weights, vocab, workspace)
 

@@ -12,9 +12,7 @@ def main(data: str, part: str = "test") -> None:
     folder = Path(data, "dstc2")
     train, classes = (folder / "train.txt").read_text().splitlines(), as_classes(folder / "classes")
     vocab = fstlm.Vocabulary.merge([fstlm.Corpus.of(train).vocabulary, classes.vocabulary])[0]
-    print(
-        f"Trigram perplexity on {part}.txt; the vocabulary is the {len(vocab) - 3} words of train and the classes"
-    )
+    print(f"Trigram perplexity on {part}.txt, over the {len(vocab) - 3} words of train and the classes")
     for sentences in (train[:200], train[:1000], train):
         with_classes = fstlm.train(sentences, vocab=vocab, classes=classes)
         tuning = {"vocab": vocab, "dev": folder / "dev.txt"}

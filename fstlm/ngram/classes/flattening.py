@@ -24,7 +24,7 @@ from fstlm.wfst.composition import LN_10
 from fstlm.wfst.forward import find_all
 from fstlm.wfst.graph import Graph
 
-MOST_NGRAMS = 2_000_000  # of one order, beyond the class model's own
+MOST_NGRAMS = 1_000_000  # of each kind in one order, beyond the class model's own
 _INNER_FLOOR = 1e-3  # of the unigrams, for the words inside members
 _SPAN = 1024  # above any cost that matters
 _SAMPLE = 2000  # sentences

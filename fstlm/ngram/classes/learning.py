@@ -11,7 +11,8 @@ from fstlm.wfst.network import Network
 from fstlm.wfst.optimize import optimize
 
 _DISCOUNT = 0.5
-_STRENGTHS = np.geomspace(1, 1e4, 25)
+# Callers repeat themselves, which makes a weaker prior look better than it is on new callers.
+_STRENGTHS = np.geomspace(30, 1e4, 20)
 
 
 def kinds_of(members: Corpus) -> tuple[Array, Array]:

@@ -17,9 +17,11 @@ from fstlm.ngram.trie import unigram
 from fstlm.text.corpus import Corpus
 from fstlm.text.vocabulary import UNKNOWN
 
-# Both were chosen on DSTC2's dev set.
-HALF_PLAIN = 300  # a member that is used this often stays plain words half of the time
-_FLOOR_MOVED = 0.9
+# These were chosen on DSTC2's dev set.
+MOST_PLAIN = 0.5  # of a member's uses; the rest keep the class fit for new members
+PLAIN_SCALE = 10  # uses at which half of that is reached
+_FLOOR_MOVED = 0.85
+_TO_TOKENS = 0.4  # of what is moved
 
 
 def tag_and_learn(corpora: Sequence[Corpus], classes: Classes) -> tuple[list[Corpus], Classes]:
@@ -41,26 +43,30 @@ def tag_and_learn(corpora: Sequence[Corpus], classes: Classes) -> tuple[list[Cor
 
 
 def _stays_plain(kinds: Array) -> Array:
-    """Of a member's n uses, an evenly spread share of n / (n + HALF_PLAIN)."""
+    """Of a member's n uses, an evenly spread share of MOST_PLAIN * n / (n + PLAIN_SCALE)."""
     counts, ranks = np.bincount(kinds), np.empty(len(kinds), np.int64)
     ranks[sort_order(kinds)] = np.arange(len(kinds)) - offsets_of(counts)[:-1].repeat(counts)
-    shares = (counts / (counts + HALF_PLAIN)).take(kinds)
+    shares = (MOST_PLAIN * counts / (counts + PLAIN_SCALE)).take(kinds)
     return np.floor((ranks + 1) * shares) > np.floor(ranks * shares)
 
 
 def class_model(ngrams: Model, counts: Counts, classes: Classes) -> ClassModel:
     """Join an n-gram that was estimated from these counts to its classes.
 
-    Smoothing gives every word the same floor. A member's word that was never seen on its own is likelier
-    to come as a member, so most of its floor moves to the class tokens, in equal parts.
+    Smoothing gives every unseen word the same floor. A member's word has its class to come by, so most of
+    its floor moves to the class tokens and to the unseen words that are in no class.
     """
     words, tokens = (ngrams.vocabulary.ids(part) for part in (classes.vocabulary, classes.tokens))
     words, tokens = unigram(words[words > UNKNOWN]), unigram(tokens[tokens > UNKNOWN])
+    nodes = unigram(np.arange(len(ngrams.vocabulary)))
+    unseen = nodes[(counts.values(nodes) == 0) & (ngrams.ngram_log10_probs.take(nodes) > NEVER)]
+    givers, others = np.intersect1d(unseen, words), np.setdiff1d(unseen, words)
+    if not (len(givers) and len(tokens)):
+        return ClassModel(ngrams, classes)
     log10_probs = ngrams.ngram_log10_probs.copy()
-    unseen = words[(counts.values(words) == 0) & (log10_probs.take(words) > NEVER)]
-    if len(unseen) and len(tokens):
-        moved = _FLOOR_MOVED * power10(log10_probs[unseen]).sum()
-        log10_probs[unseen] += np.log10(1 - _FLOOR_MOVED)
-        log10_probs[tokens] = np.log10(power10(log10_probs[tokens]) + moved / len(tokens))
-        ngrams = with_backoffs(ngrams.trie, log10_probs)
-    return ClassModel(ngrams, classes)
+    moved = _FLOOR_MOVED * power10(log10_probs[givers]).sum()
+    log10_probs[givers] += np.log10(1 - _FLOOR_MOVED)
+    share = _TO_TOKENS if len(others) else 1
+    for takers, mass in ((tokens, share * moved), (others, (1 - share) * moved)):
+        log10_probs[takers] = np.log10(power10(log10_probs[takers]) + mass / max(len(takers), 1))
+    return ClassModel(with_backoffs(ngrams.trie, log10_probs), classes)
