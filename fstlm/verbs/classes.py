@@ -11,7 +11,7 @@ import numpy as np
 
 from fstlm.base import progress
 from fstlm.base.errors import FstlmError, Place
-from fstlm.grammar.tree import Choice, walk
+from fstlm.grammar.tree import Choice, Grammar, walk
 from fstlm.ngram.classes import files as class_files
 from fstlm.ngram.classes.classes import Classes, bare
 from fstlm.ngram.classes.model import ClassModel
