@@ -3,7 +3,8 @@
 import itertools
 import math
 import operator
-from collections.abc import Iterable, Mapping
+import sys
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,8 +13,9 @@ from fstlm.base.errors import FstlmError, Place, did_you_mean
 from fstlm.grammar.fragments import Fragment, lay_out, repeat_mass, shares
 from fstlm.grammar.recursion import Kind, components, cycles_of
 from fstlm.grammar.tree import Choice, Expression, Grammar, Reference, Repeat, Sequence, Slot, children
+from fstlm.wfst.graph import Graph
 
-_NEWTON_RULES = 500  # a larger cycle is only iterated
+_NEWTON_ROUNDS = 100  # at worst a round gains one bit
 _STEP = 1e-30
 
 
@@ -92,23 +94,20 @@ def rule_masses(grammar: Grammar) -> dict[str, float]:
     """
     masses: dict[str, float] = {}
     for group in rule_groups(grammar, grammar.rules):
-        bodies = {name: grammar.rules[name].body for name in reversed(group)}
-        masses.update(dict.fromkeys(group, 0.0))
-        for sweep in range(len(group) + 200):
-            before = [masses[name] for name in group]
-            for name, body in bodies.items():
-                masses[name] = mass_of(body, masses)
-            after = [masses[name] for name in group]
-            if before == after:
-                break
-            if sweep and len(group) <= _NEWTON_RULES and before.count(0) == after.count(0):
-                _solve({name: body for name, body in bodies.items() if masses[name]}, masses)
-                break
+        bodies = {name: grammar.rules[name].body for name in group}
+        users: dict[str, set[str]] = {name: set() for name in group}
+        for name, body in bodies.items():
+            for used in users.keys() & {reference.name for reference in references(body)}:
+                users[used].add(name)
+        if any(users.values()):
+            _solve(_productive(bodies, users, masses), masses)
+        else:
+            masses[group[0]] = mass_of(bodies[group[0]], masses)
     return masses
 
 
 def mass_of(expression: Expression, masses: Mapping[str, Any]) -> Any:
-    """The summed probability of an expression's derivations, given each rule's as a number or an array."""
+    """The summed probability of an expression's derivations, given each rule's."""
     if isinstance(expression, Sequence | Choice):
         inner = map(mass_of, expression.items, itertools.repeat(masses))
         if isinstance(expression, Sequence):
@@ -121,17 +120,61 @@ def mass_of(expression: Expression, masses: Mapping[str, Any]) -> Any:
     return masses.get(expression.name, 1.0) if isinstance(expression, Reference) else 1.0
 
 
-def _solve(bodies: dict[str, Expression], masses: dict[str, Any]) -> None:
-    """Newton's method from below. A tiny imaginary step in each rule's mass carries the derivatives."""
-    values, identity = np.array([masses[name] for name in bodies]), np.eye(len(bodies))
-    for _ in range(60):
-        masses.update(zip(bodies, values[:, None] + 1j * _STEP * identity))
-        results = np.array([mass_of(body, masses) + np.zeros(len(bodies)) for body in bodies.values()])
-        shortfall = results[:, 0].real - values
+def _productive(
+    bodies: dict[str, Expression], users: dict[str, set[str]], masses: dict[str, float]
+) -> dict[str, Expression]:
+    """The rules of a cycle that have a derivation. The others get a mass of 0."""
+    masses.update(dict.fromkeys(bodies, 0.0))
+    doubtful = set(bodies)
+    while found := [name for name in doubtful if not masses[name] and mass_of(bodies[name], masses)]:
+        masses.update(dict.fromkeys(found, 1.0))
+        doubtful = {user for name in found for user in users[name]}
+    return {name: body for name, body in bodies.items() if masses[name]}
+
+
+def _solve(bodies: dict[str, Expression], masses: dict[str, float]) -> None:
+    """Newton's method from below. Each step is a sum over the paths of the graph of derivatives."""
+    numbers = {name: number for number, name in enumerate(bodies)}
+    values = np.zeros(len(bodies))
+    for _ in range(_NEWTON_ROUNDS):
+        masses.update(zip(bodies, values.tolist()))
+        shortfall = np.maximum([mass_of(body, masses) for body in bodies.values()] - values, 0)
         if (shortfall <= 1e-15 * values).all():
             break
-        values = np.minimum(values + np.linalg.lstsq(identity - results.imag / _STEP, shortfall)[0], 1)
-    masses.update(zip(bodies, values.tolist()))
+        arcs = [
+            (numbers[name], numbers[used], -math.log(slope))
+            for name, body in bodies.items()
+            for used, slope in _slopes(body, masses, 1.0)
+            if used in numbers and slope > 0
+        ]
+        sources, targets, costs = np.array(arcs).reshape(-1, 3).T
+        graph = Graph(len(bodies), sources.astype(np.int64), targets.astype(np.int64))
+        with np.errstate(divide="ignore"):
+            steps = graph.path_costs(costs, -np.log(shortfall))
+        values = np.minimum(values + (shortfall if steps is None else np.exp(-steps.clip(0))), 1)
+        if steps is None:  # the cycle is left too seldom for floating point to tell
+            break
+    masses.update(zip(bodies, values.clip(sys.float_info.min).tolist()))
+
+
+def _slopes(part: Expression, masses: Mapping[str, float], outer: float) -> Iterator[tuple[str, float]]:
+    """For each reference, `outer` times the derivative of the part's mass by the rule's."""
+    if isinstance(part, Reference):
+        yield part.name, outer
+        return
+    factors: Iterable[float] = itertools.repeat(1.0)
+    if isinstance(part, Choice):
+        factors = shares(part)
+    elif isinstance(part, Sequence):
+        inner = [mass_of(item, masses) for item in part.items]
+        before = itertools.accumulate(inner, operator.mul, initial=1.0)
+        after = list(itertools.accumulate(reversed(inner[1:]), operator.mul, initial=1.0))
+        factors = map(operator.mul, before, reversed(after))
+    elif isinstance(part, Repeat):  # a tiny imaginary step carries the derivative
+        factors = [repeat_mass(part, mass_of(part.item, masses) + 1j * _STEP).imag / _STEP]
+    for item, factor in zip(children(part), factors):
+        if type(item) is not str:
+            yield from _slopes(item, masses, outer * factor)
 
 
 def _survey(grammar: Grammar, roots: Iterable[str]) -> tuple[list[list[str]], list[Reference]]:

@@ -126,7 +126,7 @@ def _fewest(part: Expression, fewest: dict[str, float]) -> float:
 
 
 def _require_room(grammar: Grammar, rule_count: int, flag: str) -> None:
-    if rule_count > len(grammar.rules) + 10 * limits.REPEAT:
+    if rule_count > len(grammar.rules) + limits.UNROLLED_RULES:
         raise FstlmError(
             "its rules cannot be unrolled that far", Place(grammar.name), f"give a smaller {flag}"
         )

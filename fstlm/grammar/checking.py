@@ -1,7 +1,7 @@
 """What is wrong or suspicious in a grammar or a network."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
@@ -27,7 +27,7 @@ def check_grammar(
     """Every finding, errors first. An error is what would stop a compiler or a recognizer."""
     findings = list(_of_grammar(source) if isinstance(source, Grammar) else _of_network(source))
     if dictionary is not None:
-        findings += _unpronounceable(source, dictionary, reading)
+        findings += unpronounceable(_words_by_place(source), dictionary, reading)
     return sorted(findings, key=lambda finding: _SEVERITIES.index(finding.severity))
 
 
@@ -88,12 +88,14 @@ def _of_network(network: Network) -> Iterator[Finding]:
         yield Finding("warning", FstlmError(cause, place))
 
 
-def _unpronounceable(source: Grammar | Network, dictionary: FilePath, reading: Reading) -> Iterator[Finding]:
+def unpronounceable(
+    used: Iterable[tuple[Place, list[str]]], dictionary: FilePath, reading: Reading
+) -> Iterator[Finding]:
     """The dictionary has a word and its phones on each line, as in Sphinx, Kaldi and HTK."""
     headwords = _HEADWORD.findall(reading.text(dictionary))
     known = set(reading.spoken(" ".join(headwords + [word.replace("\\", "") for word in headwords])).split())
     folded = {word.casefold() for word in known}
-    for place, words in _words_by_place(source):
+    for place, words in used:
         missing = [word for word in dict.fromkeys(words) if word not in known]
         known.update(missing)
         if missing:

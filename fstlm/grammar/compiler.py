@@ -23,7 +23,6 @@ from fstlm.wfst.optimize import optimize as optimize_network
 
 DEFAULT_DEPTH = 10
 _UNROLLED_ARCS = 100_000  # the default depth shrinks rather than add more
-_LONGEST_PATH = 10 * limits.REPEAT  # algorithms on networks advance a step at a time
 
 _compiled: WeakKeyDictionary[Grammar, dict[tuple[bool, bool], Network]] = WeakKeyDictionary()
 
@@ -49,7 +48,7 @@ def _compile(grammar: Grammar, tags: bool, optimize: bool) -> Network:
     fragments = close_loops(unroll(layout.fragments, embedding, depth))
     written = sum(len(fragment.labels) for fragment in fragments)
     expanded = sum(count_arcs(fragments).values())
-    if expanded > _LONGEST_PATH:
+    if expanded > limits.PATH_WORDS:
         _require_short_paths(grammar, fragments)
     if optimize or expanded > QUICK_ARCS + 2 * written:
         fragments = shrink(fragments, layout.vocabulary)
@@ -68,7 +67,7 @@ def _compile(grammar: Grammar, tags: bool, optimize: bool) -> Network:
 
 def _depth(grammar: Grammar, fragments: list[Fragment], embedding: list[list[int]]) -> int:
     if grammar.depth is not None:
-        if not 0 <= grammar.depth * sum(map(len, embedding)) <= 10 * limits.REPEAT:
+        if not 0 <= grammar.depth * sum(map(len, embedding)) <= limits.UNROLLED_RULES:
             cause = f"its rules cannot be unrolled to depth {grammar.depth:,}"
             raise FstlmError(cause, Place(grammar.name), "give a smaller --depth")
         return grammar.depth
@@ -82,9 +81,9 @@ def _depth(grammar: Grammar, fragments: list[Fragment], embedding: list[list[int
 
 def _require_short_paths(grammar: Grammar, fragments: list[Fragment]) -> None:
     for number, steps in count_steps(fragments).items():
-        if steps > _LONGEST_PATH:
+        if steps > limits.PATH_WORDS:
             rule = fragments[number].rule
-            cause = f"{rule} spells out {steps:,} words in a row, and the limit is {_LONGEST_PATH:,}"
+            cause = f"{rule} spells out {steps:,} words in a row, and the limit is {limits.PATH_WORDS:,}"
             raise too_large(grammar, rule, cause, "lower a repeat or --depth, or repeat with no upper bound")
 
 

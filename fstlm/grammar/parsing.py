@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import lru_cache
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -22,6 +22,9 @@ from fstlm.grammar.expansion import as_network, count_arcs, expand
 from fstlm.grammar.fragments import Layout, lay_out
 from fstlm.grammar.recursion import call_order, close_loops, cycles_of
 from fstlm.grammar.tree import Grammar
+from fstlm.ngram.checking import check_model
+from fstlm.ngram.model import NEVER, Model
+from fstlm.ngram.networks import from_network
 from fstlm.text.corpus import Corpus
 from fstlm.text.vocabulary import Vocabulary
 from fstlm.wfst.algorithms import normalize
@@ -86,13 +89,42 @@ def vocabulary_of(source: Grammar | Network) -> Vocabulary:
     return parser.network.vocabulary
 
 
+def require_parsable(corpus: Corpus, name: str) -> None:
+    if (longest := corpus.lengths.max(initial=0)) > limits.PATH_WORDS:
+        cause = f"a sentence has {longest:,} words, and the limit for parsing is {limits.PATH_WORDS:,}"
+        raise FstlmError(cause, Place(name), "put one sentence on each line")
+
+
 def _as_log10(costs: Array) -> Array:
     return np.minimum(costs / -math.log(10), 0) + 0.0  # neither a rounding error above 0, nor -0.0
 
 
+class _ModelScorer(NamedTuple):
+    """A model's network: its epsilons are backoff, and its `<unk>` is no wildcard."""
+
+    network: Network
+    model: Model
+
+    @classmethod
+    def of(cls, network: Network) -> "_ModelScorer | None":
+        """A word loop can have a model's shape too, but then its histories do not sum to 1."""
+        try:
+            model = from_network(network)
+        except FstlmError:
+            return None
+        return None if check_model(model, network.name) else cls(network, model)
+
+    def costs(self, corpus: Corpus) -> Array:
+        scores = self.model.log10_probs(corpus)
+        is_known = self.model.vocabulary.ids(corpus.vocabulary, missing=-1).take(corpus.tokens) >= 0
+        return corpus.sum_by_sentence(np.where(is_known & (scores > NEVER), scores, -np.inf)) * -math.log(10)
+
+
 @lru_cache(16)
-def _scorer(source: Grammar | Network) -> Matcher | ChartParser:
+def _scorer(source: Grammar | Network) -> Matcher | ChartParser | _ModelScorer:
     if isinstance(source, Network):
+        if source.state_count > 1 and (scorer := _ModelScorer.of(source)):
+            return scorer
         networks = [normalize(replace(source, outputs=None))]
     else:
         networks = _networks(source, lay_out(source, required_rules(source), tags=False))
@@ -105,7 +137,8 @@ def _scorer(source: Grammar | Network) -> Matcher | ChartParser:
 @lru_cache(16)
 def _tagger(source: Grammar | Network) -> ChartParser | None:
     if isinstance(source, Network):
-        return None if source.outputs is None else ChartParser(normalize(source))
+        has_tags = source.outputs is not None and not isinstance(_scorer(source), _ModelScorer)
+        return ChartParser(normalize(source)) if has_tags else None
     layout = lay_out(source, required_rules(source), tags=True)
     return ChartParser(*_networks(source, layout)) if layout.output_names[1:] else None
 

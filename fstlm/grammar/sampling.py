@@ -6,7 +6,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from fstlm.base import parallel
+from fstlm.base import limits, parallel
 from fstlm.base.errors import FstlmError, Place
 from fstlm.grammar.analysis import embeds_itself
 from fstlm.grammar.bounding import within_words
@@ -25,7 +25,6 @@ Draw = Callable[[int, np.random.Generator], Corpus]
 
 _BATCH_TOKENS = 1 << 19
 _TRIAL = 256  # sentences in the first batch, whose length sets the size of the others
-_MOST_TRIES = 2_000  # for each sentence that is kept, where some are rejected
 
 
 def in_seeded_batches(
@@ -103,7 +102,7 @@ def persistent(draw_some: Draw, failure: FstlmError) -> Draw:
         parts: list[Corpus] = []
         kept, size = 0, max(count, _TRIAL)
         while kept < count:
-            if len(parts) * size > _MOST_TRIES * (kept + 20):
+            if len(parts) * size > limits.SAMPLING_TRIES * (kept + 20):
                 raise failure
             parts.append(draw_some(size, rng))
             kept += len(parts[-1])

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from fstlm.base import limits
 from fstlm.base.arrays import Array, group_rows
 from fstlm.base.errors import FstlmError, Place
 from fstlm.ngram.model import CLOSED, NEVER, Model
@@ -101,8 +102,11 @@ def from_network(network: Network) -> Model:
         ngram_backoffs[-1][arrivals] = backoffs[states]
         visited[states] = True
 
+    if not np.concatenate([*log10_probs, *ngram_backoffs]).max() <= limits.LOG10_BACKOFF:
+        raise not_a_model
     trie, nodes = Trie.from_ngrams(network.vocabulary, ngrams)
     values = np.full((2, len(trie)), [[NEVER], [0]], np.float32)
     values[0, ROOT], values[0, unigram(UNKNOWN)] = 0, CLOSED
-    values[:, np.concatenate(nodes)] = np.concatenate(log10_probs), np.concatenate(ngram_backoffs)
+    found = np.array([np.concatenate(log10_probs), np.concatenate(ngram_backoffs)])
+    values[:, np.concatenate(nodes)] = found.clip(-1e3)
     return Model(trie, values[0], values[1, : trie.history_count])

@@ -9,7 +9,7 @@ import shutil
 import sys
 import zlib
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import partial
 from pathlib import Path
@@ -70,7 +70,10 @@ _open_pipes: dict[object, _Pipe] = {}
 def _pipe(path: FilePath) -> _Pipe:
     key = sys.stdin if path == STANDARD else (os.fspath(path), os.stat(path).st_ino)
     if key not in _open_pipes:
-        _open_pipes[key] = _Pipe(sys.stdin.buffer if path == STANDARD else open(path, "rb"))  # noqa: SIM115
+        pipe = _Pipe(sys.stdin.buffer if path == STANDARD else open(path, "rb"))  # noqa: SIM115
+        if pipe.head.startswith(tuple(_DECOMPRESSORS)):
+            pipe = _Pipe(_decompressed(pipe.head, io.BufferedReader(pipe)))
+        _open_pipes[key] = pipe
     return _open_pipes[key]
 
 
@@ -102,19 +105,22 @@ def open_input(path: FilePath) -> Iterator[IO[bytes]]:
     place = Place(name_of(path))
     if os.path.isfile(path) and any(os.path.samefile(path, output) for output in _outputs.get()):
         raise FstlmError("is both read and written", place, "write the result to another file")
+    with _reporting_faults(place):
+        if is_pipe(path):
+            pipe = _pipe(path)
+            if pipe.used:
+                raise FstlmError("is a pipe, and is needed twice", place, "save it to a file first")
+            pipe.used = True
+            yield io.BufferedReader(pipe)
+        else:
+            with open(path, "rb") as stream:
+                yield _decompressed(stream.peek(), stream)
+
+
+@contextmanager
+def _reporting_faults(place: Place) -> Iterator[None]:
     try:
-        with ExitStack() as stack:
-            stream: IO[bytes]
-            if is_pipe(path):
-                pipe = _pipe(path)
-                if pipe.used:
-                    raise FstlmError("is a pipe, and is needed twice", place, "save it to a file first")
-                pipe.used, head, stream = True, pipe.head, io.BufferedReader(pipe)
-            else:
-                stream = stack.enter_context(open(path, "rb"))
-                head = stream.read(16)
-                stream.seek(0)
-            yield _decompressed(head, stream)
+        yield
     except (EOFError, zlib.error, lzma.LZMAError, gzip.BadGzipFile) as error:
         raise FstlmError("the compressed data is cut short or damaged", place, "get a whole copy") from error
     except OSError as error:
@@ -123,14 +129,11 @@ def open_input(path: FilePath) -> Iterator[IO[bytes]]:
 
 def head_of(path: FilePath) -> bytes:
     """The first bytes, decompressed, without using up a pipe."""
-    if not is_pipe(path):
-        with open_input(path) as stream:
-            return stream.read(HEAD_BYTES)
-    head = _pipe(path).head
-    try:
-        return _decompressed(head, io.BytesIO(head)).read(HEAD_BYTES // 8)
-    except (EOFError, zlib.error, lzma.LZMAError, OSError):
-        return b""
+    if is_pipe(path):
+        with _reporting_faults(Place(name_of(path))):
+            return _pipe(path).head
+    with open_input(path) as stream:
+        return stream.read(HEAD_BYTES)
 
 
 def read_bytes(path: FilePath) -> bytes:

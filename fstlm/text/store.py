@@ -75,9 +75,9 @@ def read_record(path: FilePath, thorough: bool = False) -> Record:
             arrays.append(array)
             position += array.nbytes
         _, record = json.loads(header, object_hook=lambda held: _resolve(held, arrays))
-    except (ValueError, TypeError, LookupError, OverflowError) as error:
+        return dict(record)
+    except (ValueError, TypeError, LookupError, OverflowError, RecursionError) as error:
         raise damaged(path) from error
-    return dict(record)
 
 
 def damaged(path: FilePath) -> FstlmError:

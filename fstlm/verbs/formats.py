@@ -24,7 +24,15 @@ class Format(NamedTuple):
 
 
 _AFTER_COMMENTS = r"\A(?:\s|/\*(?s:.*?)\*/|(?://|#).*)*+"
+_VARIABLE = r"\$[^\s\d=][^\s=]*\s*="
+_ONE_GROUP = r"\((?=[^|)]*\|)(?!.*\)\n[(\w])(?s:.*)\)\s*\Z"
+_GSL_RULES = r"\A(?:\s|;.*)*+(?=\.?[A-Z][\w:]*\s+[?*+]?[\[(])(?s:.*?)^\.[A-Z]\w*\s+[\[(]"
 _WEIGHTED_LINES = r"\A(?:[^\t\n]+\t[\d.,]+ *\n)++\Z"
+# A marker tells counts from a weighted list, and a line with only one of them from marked-up sentences.
+_COUNTED_LINES = r"\A(?=(?:.*[ \t]\d[\d.e+-]* *\n)++\Z)(?s:.*?)^(?:<s>(?!.*</s>).*|(?!<s>).*</s>)[ \t]+\d"
+# With tabs, as fstprint writes them; with spaces only if the label is a word, lest digit strings match.
+_ARC = r"(?:\d+\t\d+(?:\t\S+){1,3}|\d+ +\d+ +[^\s\d]\S*(?: +\S+){0,2}) *\n"
+_FINAL = r"\d+(?:[ \t]+(?:-?\d[\d.e+-]*|Infinity))? *\n"
 # Contents are tried in this order.
 _FORMATS = (
     Format("fstlm", "stored", "verbs.stored", (".fstlm",)),
@@ -42,25 +50,43 @@ _FORMATS = (
     Format("arpa", "model", "ngram.formats.arpa", (".arpa", ".lm"), r"^[ \t]*\\data\\\s+ngram\s"),
     Format("fsg", "network", "wfst.formats.fsg", (".fsg",), r"^FSG_BEGIN\b"),
     Format("pfsg", "network", "wfst.formats.pfsg", (".pfsg",), r"^name \S+\s+nodes \d"),
-    Format("slf", "network", "wfst.formats.slf", (".slf", ".lat"), r"^N(?:ODES)?=\d+\s+L(?:INKS)?=\d"),
-    Format("htk", "grammar", "grammar.formats.htk", (".ebnf",), rf"{_AFTER_COMMENTS}\$[^\s=]+\s*="),
-    Format("gsl", "grammar", "grammar.formats.gsl", (".gsl", ".grammar"), r"\A\s*;GSL|^\.[A-Z]\w*\s+[\[(]"),
+    Format(
+        "slf",
+        "network",
+        "wfst.formats.slf",
+        (".slf", ".lat"),
+        r"^N(?:ODES)?=\d+\s+L(?:INKS)?=\d|^J=0\s+S(?:TART)?=\d",
+    ),
+    Format(
+        "htk",
+        "grammar",
+        "grammar.formats.htk",
+        (".ebnf",),
+        rf"{_AFTER_COMMENTS}(?:{_VARIABLE}|{_ONE_GROUP})",
+    ),
+    Format(
+        "gsl",
+        "grammar",
+        "grammar.formats.gsl",
+        (".gsl", ".grammar"),
+        rf"\A\s*;GSL|{_GSL_RULES}",
+    ),
     Format(
         "hassil",
         "grammar",
         "grammar.formats.hassil",
         (".yaml", ".yml", ".json"),
-        r'^intents:|"intents":\s*\{',
+        r'^intents: *(?:$|[#{])|"intents":\s*\{',
     ),
-    Format("turns", "turns", "text.turns", (".jsonl",), r'\A\s*\{\s*"'),
+    Format("turns", "turns", "text.turns", (".jsonl",), r'\A\s*+\[?\s*\{\s*"[^"\n]*"\s*:'),
     Format(
         "fst-text",
         "network",
         "wfst.formats.fst_text",
         (".fst.txt", ".att"),
-        r"\A(?:\d+\t\d+\t\S+.*\n(?:\d+(?:\t\S+)?\n)*)+\S*\Z",
+        rf"\A(?:(?:{_ARC})++{_FINAL}|(?:{_ARC}){{500}})(?:{_ARC}|{_FINAL})*+\Z",
     ),
-    Format("counts", "counts", "ngram.formats.counts", (".counts", ".count"), r"^<s>(?: [^\t\n]*)?\t\d"),
+    Format("counts", "counts", "ngram.formats.counts", (".counts", ".count"), _COUNTED_LINES),
     Format("list", "grammar", "grammar.formats.lists", (".list", ".csv", ".tsv"), _WEIGHTED_LINES),
     Format("text", "text", "text.corpus", (".txt",)),
 )
@@ -69,9 +95,29 @@ _ALIASES = {"ebnf": "htk", "srgs": "grxml", "lm": "arpa", "kaldi": "fst", "jsonl
 _MAGIC = {store.MAGIC: "fstlm", b"\xd6\xfd\xb2\x7e": "fst", b"\0\2\0\1": "pgf"}
 # These extensions are used for several formats, so they count only when the content says nothing.
 _VAGUE = (".gram", ".grammar", ".json", ".txt", ".fst", ".lm")
-_TURN_HEADER = re.compile(
-    r'(?:^|[,;\t])[ "]*(?:ref|audio|prompt)[ "]*(?:[,;\t]|$)', re.MULTILINE | re.IGNORECASE
-)
+_SYMBOL_TABLE = re.compile(r"<eps>\s+0\n|\S+\t0\n\S+\t1\n\S+\t2\n")
+_TURN_COLUMNS = {"id", "state", "prompt", "speaker", "audio", "ref", "moves", "hyps"}
+_TO_ARPA = "give the ARPA file that it was made from"
+_FROM_SPHINX = f"{_TO_ARPA}, or use sphinx_lm_convert -ofmt arpa"
+# How files begin that people mistake for ours: what they are, and what to do.
+_FOREIGN = {
+    rb"mmap lm http": ("a KenLM binary model", _TO_ARPA),
+    rb"Trie Language Model[\x01-\x09]": (
+        "a Sphinx binary model",
+        _FROM_SPHINX,
+    ),
+    rb".{4}Darpa Trigram LM\0": ("a Sphinx DMP model", _FROM_SPHINX),
+    rb"SRILM_BINARY_NGRAM": ("an SRILM binary model", "convert it with ngram -lm FILE -write-lm FILE.arpa"),
+    rb"Q?blmt[I ]": ("an IRSTLM binary model", "convert it with compile-lm --text=yes"),
+    rb"\0B<ConstArpaLm>": ("a Kaldi ConstArpaLm model", _TO_ARPA),
+    rb"PK\x03\x04": ("a zip archive or an office document", "unpack it, or save it as text or CSV"),
+    rb"\xd0\xcf\x11\xe0": ("an office document", "save it as text or CSV"),
+    rb"\x28\xb5\x2f\xfd": ("compressed with zstd", "pipe it through zstd -dc"),
+    rb".{257}ustar[\0 ][0 ][0\0]": ("a tar archive", "unpack it"),
+    rb"%PDF-\d": ("a PDF document", "save it as text"),
+    rb"\{\\rtf1": ("an RTF document", "save it as plain text"),
+    rb"version https://git-lfs": ("a Git LFS pointer", "fetch the file with git lfs pull"),
+}
 
 
 def format_named(name: str) -> Format:
@@ -83,18 +129,48 @@ def format_named(name: str) -> Format:
 
 
 def format_to_read(path: FilePath, reading: Reading) -> Format:
-    extension = files.extension(path)
-    if extension in (".csv", ".tsv") and _TURN_HEADER.search(reading.head(path)[:2000]):
-        return FORMATS["turns"]
-    by_extension = _by_extension(extension)
-    if by_extension and extension not in _VAGUE:
-        return by_extension
+    """A binary file's first bytes decide, then an extension that names one format, then the content."""
     start = files.head_of(path)
     if name := next((name for magic, name in _MAGIC.items() if start.startswith(magic)), None):
         return FORMATS[name]
-    head = re.sub(r"\n\s*\n", "\n", reading.head(path).rpartition("\n")[0] or reading.head(path)) + "\n"
+    for magic, (what, remedy) in _FOREIGN.items():
+        if re.match(magic, start, re.DOTALL):
+            raise FstlmError(f"this is {what}, which fstlm does not read", Place(files.name_of(path)), remedy)
+    extension = files.extension(path)
+    by_extension, is_table = _by_extension(extension), extension in (".csv", ".tsv")
+    if by_extension and extension not in _VAGUE and not is_table:
+        return by_extension
+    lines = reading.head(path).split("\n")
+    if len(start) == files.HEAD_BYTES and len(lines) > 1:
+        del lines[-1]  # it is cut short
+    lines = [line.strip() for line in lines if line.strip()]
+    if _has_turn_header(lines, is_table):
+        return FORMATS["turns"]
+    if is_table:
+        return FORMATS["list"]
+    head = "\n".join([*lines, ""])
+    if _SYMBOL_TABLE.match(head):
+        return FORMATS["text"]
     by_content = (one for one in _FORMATS if one.looks_like and re.search(one.looks_like, head, re.MULTILINE))
     return next(by_content, by_extension or FORMATS["text"])
+
+
+def _has_turn_header(lines: list[str], is_table: bool) -> bool:
+    """Two names of a turn's fields in an early row. One may be a phrase of a list, or a word of a corpus."""
+    rows = [{cell.strip(' "') for cell in re.split(r"[,;\t]", line.lower())} - {""} for line in lines[:10]]
+    for number, cells in enumerate(rows):
+        named = cells & _TURN_COLUMNS
+        if len(named) > 1 and named & {"ref", "hyps", "audio", "prompt"}:
+            return True
+        is_header = number == 0 or len(cells) > len(rows[0])
+        if (
+            is_table
+            and is_header
+            and named & {"ref", "prompt"}
+            and not any(one[0].isdigit() for one in cells)
+        ):
+            return True
+    return False
 
 
 def format_to_write(path: FilePath, default: str | None) -> Format:

@@ -3,7 +3,7 @@
 import os
 from typing import Any
 
-from fstlm.base.errors import Finding
+from fstlm.base.errors import Finding, Place
 from fstlm.grammar.tree import Grammar
 from fstlm.ngram.checking import check_model
 from fstlm.ngram.counts import Counts
@@ -50,14 +50,18 @@ def info(source: Any) -> Record:
 
 def check(source: Any, *, dictionary: FilePath | None = None, reading: Reading = PLAIN) -> list[Finding]:
     """Faults and doubts. With a pronunciation `dictionary`, also the words that it lacks."""
-    from fstlm.grammar.checking import check_grammar
+    from fstlm.grammar.checking import check_grammar, unpronounceable
 
     thing = _as_itself(source)
     if not stored.kind_of(thing):
         return check_grammar(as_grammar(thing), dictionary, reading)
     if os.path.isfile(name := name_of(thing)) and files.head_of(name).startswith(store.MAGIC):
-        store.read_record(name, thorough=True)
-    return [*repairs.get(thing, ()), *check_model(thing, name_of(thing))] if isinstance(thing, Model) else []
+        stored.read(name, reading, thorough=True)
+    findings = [*repairs.get(thing, ()), *check_model(thing, name)] if isinstance(thing, Model) else []
+    if dictionary is None:
+        return findings
+    words = as_model(thing).vocabulary.words[len(MARKERS) :]
+    return [*unpronounceable([(Place(name), words)], dictionary, reading), *findings]
 
 
 def _as_itself(source: Any) -> Any:

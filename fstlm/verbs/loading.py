@@ -153,15 +153,18 @@ def as_vocabulary(source: Any) -> Vocabulary:
     source = as_source(source)
     if isinstance(source, Text):
         return _listed_words(source)
+    if isinstance(source, Grammar) and len(source.rules) == 1:
+        (rule,) = source.rules.values()
+        if isinstance(rule.body, Choice) and set(map(type, rule.body.items)) == {str}:
+            return Corpus.of(map(str, rule.body.items)).vocabulary  # a word with a count of 0 is listed too
     return as_network(source).vocabulary if isinstance(source, Grammar) else source.vocabulary
 
 
 def _listed_words(text: Text) -> Vocabulary:
     lines = text.reading.spoken("".join(text.blocks()))
-    fields = lines.split()
-    if "<eps>" in fields[:1] or (
-        len(fields) == 2 * lines.count("\n") and all(map(str.isdigit, fields[1::2]))
-    ):
+    if not (fields := lines.split()):
+        raise FstlmError("there are no words here", Place(text.name))
+    if "<eps>" in fields[:1] or re.fullmatch(r"(?:\s*+\S++[ \t]++\d++[ \t]*+\n)++\s*", lines):
         return Vocabulary.of(word for word in fields[::2] if not re.fullmatch(r"<eps>|#\d+", word))
     return Corpus.from_lines(lines).vocabulary
 

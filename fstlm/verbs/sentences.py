@@ -13,7 +13,7 @@ from fstlm.grammar import sampling
 from fstlm.grammar.analysis import embeds_itself
 from fstlm.grammar.bounding import within_depth, within_words
 from fstlm.grammar.enumeration import enumerate_sentences
-from fstlm.grammar.parsing import Record, meanings, parses, vocabulary_of
+from fstlm.grammar.parsing import Record, meanings, parses, require_parsable, vocabulary_of
 from fstlm.grammar.selection import with_tags
 from fstlm.grammar.tree import Grammar
 from fstlm.text.corpus import Corpus
@@ -131,6 +131,7 @@ def parse(grammar: Any, sentences: Any) -> Iterator[Record]:
             if is_first:
                 require_same_case({source.name: vocabulary, text.name: corpus.vocabulary})
                 is_first = False
+            require_parsable(corpus, text.name)
             yield from parses(source, corpus)
 
     return records()

@@ -1,5 +1,6 @@
 """What a .fstlm file can hold. Each kind has `to_record` and `from_record`."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import fstlm
@@ -26,12 +27,25 @@ def from_record(record: Record) -> Any:
     return getattr(fstlm, _KINDS[record["kind"]]).from_record(record)
 
 
-def read(path: FilePath, reading: Reading) -> Any:
-    record = store.read_record(path)
+def read(path: FilePath, reading: Reading, thorough: bool = False) -> Any:
+    """Of a large model only the ends of the arrays are checked, unless `thorough`."""
+    from fstlm.ngram.formats.records import is_sound
+
+    record = store.read_record(path, thorough)
     try:
-        return from_record(record)
-    except (LookupError, TypeError, ValueError, AttributeError) as error:
+        if all(is_sound(fstlm.Model.from_record(model), thorough) for model in _models_in(record)):
+            return from_record(record)
+    except (LookupError, TypeError, ValueError, AttributeError, OverflowError, RecursionError) as error:
         raise store.damaged(path) from error
+    raise store.damaged(path)
+
+
+def _models_in(held: object) -> Iterator[Record]:
+    if isinstance(held, dict) and held.keys() >= {"trie", "log10_probs", "log10_backoffs"}:
+        yield held
+    elif isinstance(held, dict | list):
+        for inner in held.values() if isinstance(held, dict) else held:
+            yield from _models_in(inner)
 
 
 def write(thing: Any, path: FilePath) -> None:

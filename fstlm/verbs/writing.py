@@ -10,7 +10,7 @@ from fstlm.base import progress
 from fstlm.base.arrays import Array
 from fstlm.base.errors import FstlmError, Place
 from fstlm.grammar.nearest import nearest_sentence
-from fstlm.grammar.parsing import log10_probs
+from fstlm.grammar.parsing import log10_probs, require_parsable
 from fstlm.grammar.tree import Grammar
 from fstlm.grammar.weighing import weigh_grammar, weigh_network
 from fstlm.text.corpus import Corpus
@@ -101,6 +101,7 @@ def _distinct_sentences(source: Any, network: Network) -> tuple[Corpus, Array]:
     if not counts:
         raise FstlmError("there are no sentences here", Place(text.name))
     sentences = Corpus.of(sentence for sentence, _ in counts)
+    require_parsable(sentences, text.name)
     require_same_case({network.name: network.vocabulary, text.name: sentences.vocabulary})
     return sentences, np.array([count for _, count in counts])
 

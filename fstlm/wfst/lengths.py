@@ -29,7 +29,7 @@ def within_length(network: Network, max_words: int) -> Network:
         arcs.append(leaving if len(layers) <= max_words else leaving[silent.take(leaving)])
         states = np.unique(network.targets.take(leaving[~silent.take(leaving)]))
         arc_count += len(leaving)
-        if arc_count > limits.ARCS or len(layers) > 10 * limits.REPEAT:
+        if arc_count > limits.ARCS or len(layers) > limits.PATH_WORDS:
             cause = f"counting up to {max_words:,} words takes too large a network"
             raise FstlmError(cause, Place(network.name), "give a smaller --max-words")
     size = network.state_count

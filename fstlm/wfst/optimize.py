@@ -25,6 +25,7 @@ from fstlm.wfst.graph import hash_rows, sum_costs
 from fstlm.wfst.network import Network
 
 _GRAIN = 2.0**-37  # costs this close are the same but for rounding
+_DEEPEST = 1_000  # arcs from the start; subsets are made a step at a time, which does not pay further out
 _HUB_ARCS = 200  # an empty arc stays, if any must, where removing those into one state would add more arcs
 
 
@@ -32,7 +33,7 @@ def optimize(network: Network) -> Network:
     """The same probabilities in a trim network, which is stochastic if this one is.
 
     It is free of epsilons, deterministic and minimal if that takes at most twice the arcs, or a few thousand.
-    Otherwise it is as much of that as fits.
+    Otherwise it is as much of that as fits. One with a thousand arcs in a row is not determinized.
     """
     return _shrink(trim(network), weighted=True)
 
@@ -72,7 +73,7 @@ def _shrink(network: Network, weighted: bool) -> Network:
     silent = silent_arcs(network)
     plain = bypass(network, silent, affordable) or bypass(network, silent & ~_enters_hub(network), affordable)
     plain = network if plain is None or plain is network else trim(plain)
-    subsets = _subsets(plain, 2 * plain.state_count + 10_000, 2 * affordable, weighted)
+    subsets = _subsets(plain, 2 * plain.state_count + 10_000, 2 * affordable, weighted, _DEEPEST)
     for candidate in filter(None, (subsets, plain, network)):
         result = minimize(candidate) if weighted else _without_costs(_merge_states(_without_costs(candidate)))
         if result.arc_count <= acceptable:
@@ -98,7 +99,9 @@ def _rounded(costs: Array) -> Array:
     return (np.rint(costs / _GRAIN) + 0.0).view(np.uint64)  # adding 0.0 turns -0.0 into it
 
 
-def _subsets(network: Network, most_states: int, most_work: int, weighted: bool) -> Network | None:
+def _subsets(
+    network: Network, most_states: int, most_work: int, weighted: bool, deepest: float = np.inf
+) -> Network | None:
     """The subset construction, a frontier at a time. An epsilon is a symbol like any other."""
     symbols = _symbols(network)
     if len(group_rows(network.sources, symbols)[0]) == network.arc_count:
@@ -111,7 +114,9 @@ def _subsets(network: Network, most_states: int, most_work: int, weighted: bool)
     first, degrees = 0, np.diff(network.offsets)
     # Loops that differ in weight add a state or two a round forever, so rounds are bounded too.
     graph = graph_of(network)
-    for _ in range(100 + len(graph.levels()) + 3 * graph.distances(members).max()):
+    if (depth := graph.distances(members).max()) > deepest:
+        return None
+    for _ in range(100 + len(graph.levels()) + 3 * depth):
         count = len(known_hashes)
         final_costs.append(sum_costs(subsets, owed + network.final_costs.take(members), count - first))
         most_work -= degrees.take(members).sum()

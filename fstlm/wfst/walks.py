@@ -4,7 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fstlm.base import limits
 from fstlm.base.arrays import Array, offsets_of, sort_order
+from fstlm.base.errors import FstlmError, Place
 from fstlm.text.corpus import Corpus
 from fstlm.text.vocabulary import END
 from fstlm.wfst.derivations import Derivations
@@ -66,6 +68,11 @@ class Walker:
         steps: list[tuple[Array, Array]] = []
         # Every index is in range, and "wrap" is the mode that checks it most cheaply.
         while len(walkers):
+            if len(steps) > limits.PATH_WORDS + self.network.state_count:
+                cause = f"a sentence goes on for over {limits.PATH_WORDS:,} words"
+                raise FstlmError(
+                    cause, Place(self.network.name), "a loop is hardly ever left; add --max-words"
+                )
             draws = rng.random(len(walkers))
             draws *= self.widths.take(choices, mode="wrap")
             draws += self.firsts.take(choices, mode="wrap")

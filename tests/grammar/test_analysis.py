@@ -53,6 +53,19 @@ def test_masses(body, mass):
     assert analysis.rule_masses(grammar_of(body))["top"] == pytest.approx(mass, rel=1e-6)
 
 
+@pytest.mark.parametrize(
+    ("body_of", "mass"),
+    [
+        (lambda onward: Choice(("a", VOID, seq("a", onward)), (1, 1, 10**6)), 1 / 2),
+        (lambda onward: Choice(("a", seq(onward, onward)), (1, 3)), 1 / 3),
+        (lambda onward: Choice(("a", onward), (0, 1)), 0),
+    ],
+)
+def test_masses_in_a_large_cycle_that_is_seldom_left(body_of, mass):
+    rules = {f"r{number}": body_of(Reference(f"r{(number + 1) % 1000}")) for number in range(1000)}
+    assert analysis.rule_masses(grammar_of(Reference("r0"), **rules))["top"] == pytest.approx(mass, rel=1e-6)
+
+
 def test_a_long_cycle_of_rules():
     rules = {f"r{number}": seq("a", optional(Reference(f"r{(number + 1) % 3000}"))) for number in range(3000)}
     grammar = grammar_of(Reference("r0"), **rules)

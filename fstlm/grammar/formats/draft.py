@@ -10,7 +10,7 @@ from functools import partial
 
 from fstlm.base import progress
 from fstlm.base.errors import FstlmError, Place, listed
-from fstlm.grammar.analysis import embeds_itself, mass_of, required_rules, rule_groups, rule_masses
+from fstlm.grammar.analysis import required_rules, rule_groups, rule_masses
 from fstlm.grammar.formats.building import Names, choice_of, sequence_of
 from fstlm.grammar.fragments import repeat_mass, shares
 from fstlm.grammar.tree import (
@@ -114,8 +114,10 @@ class Draft:
 
     def prune(self) -> list[str]:
         """Remove all that is impossible, and return the names of the rules that were."""
-        grammar = self.grammar()
-        masses = dict.fromkeys(self.bodies, 1.0) if _loses_nothing(grammar) else rule_masses(grammar)
+        # A mass that is 1 but for rounding must leave the user's weights as they are.
+        masses = {
+            name: 1.0 if mass > 1 - 1e-11 else mass for name, mass in rule_masses(self.grammar()).items()
+        }
 
         def leaf(part: Expression) -> Weighed:
             return masses[part.name] if isinstance(part, Reference) else 1.0, part
@@ -215,26 +217,6 @@ def one_of(alternatives: list[Weighed]) -> Weighed:
 
 def are_equal(numbers: list[float] | tuple[float, ...]) -> bool:
     return math.isclose(min(numbers), max(numbers))
-
-
-def _loses_nothing(grammar: Grammar) -> bool:
-    """Whether every derivation plainly ends in a sentence. Long cycles from networks need no solving then."""
-    for group in rule_groups(grammar, grammar.rules):
-        bodies, blocked = [grammar.rules[name].body for name in group], dict.fromkeys(group, 0.0)
-        if not all(math.isclose(mass_of(body, {}), 1) for body in bodies):
-            return False
-        has_exit = any(mass_of(body, blocked) for body in bodies)
-        if not has_exit or (len(group) > 1 and any(map(_has_idle_part, bodies))):
-            return False
-    return not embeds_itself(replace(grammar, roots=tuple(grammar.rules)))
-
-
-def _has_idle_part(body: Expression) -> bool:
-    return any(
-        0 in shares(part) if isinstance(part, Choice) else 0 in (part.probability, part.most)
-        for part in walk(body)
-        if isinstance(part, Choice | Repeat)
-    )
 
 
 def _reweighed(choice: Choice, items: list[Weighed]) -> Weighed:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from fstlm.base import limits
 from fstlm.base.errors import FstlmError, Place, import_extra
 from fstlm.grammar.analysis import references
 from fstlm.grammar.formats.hassil_templates import Translation, WordPieces
@@ -57,7 +58,7 @@ def _document(text: str, name: str) -> dict[str, Any]:
     if not isinstance(document, dict) or not isinstance(document.get("intents"), dict):
         raise FstlmError("there are no intents here", Place(name), _LAYOUT)
     for count, _ in enumerate(_values(document)):
-        if count > 100_000 + 20 * len(text):
+        if count > limits.ALIAS_VALUES + 20 * len(text):
             raise FstlmError("the YAML aliases expand without measure", Place(name), "write them out")
     return document
 

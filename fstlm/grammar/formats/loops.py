@@ -8,6 +8,7 @@ import heapq
 from collections import defaultdict
 from dataclasses import replace
 
+from fstlm.base import limits
 from fstlm.base.errors import FstlmError, Place, listed
 from fstlm.grammar.analysis import references, rule_masses
 from fstlm.grammar.formats.building import sequence_of
@@ -31,7 +32,6 @@ from fstlm.grammar.tree import (
 )
 
 _Ways = dict[str | None, list[Weighed]]  # what follows each unknown rule at the start; None: no unknown does
-_MOST_TERMS = 20_000  # solving a dense network takes the cube of its states
 
 
 def recursive_groups(draft: Draft) -> list[list[str]]:
@@ -289,6 +289,6 @@ class _Solver:
 
     def _count(self, terms: int, name: str) -> None:
         self._terms += terms
-        if self._terms > _MOST_TERMS:
+        if self._terms > limits.LOOP_TERMS:
             cause = f"the recursion through {name} is too tangled to write as loops in {self.draft.target}"
             raise FstlmError(cause, Place(self.draft.source.name), "write a network (SLF or FSG), or SRGS")

@@ -20,7 +20,7 @@ def unroll(draft: Draft, groups: list[list[str]]) -> None:
     if depth is None:
         sizes = [_expanded_size(draft, groups, depth) for depth in range(1, DEFAULT_DEPTH + 1)]
         depth = sum(size <= 2 * sizes[0] + _GROWTH for size in sizes)
-    if depth * sum(map(len, groups)) > 10 * limits.REPEAT:
+    if depth * sum(map(len, groups)) > limits.UNROLLED_RULES:
         cause = f"its rules cannot be unrolled to depth {depth:,}"
         raise FstlmError(cause, Place(draft.source.name), "give a smaller --depth")
     for group in groups:

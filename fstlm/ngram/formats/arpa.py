@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from fstlm.base import parallel, progress
+from fstlm.base import limits, parallel, progress
 from fstlm.base.arrays import Array
 from fstlm.base.errors import Finding, FstlmError, Place
 from fstlm.ngram.formats.arpa_sections import Piece, Sections, parse
@@ -115,6 +115,11 @@ class _Reader:
         ngrams, log10_probs = section.ngrams, section.log10_probs
         if len(wrong := np.flatnonzero(log10_probs > _ROUNDING)):
             cause = f"the log10 probability {log10_probs[wrong[0]]:g} is above zero"
+            raise FstlmError(
+                cause, Place(self.source.name, int(section.lines[wrong[0]])), "estimate it again"
+            )
+        if len(wrong := np.flatnonzero(section.log10_backoffs > limits.LOG10_BACKOFF)):
+            cause = f"the log10 backoff weight is over {limits.LOG10_BACKOFF}"
             raise FstlmError(
                 cause, Place(self.source.name, int(section.lines[wrong[0]])), "estimate it again"
             )

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from fstlm.base import limits
 from fstlm.grammar.formats.gf.binary import BIND, CAPITAL, CAPITALS, LITERAL, PRE, Pre
 from fstlm.grammar.joining import TooManyError, in_sequence
 from fstlm.grammar.tree import Expression, Wildcard
@@ -9,7 +10,6 @@ from fstlm.text.reading import PLAIN, Reading
 
 START = "\x07"  # an empty token, for a BIND at the start of a sentence to join
 _SEE, _HOLD = 1, 2  # what the left needs of the next word: how it starts, or the word itself
-_LONGEST_WORD = 200
 
 
 class _Next(NamedTuple):
@@ -55,7 +55,7 @@ class Tokens:
                 words.append("" if bound else held)
                 held, bound = token.strip(START) + held * bound, False
                 start = next((alike for prefix, alike in self._starts if token.startswith(prefix)), None)
-        if len(held) > _LONGEST_WORD and (need or bound):
+        if len(held) > limits.GF_WORD_LETTERS and (need or bound):
             raise TooManyError
         if need < _HOLD and not bound:
             words.append(held)
