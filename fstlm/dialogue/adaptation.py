@@ -12,7 +12,7 @@ from fstlm.dialogue.components import Components, similar_states
 from fstlm.dialogue.induction import Habits
 from fstlm.dialogue.model import StateModel
 from fstlm.dialogue.moves import chosen_moves, default_moves, named_as
-from fstlm.dialogue.prompts import labeled_turns
+from fstlm.dialogue.prompts import labeled
 from fstlm.dialogue.utterances import Utterances
 from fstlm.dialogue.weighting import Weighting, folds
 from fstlm.grammar.tree import Grammar
@@ -61,10 +61,8 @@ def adapt(
     turns, grammar = _turns_and_grammar(turns, grammar, moves)
     ready = None if general is None else _ready(general)
     given = None if classes is None else as_classes(classes)
-    said, held_out = (
-        None if source is None else Utterances.of(labeled_turns(source, states, given))
-        for source in (turns, dev)
-    )
+    said = None if turns is None else labeled(turns, states, given)
+    held_out = None if dev is None else labeled(dev, states, given, "<dev>")
     if said is not None and not (said.by_state or moves):
         remedy = "give each a state, or group their prompts with fstlm states and give the table as --states"
         raise FstlmError("no turn has a state", Place(said.name), remedy)
@@ -138,9 +136,7 @@ def _tuned(
         progress.note(f"the general model is {listed}")
     if dev is not None:
         before, after = weighting.perplexities(shares, blends)
-        progress.note(
-            f"{len(blends)} states; perplexity on {dev.name}: general {before:.2f}, adapted {after:.2f}"
-        )
+        progress.note(f"perplexity on {dev.name}: general {before:.2f}, adapted {after:.2f}")
         if not blends.keys() & dev.by_state.keys():
             progress.note(f"{dev.name} has none of the model's states, so their weights are the defaults")
     parts = {

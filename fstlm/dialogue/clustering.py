@@ -16,10 +16,10 @@ _NEAR = 0.15  # a prompt that is less like every known one belongs to no state
 _SAME = 0.6  # a rare prompt that is this like a commoner one is a variant of it
 _RARE = 10  # turns
 # These were chosen on DSTC2's training and dev sets.
-_ALIKE = 0.3  # wordings that are more similar than this draw groups together, and others keep them apart
-_WORDING_WEIGHT = 10.0
-_PRIOR_WORDS = 5.0
-_MOST_WORDS = 100.0
+_ALIKE = 0.1  # wordings that are more similar than this draw groups together, and others keep them apart
+_WORDING_WEIGHT = 20.0
+_PRIOR_WORDS = 30.0  # how firmly answers are expected to be like all answers
+_MOST_WORDS = 600.0  # that a group counts as, since with enough turns the least difference looks real
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,7 +11,7 @@ import numpy as np
 from fstlm.base import progress
 from fstlm.base.errors import FstlmError, Place, did_you_mean
 from fstlm.dialogue.moves import matching, rule_name, state_name, state_rules
-from fstlm.dialogue.prompts import labeled_turns
+from fstlm.dialogue.prompts import labeled
 from fstlm.dialogue.utterances import Utterances
 from fstlm.grammar.compiler import compile_grammar
 from fstlm.grammar.enumeration import enumerate_sentences
@@ -99,12 +99,8 @@ def induction(
     if min_count < 1 or not 0 <= min_coverage <= 1:
         raise FstlmError("min_count must be at least 1, and min_coverage from 0 to 1")
     given = None if classes is None else as_classes(classes)
-    said, held_out = (
-        None if source is None else _in_states(Utterances.of(labeled_turns(source, states, given)))
-        for source in (turns, dev)
-    )
-    if said is None:
-        raise FstlmError("no turns were given")
+    said = _in_states(labeled(turns, states, given))
+    held_out = None if dev is None else _in_states(labeled(dev, states, given, "<dev>"))
     check_case(said, held_out, given)
     if given is not None:
         given = fitted(given, [said.corpus], None)[0]

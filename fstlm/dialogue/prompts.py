@@ -14,7 +14,7 @@ import numpy as np
 from fstlm.base import progress
 from fstlm.base.errors import FstlmError, Place
 from fstlm.dialogue.clustering import Wordings, cluster
-from fstlm.dialogue.utterances import place_of
+from fstlm.dialogue.utterances import Utterances, place_of
 from fstlm.grammar.formats.building import Names
 from fstlm.ngram.classes.classes import Classes, bare
 from fstlm.text import files
@@ -158,5 +158,6 @@ def as_table(source: Any, classes: Any = None, reading: Reading = PLAIN) -> Stat
     return StateTable.read(source, given, reading)
 
 
-def labeled_turns(turns: Any, table: Any, classes: Classes | None) -> list[Turn]:
-    return as_turns(turns) if table is None else as_table(table, classes).apply(turns)
+def labeled(turns: Any, table: Any, classes: Classes | None, name: str = "<turns>") -> Utterances:
+    """What was said in the turns, in the states of the table if there is one."""
+    return Utterances.of(as_turns(turns) if table is None else as_table(table, classes).apply(turns), name)

@@ -21,8 +21,8 @@ def rows_by_state(states: Sequence[Any] | Array) -> dict[Any, Array]:
     return dict(zip(numbers, np.split(sort_order(column), offsets_of(np.bincount(column))[1:-1])))
 
 
-def place_of(turns: list[Turn]) -> Place:
-    return Place(turns[0].place.file if turns and turns[0].place else "<turns>")
+def place_of(turns: list[Turn], otherwise: str = "<turns>") -> Place:
+    return Place(turns[0].place.file if turns and turns[0].place else otherwise)
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,13 +35,14 @@ class Utterances:
     name: str
 
     @classmethod
-    def of(cls, turns: list[Turn]) -> "Utterances":
-        corpus = Corpus.of(turn.ref or "" for turn in turns)
+    def of(cls, turns: list[Turn], name: str = "<turns>") -> "Utterances":
+        """`name` serves in messages if the turns come from no file."""
+        corpus, place = Corpus.of(turn.ref or "" for turn in turns), place_of(turns, name)
         if not corpus.lengths.any():
-            raise FstlmError("no turn has a transcript", place_of(turns), "give each turn a ref")
+            raise FstlmError("no turn has a transcript", place, "give each turn a ref")
         states = np.array([turn.state or None for turn in turns], object)
         speakers = np.array([turn.speaker for turn in turns], object)
-        return cls(corpus, states, speakers, place_of(turns).file).take(corpus.lengths > 0)
+        return cls(corpus, states, speakers, place.file).take(corpus.lengths > 0)
 
     @property
     def vocabulary(self) -> Vocabulary:

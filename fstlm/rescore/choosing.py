@@ -11,7 +11,7 @@ from fstlm.base import progress
 from fstlm.base.arrays import Array
 from fstlm.base.errors import FstlmError, Place, did_you_mean
 from fstlm.rescore.error_rates import Scored, percent
-from fstlm.rescore.pairing import first_text, paired, read_results
+from fstlm.rescore.pairing import paired, read_results
 from fstlm.text.store import Record
 from fstlm.text.turns import Turn
 
@@ -46,7 +46,7 @@ def choose(
 
     `by` is "phone" (summed phone confidence), "score", or another field of a hypothesis or of its turn.
     It defaults to "phone" where the decodes have that. `dev` is a pair of decodes with references, on which
-    the margin is tuned. A decode that heard nothing, such as a grammar that rejects, loses to one that did.
+    the margin is tuned. A decode without a result, as when a grammar rejects, always loses.
     """
     decodes = _Decodes.of(first, second)
     by = by or ("phone" if all(map(_has_phone_confidence, decodes.sides)) else "score")
@@ -101,7 +101,7 @@ class _Decodes:
         return np.array([turn.ref is not None for turn in self.sides[0]])
 
     def leads(self, by: str) -> Array:
-        """How far the second is ahead. It is infinite where only one heard anything, and NaN where neither did."""
+        """How far the second is ahead: infinite where only one has a result, and NaN where neither has."""
         one, other = (
             np.array([_confidence(turn, by, Place(name)) for turn in turns])
             for name, turns in zip(self.names, self.sides)
@@ -124,9 +124,11 @@ def _has_phone_confidence(turns: list[Turn]) -> bool:
 
 
 def _confidence(turn: Turn, by: str, file: Place) -> float:
-    if not (turn.hyps and first_text(turn).strip()):
+    if not turn.hyps:
         return -math.inf
     name, fields = PHONE_FIELD if by == "phone" else by, turn.extra | turn.hyps[0].to_json()
+    if not (turn.hyps[0].text.strip() or fields.get(name)):
+        return -math.inf  # silence that was not scored, whose 0 would beat every log probability
     if name not in fields:
         remedy = did_you_mean(name, fields, "choose with --by score, or name another field")
         raise FstlmError(f"the hypothesis has no {name}", turn.place or file, remedy)

@@ -39,7 +39,7 @@ class Rates:
 
 @dataclass(frozen=True)
 class Comparison:
-    """The other system against the first. `difference` is its WER less the first's, so below 0 it is better."""
+    """`difference` is the other system's WER less the first's, so below 0 the other is better."""
 
     difference: float
     interval: tuple[float, float]

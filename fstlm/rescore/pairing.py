@@ -24,7 +24,7 @@ _LOOKS_LIKE_ID = re.compile(r"_|\D\d|\d\D|^0\d")
 
 @dataclass(frozen=True)
 class Results:
-    """One input's turns. A transcript has each line as a turn's only hypothesis, though it may be a reference."""
+    """One input's turns. Each line of a transcript is a turn's only hypothesis, even among references."""
 
     name: str
     turns: list[Turn]
@@ -75,7 +75,9 @@ def _transcript_format(path: FilePath, lines: list[str]) -> str:
     if files.extension(path) == ".trn" or 2 * sum(bool(_TRN.fullmatch(line)) for line in lines) > len(lines):
         return "trn"
     firsts = [words[0] for line in lines if (words := split_words(line))]
-    counted = len(firsts) > 2 and all(map(str.isdigit, firsts)) and len(set(firsts)) == len(firsts)
+    counted = len(firsts) > 2 and any(
+        firsts == [str(row + start) for row in range(len(firsts))] for start in (0, 1)
+    )
     return "kaldi-text" if counted or (all(map(_LOOKS_LIKE_ID.search, firsts)) and firsts) else "text"
 
 

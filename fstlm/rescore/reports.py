@@ -6,7 +6,7 @@ from fstlm.rescore.error_rates import Comparison, ErrorRates, Rates
 
 
 def summary(result: ErrorRates, confusions: int = 0) -> Iterator[str]:
-    """Lines with a column for each system, then the comparison, the breakdowns and the commonest confusions."""
+    """A column for each system, then the comparison, the breakdowns and the commonest confusions."""
     systems = [result, *filter(None, [result.other])]
     names = ["wer", "interval", "ser", "oracle_wer", "concept_error", "move_error"]
     names += ["errors", "substitutions", "deletions", "insertions", "words", "sentences"]

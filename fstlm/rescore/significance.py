@@ -13,7 +13,7 @@ _CELLS = 1 << 22  # random numbers held at once
 def resampled_rates(errors: Array, words: Array, units: Array, seed: int) -> Array:
     """Errors per 100 words in each bootstrap sample of the units, which are numbered from 0.
 
-    Units with the same errors and words are one outcome of a multinomial, so the number of turns hardly matters.
+    Units with the same errors and words are one outcome of a multinomial, so many turns cost little.
     """
     totals = np.stack([np.bincount(units, column) for column in (errors, words)], axis=1)
     outcomes, counts = np.unique(totals, axis=0, return_counts=True)
