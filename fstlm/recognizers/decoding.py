@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 import tempfile
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -82,7 +83,8 @@ def decode(
         work = [Job(turn, usable[turn.state], path) for turn, path in zip(turns, lattice_paths)]
         with workers.pool(min(jobs or parallel.cores(), len(turns)) or 1, *settings) as run:
             found = recognition.of(work, run)
-    return [replace(turn, hyps=_merged(lists, margin, nbest)) for turn, lists in zip(turns, found)]
+    chosen = (lists[0] if grammar is None else _merged(*lists, margin=margin)[:nbest] for lists in found)
+    return [replace(turn, hyps=hyps) for turn, hyps in zip(turns, chosen)]
 
 
 def _check_settings(nbest: int | None, jobs: int | None, lm_weight: float | None, margin: float) -> None:
@@ -130,7 +132,7 @@ def _lattice_paths(turns: Sequence[Turn], folder: FilePath | None) -> list[Path 
         return [None] * len(turns)
     taken: dict[str, Turn] = {}
     for turn in turns:
-        name = quote(str(turn.id), safe="")
+        name = re.sub(r"^\.", "%2E", quote(str(turn.id), safe=""))  # neither a path nor a hidden file
         if not name or len(name) > 240 or name in taken:
             cause = f"the id {turn.id!r} cannot name a lattice"
             raise FstlmError(cause, turn.place, "give each turn a short id of its own")
@@ -186,17 +188,20 @@ def _written(
     return {search: path for search, path in paths.items() if path}
 
 
-def _merged(lists: Sequence[list[Hypothesis]], margin: float, nbest: int | None) -> list[Hypothesis]:
+def _merged(
+    of_lm: Sequence[Hypothesis], of_grammar: Sequence[Hypothesis] = (), *, margin: float
+) -> list[Hypothesis]:
     """One list from those of the model and the grammar: the winner, the loser, and then the rest by score."""
-    if len(lists) == 1:
-        return lists[0]
+    lists = list(of_lm), list(of_grammar)
     for name, hyps in zip(("lm", "grammar"), lists):
         for hypothesis in hyps:
             hypothesis.extra["search"] = name
-    of_lm, of_grammar = (hyps[0].extra.get(PHONE_FIELD, -math.inf) if hyps else -math.inf for hyps in lists)
-    winner, loser = lists if of_lm > of_grammar + margin or of_grammar == -math.inf else lists[::-1]
+    lm_confidence, grammar_confidence = (
+        hyps[0].extra.get(PHONE_FIELD, -math.inf) if hyps else -math.inf for hyps in lists
+    )
+    winner, loser = lists if lm_confidence > grammar_confidence + margin else lists[::-1]
     distinct: dict[str, Hypothesis] = {}
     for hypothesis in winner[:1] + loser[:1] + sorted(winner[1:] + loser[1:], key=lambda one: -one.score):
         if distinct.setdefault(hypothesis.text, hypothesis) is not hypothesis:
             distinct[hypothesis.text].extra["search"] = "both"
-    return list(distinct.values())[:nbest]
+    return list(distinct.values())

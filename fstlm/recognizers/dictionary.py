@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from itertools import islice, product
+from itertools import chain, islice, product
 
 from fstlm.base.errors import FstlmError, Place
 from fstlm.text import files
@@ -13,8 +13,13 @@ from fstlm.text.reading import PLAIN, Reading
 
 Pronunciations = dict[str, list[str]]  # each is phones separated by spaces
 
-_VARIANT = re.compile(r"(?<=.)\(\d+\)$")
-_PROBABILITY = re.compile(r"\d*\.\d+")
+_ENTRY = re.compile(
+    r"""^[ \t]* (?!\#\s|\#\#|;;)         # not a comment
+    (\S+?) (?:\(\d+\))? (?!\S)          # the word, and the number of its variant
+    (?:[ \t]+ (?:\[\S*|\d*\.\d+))*      # HTK's output symbol, Kaldi's probabilities
+    [ \t]* ([^\#\n]*)                   # the phones""",
+    re.MULTILINE | re.VERBOSE,
+)
 _RESERVED = re.compile(r"<.*>|\[.*\]|\+\+.*\+\+|.*\(.*\)|(##|;;).*")  # fillers, variants and comments
 _CONTRACTION = re.compile(r"\w+(n't|'m|'re|'ve|'ll|'d)|\w\w+'s")
 _WORDS_OF_THEIR_OWN = frozenset({"hell", "id", "ill", "shed", "shell", "wed", "well", "were"})
@@ -29,22 +34,21 @@ class Dictionary:
 
 def read(path: FilePath, reading: Reading = PLAIN) -> Dictionary:
     """A word and its phones on each line, as CMU, Kaldi and HTK write them. `word(2)` is a variant."""
-    name, found = files.name_of(path), Dictionary()
-    for number, line in enumerate(reading.text(path).split("\n"), 1):
-        fields = line.partition(" #")[0].split()
-        if not fields or fields[0] == "#" or fields[0].startswith(("##", ";;")):
-            continue
-        word, *phones = fields
-        while phones and (phones[0].startswith("[") or _PROBABILITY.fullmatch(phones[0])):
-            del phones[0]  # HTK's output symbol, or the variant's probability
+    text = reading.text(path)
+    entries: Pronunciations = {}
+
+    def place_of(pattern: str) -> Place:
+        found = re.search(pattern, text, re.MULTILINE)
+        return Place(files.name_of(path), text.count("\n", 0, found.end()) + 1 if found else None)
+
+    for word, phones in _ENTRY.findall(text):
         if not phones:
             remedy = "write a word and its phones, as in: zizzi Z IY Z IY"
-            raise FstlmError(f"{word} has no pronunciation", Place(name, number), remedy)
-        for phone in set(phones).difference(found.phones):
-            found.phones[phone] = Place(name, number)
-        word = _VARIANT.sub("", word) if word.endswith(")") else word
-        found.entries.setdefault(word, []).append(" ".join(phones))
-    return found
+            place = place_of(rf"^[ \t]*{re.escape(word)}(\(\d+\))?[ \t]*(#.*)?$")
+            raise FstlmError(f"{word} has no pronunciation", place, remedy)
+        entries.setdefault(word, []).append(phones.rstrip())
+    used = sorted(set(" ".join(chain.from_iterable(entries.values())).split()))
+    return Dictionary(entries, {one: place_of(rf"^(?![#;]).*?[ \t]{re.escape(one)}(?!\S)") for one in used})
 
 
 def phone_spellings(phone: str) -> tuple[str, ...]:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from fstlm.base import progress
@@ -14,6 +15,7 @@ from fstlm.text.files import FilePath
 
 _MODEL_FILES = ("mdef", "means", "variances", "transition_matrices")
 _MOST_LISTED = 100
+_general_dictionary = cache(dictionary.read)
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,7 @@ class Acoustics:
             if not os.path.isfile(os.path.join(folder, name)):
                 lack = f"has no file named {name}" if os.path.isdir(folder) else "is not a folder"
                 raise FstlmError(lack, Place(folder), "give the folder of a Sphinx acoustic model")
-        general = dictionary.read(defaults["dict"])
+        general = _general_dictionary(defaults["dict"])
         spellings = {phone: dictionary.phone_spellings(phone) for phone in general.phones | own.phones}
         asked = sorted({one for options in spellings.values() for one in options})
         try:

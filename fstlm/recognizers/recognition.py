@@ -75,7 +75,7 @@ class Recognition:
         samples = audio.samples(str(turn.audio_path), worker.rate)
         results = [Found([], None)] * len(searches)
         try:
-            for number, search in enumerate(searches if samples else ()):
+            for number, search in enumerate(searches if samples.strip(b"\0") else ()):
                 path, keep = self.folder / f"{at}.slf", kept_path if number == 0 else None
                 needs_lattice = search.kind == "model" or self._count(search) > 1
                 asked = str(path) if needs_lattice or keep else None

@@ -70,12 +70,16 @@ class ModelSearch:
     def hypotheses(self, results: Sequence[Found], count: int) -> list[list[Hypothesis]]:
         lattices = [found.lattice for found in results if found.lattice]
         ranked = best_of(lattices, count * _SPARE, self.lm_weight, self.model)
-        return [self._scored(next(ranked))[:count] if found.lattice else [] for found in results]
+        return [self._scored(next(ranked), one.words[-1])[:count] if one.lattice else [] for one in results]
 
-    def _scored(self, candidates: dict[str, float]) -> list[Hypothesis]:
+    def _scored(self, candidates: dict[str, float], last: Segment) -> list[Hypothesis]:
+        """All paths end in the same word, usually silence, whose score the lattice lacks."""
         corpus = Corpus.of(list(candidates))
         lms = corpus.sum_by_sentence(self.model.log10_probs(corpus)) * math.log(10)
-        hyps = [_hypothesis(text, am, lm, self.lm_weight) for (text, am), lm in zip(candidates.items(), lms)]
+        hyps = [
+            _hypothesis(text, am + last.score, lm, self.lm_weight)
+            for (text, am), lm in zip(candidates.items(), lms)
+        ]
         return sorted(hyps, key=lambda hypothesis: -hypothesis.score)
 
 
@@ -122,7 +126,9 @@ class GrammarSearch:
             if not found.words or lms[text] == -math.inf:
                 lists.append([])
                 continue
-            best = _hypothesis(text, sum(word.score for word in found.words), lms[text], self.lm_weight)
+            # The search's acoustic score of each word or pause has the weighted word penalty in it.
+            am = sum(word.score - self.lm_weight * WORD_PENALTY for word in found.words)
+            best = _hypothesis(text, am, lms[text], self.lm_weight)
             totals = {one: total + missing[one] for one, total in candidates.items() if lms[one] > -math.inf}
             top = totals.pop(text, max(totals.values(), default=0.0))
             lists.append([best])

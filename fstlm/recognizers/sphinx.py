@@ -7,6 +7,7 @@ Scores leave as natural logarithms.
 import math
 import os
 import pickle
+import re
 import sys
 from typing import Any, NamedTuple
 
@@ -55,7 +56,7 @@ class Recognizer:
         for name, value in ({**_GRAMMAR_BEAMS, "lw": lm_weight} if is_grammar else _MODEL_SETTINGS).items():
             self.decoder.config[name] = value
         if is_grammar:
-            self.decoder.add_fsg(path, self.decoder.read_fsg(path))
+            self.decoder.add_fsg(path, self._grammar(path))
         else:
             self.decoder.add_lm_file(path, path)
 
@@ -79,6 +80,15 @@ class Recognizer:
         self.decoder.activate_search("phones")
         return [self._segments(samples), *(self._phones(text, samples) for text in texts)]
 
+    def _grammar(self, path: str) -> Any:
+        """Silence at either end is free, as in a model's search. Otherwise words are made up to fill it."""
+        grammar = self.decoder.read_fsg(path)
+        with open(path, "rb") as file:
+            ends = re.findall(rb"^(?:START|FINAL)_STATE (\d+)", file.read(200), re.MULTILINE)
+        for state in map(int, ends):
+            grammar.trans_add(state, state, 0, grammar.word_add("<sil>"))
+        return grammar
+
     def _phones(self, text: str, samples: bytes) -> list[Segment] | None:
         try:
             self.decoder.set_align_text(text)
@@ -97,6 +107,7 @@ class Recognizer:
         found = [
             Segment(one.word, one.start_frame, one.end_frame + 1 - one.start_frame, _score(one.ascore))
             for one in self.decoder.seg() or ()
+            if one.word != "(NULL)"
         ]
         return found or None
 
