@@ -14,6 +14,7 @@ from fstlm.ngram import counting
 from fstlm.ngram.estimation import estimate
 from fstlm.ngram.mixing import best_weights, mixture_perplexity, token_probabilities
 from fstlm.ngram.model import LanguageModel
+from fstlm.ngram.scoring import score_text
 from fstlm.ngram.selection.amount import search_amount
 from fstlm.ngram.selection.grading import LIKELY, Grader, Keywords, sampled, telling_words
 from fstlm.ngram.selection.pool import BARRED, LOWEST, LinePool, Part, Ranking
@@ -54,8 +55,17 @@ class Selection:
         return mixture(*self._seeds, *parts, **self._settings)
 
     def model(self) -> LanguageModel:
-        """The mixture as one model. Weights by history win back what splitting the pool costs."""
-        return self.mixture().merged(by_history=True)
+        """The mixture as one model. Weights by history win back what splitting the pool costs.
+
+        With dev, fixed weights are taken if they do better there.
+        """
+        parts, dev = self.mixture(), self._settings["dev"]
+        model = parts.merged(by_history=True)
+        if parts.perplexity is not None:
+            if (perplexity := score_text(model, dev).perplexity) >= parts.perplexity:
+                return parts.merged()
+            progress.note(f"with weights by history, it is {perplexity:.2f}")
+        return model
 
 
 def select(

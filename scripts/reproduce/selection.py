@@ -28,8 +28,11 @@ def report(
     row("none: the whole pool", pool, fstlm.mix(seed, pool, dev=dev))
     for name, settings in ways.items():
         selection = fstlm.select(pool, **settings)
-        parts = selection.selected, selection.remaining
-        row(name, list(selection), fstlm.mix(seed, *parts, dev=dev, by_history=True))
+        row(
+            name,
+            list(selection),
+            fstlm.select(pool, **settings | {"keep": selection.kept, "dev": dev}).model(),
+        )
 
 
 def main(data: Path) -> None:
