@@ -84,5 +84,7 @@ def _bigram_costs(network: Network, model: LanguageModel) -> Array:
 
 def with_arcs(network: Network, kept: Array) -> Network:
     """An acceptor with the same states, and the arcs that a mask keeps."""
-    columns = (column[kept] for column in (network.sources, network.targets, network.words, network.costs))
-    return Network(network.vocabulary, network.start, *columns, network.final_costs, name=network.name)
+    sources, targets, words, costs = (
+        column[kept] for column in (network.sources, network.targets, network.words, network.costs)
+    )
+    return replace(network, sources=sources, targets=targets, words=words, costs=costs, outputs=None)

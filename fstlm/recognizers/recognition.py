@@ -105,7 +105,7 @@ class Recognition:
         try:
             worker.start()
             samples = audio.samples(str(job.turn.audio_path), worker.rate)
-            rivals, *alignments = worker.call("align", [text or "<sil>" for text in texts], samples)
+            rivals, *alignments = worker.call("align", texts, samples)
         except Stopped as error:
             progress.note(f"{job.turn.audio_path}: PocketSphinx stopped on this recording: {error}")
             return

@@ -121,7 +121,7 @@ class GrammarSearch:
         # A grammar's lattice has the weights of the words in its scores, but not those of empty arcs.
         silent = replace(self.network, costs=self.network.costs * (self.network.words == EPSILON))
         missing = dict(zip(texts, -self.lm_weight * path_costs(silent, Corpus.of(texts))[0]))
-        lists = []
+        lists: list[list[Hypothesis]] = []
         for found, text, candidates in zip(results, bests, others):
             if not found.words or lms[text] == -math.inf:
                 lists.append([])
@@ -144,7 +144,7 @@ Search = ModelSearch | GrammarSearch
 
 def _hypothesis(text: str, am: float, lm: float, lm_weight: float) -> Hypothesis:
     score = am + lm_weight * lm + WORD_PENALTY * len(text.split())
-    return Hypothesis(text, *(round(float(value), 4) for value in (score, am, lm)))
+    return Hypothesis(text, round(float(score), 4), round(float(am), 4), round(float(lm), 4))
 
 
 def _as_trigram(model: Model) -> Model:

@@ -9,6 +9,7 @@ import os
 import pickle
 import re
 import sys
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from fstlm.base.errors import import_extra
@@ -56,7 +57,9 @@ class Recognizer:
         for name, value in ({**_GRAMMAR_BEAMS, "lw": lm_weight} if is_grammar else _MODEL_SETTINGS).items():
             self.decoder.config[name] = value
         if is_grammar:
-            self.decoder.add_fsg(path, self._grammar(path))
+            with open(path, "rb") as file:
+                ends = re.findall(rb"^(?:START|FINAL)_STATE (\d+)", file.read(200), re.MULTILINE)
+            self._add_grammar(path, self.decoder.read_fsg(path), map(int, ends))
         else:
             self.decoder.add_lm_file(path, path)
 
@@ -80,18 +83,17 @@ class Recognizer:
         self.decoder.activate_search("phones")
         return [self._segments(samples), *(self._phones(text, samples) for text in texts)]
 
-    def _grammar(self, path: str) -> Any:
+    def _add_grammar(self, name: str, grammar: Any, ends: Iterable[int]) -> None:
         """Silence at either end is free, as in a model's search. Otherwise words are made up to fill it."""
-        grammar = self.decoder.read_fsg(path)
-        with open(path, "rb") as file:
-            ends = re.findall(rb"^(?:START|FINAL)_STATE (\d+)", file.read(200), re.MULTILINE)
-        for state in map(int, ends):
+        for state in ends:
             grammar.trans_add(state, state, 0, grammar.word_add("<sil>"))
-        return grammar
+        self.decoder.add_fsg(name, grammar)
 
     def _phones(self, text: str, samples: bytes) -> list[Segment] | None:
+        arcs = [(state, state + 1, 1.0, word) for state, word in enumerate(text.split() or ["<sil>"])]
         try:
-            self.decoder.set_align_text(text)
+            self._add_grammar("text", self.decoder.create_fsg("text", 0, len(arcs), arcs), (0, len(arcs)))
+            self.decoder.activate_search("text")
             if self._segments(samples) is None:
                 return None
             self.decoder.set_alignment()
@@ -123,10 +125,10 @@ def _score(exponentiated: float) -> float:
 
 
 def serve() -> None:
-    answers = os.fdopen(os.dup(1), "wb")
+    requests, answers = os.fdopen(0, "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # whatever the library prints goes to its log
     recognizer = Recognizer()
-    while sys.stdin.buffer.peek(1):
-        method, arguments = pickle.load(sys.stdin.buffer)
+    while requests.peek(1):
+        method, arguments = pickle.load(requests)
         pickle.dump(getattr(recognizer, method)(*arguments), answers)
         answers.flush()
