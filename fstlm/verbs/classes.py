@@ -142,6 +142,12 @@ def save_apart(
 
     if not isinstance(model, ClassModel):
         raise wrong_kind(model, "a class model", "train it with --classes, or give its --classes")
+    if (
+        class_path is not None
+        and path != files.STANDARD
+        and Path(path).resolve() == Path(class_path).resolve()
+    ):
+        raise FstlmError("is named for both the n-gram and the classes", Place(files.name_of(path)))
 
     def with_shared_labels(network: Network) -> Network:
         labels = model.vocabulary.ids(network.vocabulary).take(network.words)

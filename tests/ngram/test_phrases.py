@@ -22,7 +22,7 @@ def test_pairs_are_joined_from_the_left_and_within_sentences():
 
 def test_phrases_of_words_and_classes_lower_perplexity_per_word():
     train, test, classes = requests(0, 200), requests(1, 100), {"city": ["oslo", "rome", "new york"]}
-    model = fstlm.phrases(train, classes=classes, order=2)
+    model = fstlm.phrases(train, classes=classes, order=2, tries=15)
     plain, phrased = (fstlm.score(one, test) for one in (fstlm.train(train, classes=classes, order=2), model))
     assert any("$city" in phrase for phrase in phrases_in(model.classes))
     assert phrased.words == plain.words and phrased.perplexity < 0.97 * plain.perplexity
@@ -33,7 +33,7 @@ def test_phrases_of_words_and_classes_lower_perplexity_per_word():
 def test_the_command_lists_the_phrases(cli, write, tmp_path):
     text, dev = (write(f"{seed}.txt", "\n".join(requests(seed, 100))) for seed in (0, 1))
     model, listed = tmp_path / "m.fstlm", tmp_path / "phrases.txt"
-    cli("phrases", text, "--dev", dev, "--order", 2, "-o", model, "--write-phrases", listed)
+    cli("phrases", text, "--dev", dev, "--order", 2, "--tries", 5, "-o", model, "--write-phrases", listed)
     assert listed.read_text().splitlines() == phrases_in(fstlm.load(model).classes) != []
     assert "too few sentences" in cli("phrases", write("one.txt", "a\n"), status=1).stderr
 

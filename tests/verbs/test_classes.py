@@ -83,6 +83,11 @@ def test_a_model_written_apart_reads_back(call, tmp_path, names):
     assert probabilities(with_classes(model, classes), ["call front desk"]) == pytest.approx([0.375], 1e-4)
 
 
+def test_the_two_parts_cannot_share_a_file(call, tmp_path):
+    with pytest.raises(FstlmError, match="named for both"):
+        fstlm.save(call, tmp_path / "m.arpa", write_classes=tmp_path / "m.arpa")
+
+
 def test_openfst_replaces_the_nonterminals(call, tmp_path):
     import pynini
 
