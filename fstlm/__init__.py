@@ -39,6 +39,8 @@ _HOMES = {
     "verbs.inspection": "info check",
     "verbs.writing": "coverage weigh draw",
     "verbs.workshop": "mix prune vocab boost",
+    "verbs.mixture": "mixture",
+    "verbs.classes": "as_classes with_classes",
     "verbs.phrases": "phrases",
     "verbs.selection": "select",
     "verbs.composition": "compose combine epsilon_error",

@@ -34,6 +34,7 @@ def read_classes(inputs: Inputs, path: str | None) -> Any:
 @options.classes
 @_class_rules
 @options.memory
+@options.scheduler
 @options.loading()
 def count(inputs: Inputs, sources: tuple[str, ...], output: str, vocab: str | None, **settings: Any) -> None:
     """Count the n-grams of texts, grammars and count files.
@@ -69,6 +70,7 @@ def count(inputs: Inputs, sources: tuple[str, ...], output: str, vocab: str | No
 )
 @options.words
 @options.memory
+@options.scheduler
 @options.loading()
 def train(
     inputs: Inputs,

@@ -26,6 +26,7 @@ from fstlm.text import files
 )
 @options.order
 @options.memory
+@options.scheduler
 @options.loading()
 def select(inputs: Inputs, pool: tuple[str, ...], output: str, model: str | None, **settings: Any) -> None:
     """Pick the lines of a large text that suit a domain.

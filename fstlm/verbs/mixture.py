@@ -19,8 +19,7 @@ from fstlm.text.corpus import Corpus
 from fstlm.text.vocabulary import Vocabulary
 from fstlm.verbs import stored
 from fstlm.verbs.loading import as_model, as_source, as_text, as_vocabulary, check_case, name_of
-from fstlm.verbs.training import Pool, checked_weights, dev_corpus, pool_counts
-from fstlm.verbs.training import _checked as checked_worth
+from fstlm.verbs.training import Pool, checked_weights, checked_worth, dev_corpus, pool_counts
 from fstlm.wfst.network import Network
 
 _LEAST_WEIGHT = 1e-4  # tuning never takes a component's words out of the mixture

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fstlm.base import parallel, progress
+from fstlm.base import progress
 from fstlm.base.arrays import Array
 from fstlm.base.errors import FstlmError, Place
 from fstlm.base.workspace import Workspace
@@ -76,6 +76,7 @@ def select(
     dev: Any = None,
     order: int = 3,
     memory: int | str | None = None,
+    scheduler: str | None = None,
 ) -> Selection:
     """The lines of the pool's texts that are most `like` a seed text, model or grammar.
 
@@ -87,7 +88,7 @@ def select(
         raise FstlmError("select needs a pool, and something to look for", remedy="give --like or --keywords")
     if keep is not None and keep < 1:
         raise FstlmError(f"cannot keep {keep} lines", remedy="give a number above zero")
-    texts, workspace = list(map(as_text, pool)), Workspace(memory)
+    texts, workspace = list(map(as_text, pool)), Workspace(memory, scheduler)
     like = None if like is None else as_source(like)
     keywords = None if keywords is None else as_grammar(keywords)
     dev = None if dev is None else as_text(dev)
@@ -151,7 +152,7 @@ def _ranked(lines: LinePool, grader: Grader, workspace: Workspace) -> Ranking:
                 advance(len(block))
                 yield block
 
-        return Ranking(lines, list(map(workspace.keep, parallel.stream(grader, blocks(), workspace.threads))))
+        return Ranking(lines, list(map(workspace.keep, workspace.shards(grader, blocks()))))
 
 
 def _tuned_amount(

@@ -32,17 +32,18 @@ def count(
     vocab: Any = None,
     worth: float | None = None,
     memory: int | str | None = None,
+    scheduler: str | None = None,
     classes: Any = None,
     class_rules: Sequence[str] = (),
 ) -> Counts:
     """N-gram counts. Grammars alone give the counts expected in one sentence, unless `worth` says more."""
-    workspace = Workspace(memory)
+    workspace = Workspace(memory, scheduler)
     if classes is not None or class_rules:
         from fstlm.verbs.class_training import tag_sources
 
         sources, vocab, _ = tag_sources(sources, classes, class_rules, "given", vocab, order, workspace)
     pool = pool_counts(sources, order, weights, vocab, workspace)
-    return pool.at(_checked(worth) or (1 if pool.only_grammars else pool.default_worth()))
+    return pool.at(checked_worth(worth) or (1 if pool.only_grammars else pool.default_worth()))
 
 
 def train(
@@ -56,6 +57,7 @@ def train(
     worth: float | None = None,
     dev: Any = None,
     memory: int | str | None = None,
+    scheduler: str | None = None,
     classes: Any = None,
     class_rules: Sequence[str] = (),
     member_weights: str = "auto",
@@ -67,7 +69,7 @@ def train(
     one for all orders above the first. With `classes`, or `class_rules` of a grammar, it is a ClassModel.
     """
     smoother_named(smoothing)
-    workspace = Workspace(memory)
+    workspace = Workspace(memory, scheduler)
     cutoffs = np.atleast_1d(min_count).tolist()
     cutoffs = [1, *cutoffs] if len(cutoffs) == 1 and order > 1 else cutoffs
     loaded, dev = tuple(map(as_source, sources)), None if dev is None else as_text(dev)
@@ -89,7 +91,7 @@ def train(
         model = estimate(counts, smoothing, cutoffs[1:], closed, workspace)
         return model if classes is None else class_model(model, counts, classes)
 
-    if _checked(worth) is None and pool.grammars is not None and dev is not None:
+    if checked_worth(worth) is None and pool.grammars is not None and dev is not None:
         held_out = dev_corpus(dev)
         worth = best_worth(lambda worth: Score.of(model_at(worth), held_out).perplexity, pool.default_worth())
         progress.note(f"a grammar is worth {worth:,.0f} sentences, tuned on {dev.name}")
@@ -172,7 +174,7 @@ def checked_weights(weights: Sequence[float] | None, count: int) -> list[float]:
     return weights
 
 
-def _checked(worth: float | None) -> float | None:
+def checked_worth(worth: float | None) -> float | None:
     if worth is not None and not 0 < worth < 1e15:
         raise FstlmError(f"a grammar cannot be worth {worth:g} sentences", remedy="give a number above zero")
     return worth

@@ -44,3 +44,12 @@ def test_a_cluster_gives_the_same_bytes_though_a_worker_is_killed(cluster, write
     fstlm.save(fstlm.train(*sources, scheduler=local.scheduler_address), tmp_path / "cluster.arpa")
     assert workers[0].wait(10) != 0
     assert (tmp_path / "cluster.arpa").read_bytes() == (tmp_path / "local.arpa").read_bytes()
+
+
+def test_a_cluster_selects_the_same_lines(cluster, write, cli):
+    rng = random.Random(0)
+    pool = [write(f"{n}.txt", "\n".join(reference.random_corpus(rng, 300, words=50))) for n in range(3)]
+    command = ["select", *pool, "--like", write("seed.txt", "w7 w8\nw9 w7\n"), "--keep", "20"]
+    selected = cli(*command).stdout
+    assert selected.count("\n") == 20
+    assert cli(*command, "--scheduler", cluster[0].scheduler_address).stdout == selected
