@@ -70,6 +70,8 @@ class Turn:
             if not isinstance(hyps, list):
                 raise FstlmError("hyps must be a list", place)
             turn.hyps = [_hypothesis(one, place, reading) for one in hyps]
+            if len(set(map(_has_score, hyps))) > 1:  # a missing score is 0, which would beat all the others
+                raise FstlmError("some hypotheses have a score and some have none", place, "give each one")
         return turn
 
     def to_json(self) -> Fields:
@@ -83,6 +85,10 @@ class Turn:
         """A relative path starts from the folder of the file that the turn came from."""
         folder = os.path.dirname(self.place.file) if self.place else ""
         return None if self.audio is None else os.path.join(folder, self.audio)
+
+
+def _has_score(record: Any) -> bool:
+    return isinstance(record, dict) and any(record.get(name) is not None for name in ("score", "am", "lm"))
 
 
 def _hypothesis(record: Any, place: Place | None, reading: Reading) -> Hypothesis:
@@ -99,21 +105,29 @@ def _hypothesis(record: Any, place: Place | None, reading: Reading) -> Hypothesi
 
 
 def read(path: FilePath, reading: Reading) -> list[Turn]:
-    """JSON Lines, or a spreadsheet whose header names the fields."""
-    if files.extension(path) in (".csv", ".tsv") or not reading.head(path).lstrip().startswith("{"):
+    """JSON Lines, one JSON array, or a spreadsheet whose header names the fields."""
+    name, start = files.name_of(path), "".join(reading.head(path).split(maxsplit=2)[:2])
+    if files.extension(path) in (".csv", ".tsv") or not start.startswith(("{", "[{")):
         return list(_from_table(path, reading))
-    name, turns = files.name_of(path), []
-    for first_line, block in reading.blocks(path):
-        for line, text in enumerate(block.split("\n"), first_line):
-            if text.strip():
-                try:
-                    record = json.loads(text, strict=False)
-                except (ValueError, RecursionError) as error:
-                    cause = f"this is not JSON: {getattr(error, 'msg', 'it is too deep or too long').lower()}"
-                    place = Place(name, line, getattr(error, "colno", None))
-                    raise FstlmError(cause, place, "write one whole turn on each line") from error
-                turns.append(Turn.from_json(record, Place(name, line), reading))
-    return turns
+    if start.startswith("["):
+        records = enumerate(_parsed(reading.text(path), name, 1), 1)
+        numbered = ({"id": number, **one} if isinstance(one, dict) else one for number, one in records)
+        return [Turn.from_json(record, Place(name), reading) for record in numbered]
+    return [
+        Turn.from_json(_parsed(text, name, line), Place(name, line), reading)
+        for first_line, block in reading.blocks(path)
+        for line, text in enumerate(block.split("\n"), first_line)
+        if text.strip()
+    ]
+
+
+def _parsed(text: str, name: str, first_line: int) -> Any:
+    try:
+        return json.loads(text, strict=False)
+    except (ValueError, RecursionError) as error:
+        cause = f"this is not JSON: {getattr(error, 'msg', 'it is too deep or too long').lower()}"
+        place = Place(name, first_line + getattr(error, "lineno", 1) - 1, getattr(error, "colno", None))
+        raise FstlmError(cause, place, "write one whole turn on each line") from error
 
 
 def _from_table(path: FilePath, reading: Reading) -> Iterator[Turn]:

@@ -192,3 +192,13 @@ def test_a_model_is_checked_against_a_dictionary(write):
     (finding,) = fstlm.check(fstlm.train(SENTENCES), dictionary=dictionary)
     assert finding.severity == "error"
     assert finding.problem.cause.endswith(": off on")
+
+
+def test_turns_may_be_one_json_array(write):
+    turns = fstlm.load(write("t.json", '[\n  {"ref": "yes"},\n  {"id": "b", "ref": "no"}\n]'))
+    assert [(turn.id, turn.ref) for turn in turns] == [(1, "yes"), ("b", "no")]
+
+
+def test_a_hypothesis_without_a_score_does_not_beat_those_with_one(write):
+    with pytest.raises(fstlm.FstlmError, match=":1: some hypotheses have a score"):
+        fstlm.load(write("t.jsonl", '{"hyps": [{"text": "a", "score": -1}, {"text": "b", "score": null}]}'))
