@@ -18,7 +18,9 @@ WORD_PENALTY = math.log(0.65)  # PocketSphinx's own
 _SCORE_SHIFT = 1024  # searches hold their scores divided by this
 _MODEL_SETTINGS = {"beam": 1e-48, "pbeam": 1e-48, "wbeam": 7e-29, "lw": 6.5}
 # A grammar has no backoff to recover by, so the default beams lose every complete sentence too often.
-_GRAMMAR_BEAMS = {"beam": 1e-80, "pbeam": 1e-80, "wbeam": 1e-60}
+_GRAMMAR_SETTINGS = _MODEL_SETTINGS | {"beam": 1e-80, "pbeam": 1e-80, "wbeam": 1e-60}
+# Building a grammar's lattice is quadratic in its word ends, so a second search keeps fewer of them.
+_LATTICE_BEAM = {"wbeam": 1e-40}
 
 
 class Segment(NamedTuple):
@@ -34,6 +36,8 @@ class Recognizer:
     def __init__(self) -> None:
         self.library = import_extra("pocketsphinx", "pocketsphinx")
         self.decoder: Any = None
+        self.grammar_weights: dict[str, float] = {}
+        self.narrowed = ""  # the grammar that the search "narrow" holds
 
     def start(self, acoustic_model: str, dictionary: str, comparable: bool) -> int:
         """Returns the sample rate. `comparable` scores every senone, so that searches share one scale."""
@@ -53,14 +57,11 @@ class Recognizer:
 
     def load(self, path: str, lm_weight: float) -> None:
         """An FSG or an ARPA file, as a search that is named by its path."""
-        is_grammar = path.endswith(".fsg")
-        for name, value in ({**_GRAMMAR_BEAMS, "lw": lm_weight} if is_grammar else _MODEL_SETTINGS).items():
-            self.decoder.config[name] = value
-        if is_grammar:
-            with open(path, "rb") as file:
-                ends = re.findall(rb"^(?:START|FINAL)_STATE (\d+)", file.read(200), re.MULTILINE)
-            self._add_grammar(path, self.decoder.read_fsg(path), map(int, ends))
+        if path.endswith(".fsg"):
+            self.grammar_weights[path] = lm_weight
+            self._load_grammar(path, path, _GRAMMAR_SETTINGS)
         else:
+            self._configure(_MODEL_SETTINGS)
             self.decoder.add_lm_file(path, path)
 
     def unload(self, path: str) -> None:
@@ -68,20 +69,36 @@ class Recognizer:
 
     def search(self, path: str, samples: bytes, lattice_path: str | None) -> list[Segment] | None:
         """The words and fillers of the best path, if one reached the end. Writes the lattice, if any."""
-        self.decoder.activate_search(path)
-        segments = self._segments(samples)
-        if segments is not None and lattice_path and (lattice := self.decoder.get_lattice()):
+        best = self._segments(path, samples)
+        if best is None or lattice_path is None:
+            return best
+        if path in self.grammar_weights:
+            if self.narrowed != path:
+                self._load_grammar("narrow", path, _GRAMMAR_SETTINGS | _LATTICE_BEAM)
+                self.narrowed = path
+            narrow = self._segments("narrow", samples) or []
+            if [one.name for one in narrow] != [one.name for one in best]:
+                self._run(path, samples)
+        if lattice := self.decoder.get_lattice():
             lattice.write_htk(lattice_path)
-        return segments
+        return best
 
     def align(self, texts: list[str], samples: bytes) -> list[list[Segment] | None]:
         """The best phones of a free loop, and then the phones of each text."""
-        self.decoder.config["lw"] = _MODEL_SETTINGS["lw"]
-        for name, value in _GRAMMAR_BEAMS.items():
-            self.decoder.config[name] = value
+        self._configure(_GRAMMAR_SETTINGS)
         self.decoder.add_allphone_file("phones", None)
-        self.decoder.activate_search("phones")
-        return [self._segments(samples), *(self._phones(text, samples) for text in texts)]
+        return [self._segments("phones", samples), *(self._phones(text, samples) for text in texts)]
+
+    def _configure(self, settings: dict[str, float]) -> None:
+        """For the searches that are added next."""
+        for name, value in settings.items():
+            self.decoder.config[name] = value
+
+    def _load_grammar(self, name: str, path: str, settings: dict[str, float]) -> None:
+        self._configure(settings | {"lw": self.grammar_weights[path]})
+        with open(path, "rb") as file:
+            ends = re.findall(rb"^(?:START|FINAL)_STATE (\d+)", file.read(200), re.MULTILINE)
+        self._add_grammar(name, self.decoder.read_fsg(path), map(int, ends))
 
     def _add_grammar(self, name: str, grammar: Any, ends: Iterable[int]) -> None:
         """Silence at either end is free, as in a model's search. Otherwise words are made up to fill it."""
@@ -93,19 +110,18 @@ class Recognizer:
         arcs = [(state, state + 1, 1.0, word) for state, word in enumerate(text.split() or ["<sil>"])]
         try:
             self._add_grammar("text", self.decoder.create_fsg("text", 0, len(arcs), arcs), (0, len(arcs)))
-            self.decoder.activate_search("text")
-            if self._segments(samples) is None:
+            if self._segments("text", samples) is None:
                 return None
             self.decoder.set_alignment()
-            self._run(samples)  # hyp() would now crash
+            self._run(None, samples)  # hyp() would now crash
         except RuntimeError:
             return None
         unit = _SCORE_SHIFT * math.log(self.decoder.config["logbase"])
         phones = self.decoder.get_alignment().phones()
         return [Segment(phone.name, phone.start, phone.duration, phone.score * unit) for phone in phones]
 
-    def _segments(self, samples: bytes) -> list[Segment] | None:
-        self._run(samples)
+    def _segments(self, search: str, samples: bytes) -> list[Segment] | None:
+        self._run(search, samples)
         found = [
             Segment(one.word, one.start_frame, one.end_frame + 1 - one.start_frame, _score(one.ascore))
             for one in self.decoder.seg() or ()
@@ -113,7 +129,9 @@ class Recognizer:
         ]
         return found or None
 
-    def _run(self, samples: bytes) -> None:
+    def _run(self, search: str | None, samples: bytes) -> None:
+        if search:
+            self.decoder.activate_search(search)
         self.decoder.reinit_feat()  # or the noise estimate carries over from the turn before
         self.decoder.start_utt()
         self.decoder.process_raw(samples, full_utt=True)

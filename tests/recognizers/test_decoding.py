@@ -161,7 +161,7 @@ def test_silence_and_recordings_of_no_length(wav, grammar, library, tmp_path):
 def test_a_crash_costs_one_turn(wav, grammar, monkeypatch, caplog):
     crashing = (
         "import os; from fstlm.recognizers import sphinx; run = sphinx.Recognizer._run;"
-        "sphinx.Recognizer._run = lambda self, raw: run(self, raw) if len(raw) > 40000 else os._exit(9);"
+        "sphinx.Recognizer._run = lambda *given: run(*given) if len(given[-1]) > 40000 else os._exit(9);"
     )
     monkeypatch.setattr(workers, "_PROGRAM", crashing + workers._PROGRAM)
     caplog.set_level("INFO", "fstlm")
