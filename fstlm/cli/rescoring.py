@@ -66,9 +66,9 @@ def tune(
 
     def lists(path: str) -> Any:
         turns = formats.read_lists(path, inputs.format, inputs.reading, nbest=count, **settings)
-        return (
-            pairing.with_references(pairing.Results(path, turns), references).turns if references else turns
-        )
+        if references is None or all(turn.ref is not None for turn in turns):
+            return turns
+        return pairing.with_references(pairing.Results(path, turns), references).turns
 
     models, lessons = list(map(inputs.other, lm)), lists(confusions) if confusions else None
     rescorer = fstlm.tune(lists(dev), models, confusions=lessons, grammar=inputs.other(grammar))

@@ -1,13 +1,13 @@
 """The sentences that rescoring chooses from: the lists' own, and the best paths of list ∘ confusions."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from fstlm.base.arrays import Array, offsets_of, ranges, sort_order
-from fstlm.base.hashing import distinct
-from fstlm.rescore.confusions import Confusions, phrase_hashes
-from fstlm.rescore.lists import Groups, Lists, heaviest
+from fstlm.rescore.confusions import Confusions
+from fstlm.rescore.lists import Groups, Lists, distinct_sentences, heaviest
 from fstlm.text.corpus import Corpus
 
 MOST_EDITS = 3  # in one hypothesis
@@ -37,7 +37,7 @@ class Candidates:
         rows = np.arange(len(lists.scores))
         return cls(lists, lists.groups, lists.sentences, rows, np.log(lists.posteriors))
 
-    @property
+    @cached_property
     def is_new(self) -> Array:
         return self.groups.places >= self.lists.groups.sizes.take(self.groups.owners)
 
@@ -46,8 +46,7 @@ def _rewritten(lists: Lists, confusions: Confusions) -> Candidates:
     edits = _Edits(lists, confusions)
     hyps, paths, shares = edits.best_paths()
     sentences, owners = edits.applied(hyps, paths), lists.groups.owners.take(hyps)
-    hashes = phrase_hashes(sentences.tokens, sentences.offsets[:-1], sentences.lengths)
-    examples, texts = distinct(hashes + owners.astype(np.uint64))
+    examples, texts = distinct_sentences(sentences, owners)
     totals = np.bincount(texts, shares)
     own = np.arange(len(lists.scores))  # the first paths have no edit
     is_new = np.ones(len(examples), bool)

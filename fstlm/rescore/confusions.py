@@ -11,10 +11,10 @@ from functools import cached_property
 import numpy as np
 
 from fstlm.base.arrays import Array, changes, group_rows, offsets_of, ranges
-from fstlm.base.hashing import KeyIndex, distinct, hash_spans
+from fstlm.base.hashing import KeyIndex, distinct
 from fstlm.base.parallel import blocks
 from fstlm.rescore.alignment import Edits, spell
-from fstlm.rescore.lists import Lists, heaviest
+from fstlm.rescore.lists import Lists, heaviest, phrase_hashes
 from fstlm.text.corpus import Corpus
 from fstlm.text.store import Record
 from fstlm.text.vocabulary import END, UNKNOWN, Vocabulary
@@ -147,10 +147,6 @@ def learn_confusions(lists: Lists, refs: Corpus, states: tuple[str, ...]) -> Con
         said.take(kept),
         odds.take(kept).astype(np.float32),
     )
-
-
-def phrase_hashes(tokens: Array, starts: Array, lengths: Array) -> Array:
-    return hash_spans(tokens.tobytes(), starts * tokens.itemsize, lengths * tokens.itemsize)
 
 
 def _distinct_phrases(corpus: Corpus, starts: Array, lengths: Array) -> tuple[Corpus, Array]:

@@ -33,14 +33,14 @@ class Evidence:
     weights: Array  # a row for each cue
 
     @classmethod
-    def from_record(cls, record: Record) -> "Evidence":
-        known = Vocabulary.from_record(record["vocabulary"]), tuple(record["states"])
-        return cls(*known, KeyIndex(record["keys"], record["table"]), record["columns"], record["weights"])
+    def from_record(cls, record: Record, vocabulary: Vocabulary, states: tuple[str, ...]) -> "Evidence":
+        cues = KeyIndex(record["keys"], record["table"])
+        return cls(vocabulary, states, cues, record["columns"], record["weights"])
 
     def to_record(self) -> Record:
-        known = {"vocabulary": self.vocabulary.to_record(), "states": self.states}
+        """Without the words and the states, which are stored with the confusions."""
         cues = {"keys": self.cues.keys, "table": self.cues.table}
-        return {**known, **cues, "columns": self.columns, "weights": self.weights}
+        return {**cues, "columns": self.columns, "weights": self.weights}
 
     def support(self, candidates: Candidates) -> tuple[Array, Array]:
         """How many of each candidate's different words are expected to be right: by the list's posteriors,
@@ -75,24 +75,24 @@ def learn_evidence(lists: Lists, refs: Corpus, states: tuple[str, ...]) -> Evide
     from scipy.sparse import csr_array
 
     size, count = len(refs.vocabulary), len(refs)
-    rows, words = _different_words(refs)
-    frequencies = np.bincount(words, minlength=size) * (np.arange(size) != UNKNOWN)
-    modeled = _commonest(frequencies, _LEAST_WORD_COUNT, _MOST_WORDS)
-    columns = np.full(size, -1, np.int32)
-    columns[modeled] = np.arange(len(modeled))
-    said = csr_array((np.ones(len(rows), np.float32), (rows, words)), (count, size))[:, modeled]
-
     holders, keys, values = _cues(lists, refs.vocabulary, states)
     examples, cues = distinct(keys)
     uses = np.bincount(cues)
     uses[cues[keys >> 32 == _ALWAYS]] = count + _LEAST_CUE_COUNT  # so that it is kept, and comes first
     kept = _commonest(uses, _LEAST_CUE_COUNT, _MOST_CUES)
     inputs = csr_array((values, (holders, cues)), (count, len(examples)))[:, kept]
-    is_word = keys >> 32 == _WORD
-    heard = csr_array((values[is_word], (holders[is_word], keys[is_word] & 0xFFFFFFFF)), (count, size))
-    heard = heard[:, modeled] * np.float32(_TRUST)
 
-    biases = np.log(0.4 * frequencies.take(modeled) / count, dtype=np.float32)
+    is_word, (rows, words) = keys >> 32 == _WORD, _different_words(refs)
+    heard = csr_array((values[is_word], (holders[is_word], keys[is_word] & 0xFFFFFFFF)), (count, size))
+    said = csr_array((np.ones(len(rows), np.float32), (rows, words)), (count, size))
+    times_said, times_heard = said.sum(axis=0), heard.power(2).sum(axis=0)
+    frequencies = np.maximum(times_said, times_heard) * (np.arange(size) != UNKNOWN)
+    modeled = _commonest(frequencies, _LEAST_WORD_COUNT, _MOST_WORDS)
+    columns = np.full(size, -1, np.int32)
+    columns[modeled] = np.arange(len(modeled))
+    heard, said = heard[:, modeled] * np.float32(_TRUST), said[:, modeled]
+
+    biases = np.log(0.4 * (times_said.take(modeled) + 0.5) / count, dtype=np.float32)
     weights = np.zeros((len(kept), len(modeled)), np.float32)
     squares = np.full_like(weights, 0.1)
     rng = np.random.default_rng(0)

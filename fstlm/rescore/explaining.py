@@ -18,7 +18,7 @@ def explanations(
     models: Sequence[Any],
     grammar_for: GrammarFor,
 ) -> list[Record]:
-    """For each of the rows, its weighted `features`, and its `parse` by classes and grammar if there are any."""
+    """For each row, its weighted `features`, and its `parse` if there are classes or a grammar."""
     from fstlm.grammar.parsing import parses
 
     sentences = candidates.sentences.take(rows)

@@ -24,7 +24,7 @@ def posterior_scale(groups: Groups, scores: Array, errors: Array) -> float:
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """Candidates with their word errors and features. The first feature is a log posterior, and is trusted."""
+    """Candidates with their word errors and features. The first feature is a log posterior."""
 
     groups: Groups
     errors: Array
@@ -76,6 +76,6 @@ class Problem:
         errors = np.zeros(len(folds), int)
         for fold in np.unique(folds):
             others = (folds != fold).take(self.groups.owners)
-            weights = (self.where(others) if others.any() else self).fit(least)
+            weights = self.where(others).fit(least)
             errors[folds == fold] = self.errors_with(weights)[folds == fold]
         return errors

@@ -1,7 +1,7 @@
 """N-best lists as arrays, and what is done to all lists at once."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 from typing import TypeVar
@@ -10,6 +10,7 @@ import numpy as np
 
 from fstlm.base.arrays import Array, changes, offsets_of, sort_order
 from fstlm.base.errors import FstlmError
+from fstlm.base.hashing import distinct, hash_spans
 from fstlm.text.corpus import Corpus
 from fstlm.text.turns import Turn
 from fstlm.text.vocabulary import UNKNOWN, Vocabulary
@@ -18,6 +19,7 @@ Item = TypeVar("Item")
 
 LARGEST_SCORE = 1e30  # stands for infinity, so that differences and totals stay numbers
 LEAST_LOG_POSTERIOR = -30.0
+_SPREAD = np.uint64(0x9E3779B97F4A7C15)
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,6 +72,16 @@ def heaviest(owners: Array, weights: Array, most: int) -> Array:
     return order[kept]
 
 
+def phrase_hashes(tokens: Array, starts: Array, lengths: Array) -> Array:
+    return hash_spans(tokens.tobytes(), starts * tokens.itemsize, lengths * tokens.itemsize)
+
+
+def distinct_sentences(sentences: Corpus, owners: Array) -> tuple[Array, Array]:
+    """One row for each different pair of sentence and owner, and each row's number among those."""
+    hashes = phrase_hashes(sentences.tokens, sentences.offsets[:-1], sentences.lengths)
+    return distinct(hashes + owners.astype(np.uint64) * _SPREAD)
+
+
 def batches(items: Sequence[Item], sizes: Sequence[int], size: int) -> list[Sequence[Item]]:
     """Consecutive items whose sizes add up to about `size`."""
     firsts = np.flatnonzero(changes(offsets_of(np.array(sizes, int))[:-1] // size)).tolist()
@@ -97,9 +109,6 @@ class Lists:
         groups = Groups(np.array([len(turn.hyps or ()) for turn in turns], int))
         return cls(turns, groups, sentences, _finite([hyp.score for hyp in hyps]), scale)
 
-    def scaled(self, scale: float) -> "Lists":
-        return replace(self, scale=scale)
-
     @cached_property
     def posteriors(self) -> Array:
         return self.groups.posteriors(self.scale * self.scores)
@@ -108,9 +117,9 @@ class Lists:
     def states(self) -> list[str | None]:
         return [turn.state for turn in self.turns]
 
-    def state_numbers(self, known: Sequence[str]) -> Array:
+    def state_numbers(self, known: Sequence[str | None]) -> Array:
         """Each list's state as a position in `known` counted from 1, or 0."""
-        numbers: dict[str | None, int] = {state: number for number, state in enumerate(known, 1)}
+        numbers = {state: number for number, state in enumerate(known, 1)}
         return np.array([numbers.get(state, 0) for state in self.states], int)
 
     def has(self, part: str) -> bool:

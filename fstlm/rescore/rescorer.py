@@ -3,7 +3,7 @@
 import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Any
 
 import numpy as np
@@ -30,7 +30,7 @@ from fstlm.verbs.loading import as_grammar, as_model, as_source, as_turns, name_
 from fstlm.wfst.lattice import Lattice
 from fstlm.wfst.network import Network
 
-BATCH = 4_000  # hypotheses
+_BATCH = 4_000  # hypotheses
 _SHOWN = 10  # a new sentence is listed if it is among this many best
 _WHOLE_SENTENCE = ("rank", "grammar", "confusions")  # features that no lattice can carry
 
@@ -41,7 +41,7 @@ class Rescorer:
 
     weights: dict[str, float]  # by feature
     models: tuple[LanguageModel, ...] = ()
-    grammars: dict[str | None, Network] = field(default_factory=dict)  # by state; None stands for any other
+    grammars: dict[str | None, Network] = field(default_factory=dict)  # by state, and whole under None
     confusions: Confusions | None = None  # in use if `confusions` has a weight
     evidence: Evidence | None = None
     scale: float = 1.0  # turns the recognizer's scores into log posteriors
@@ -72,12 +72,14 @@ class Rescorer:
 
     @classmethod
     def from_record(cls, record: Record) -> "Rescorer":
+        confusions, evidence = record["confusions"], record["evidence"]
+        confusions = confusions and Confusions.from_record(confusions)
         return cls(
             {name: float(weight) for name, weight in record["weights"].items()},
             tuple(map(stored.from_record, record["models"])),
             {state: network_from_record(network) for state, network in record["grammars"]},
-            record["confusions"] and Confusions.from_record(record["confusions"]),
-            record["evidence"] and Evidence.from_record(record["evidence"]),
+            confusions,
+            evidence and Evidence.from_record(evidence, confusions.vocabulary, confusions.states),
             record["scale"],
             record["sharpness"],
         )
@@ -106,15 +108,18 @@ class Rescorer:
 
     def rescore_turns(self, turns: Sequence[Turn], explain: bool = False, grammar: Any = None) -> list[Turn]:
         """New turns in the same order. A `grammar` gives the parses, in place of the states' own."""
-        heard = [turn for turn in turns if turn.hyps]
-        parts = batches(heard, [len(turn.hyps or ()) for turn in heard], BATCH)
-        ranked: list[list[Hypothesis]] = []
-        with progress.task("Rescoring", len(heard)) as advance:
-            for lists in parallel.stream(lambda part: list(self._ranked(part, explain, grammar)), parts):
-                ranked += lists
-                advance(len(lists))
-        ranked.reverse()
-        return [replace(turn, hyps=ranked.pop()) if turn.hyps else turn for turn in turns]
+        # With each state's turns together, a batch needs few models and grammars.
+        rows = sorted(
+            (row for row, turn in enumerate(turns) if turn.hyps), key=lambda row: turns[row].state or ""
+        )
+        parts = in_batches([turns[row] for row in rows])
+        ranked = parallel.stream(lambda part: self._ranked(part, explain, grammar), parts)
+        results = list(turns)
+        with progress.task("Rescoring", len(rows)) as advance:
+            for row, hyps in zip(rows, chain.from_iterable(ranked)):
+                results[row] = replace(turns[row], hyps=hyps)
+                advance(1)
+        return results
 
     def rescore_lattices(self, given: Sequence[Lattice]) -> list[Lattice]:
         if lost := [name for name in _WHOLE_SENTENCE if name in self.weights]:
@@ -130,7 +135,9 @@ class Rescorer:
 
     def grammar_for(self, state: str | None) -> Network | None:
         if self.grammars:
-            return self.grammars.get(state, self.grammars.get(None))
+            from fstlm.dialogue.induction import network_for
+
+            return network_for(self.grammars, state)
         own = (model.grammar_for(state) for model in self.models if hasattr(model, "grammar_for"))
         return next(filter(None, own), None)
 
@@ -146,9 +153,9 @@ class Rescorer:
             if name in names
         }
         values = {name: scores.take(candidates.sources) for name, scores in own.items()}
-        values |= {"words": candidates.sentences.lengths, **features.of_models(self.models, candidates)}
-        if "grammar" in names:
-            values["grammar"] = features.in_grammar(self.grammar_for, candidates)
+        values |= features.of_sentences(
+            candidates, self.models, self.grammar_for if "grammar" in names else None
+        )
         if confusions and self.evidence:
             values |= {"confusions": candidates.log_shares, "rewritten": candidates.is_new}
             values["heard"], values["said"] = self.evidence.support(candidates)
@@ -177,6 +184,10 @@ class Rescorer:
                 hyp.extra |= more
         bounds = groups.owners.take(rows).searchsorted(np.arange(len(turns) + 1)).tolist()
         return (hyps[first:stop] for first, stop in pairwise(bounds))
+
+
+def in_batches(turns: Sequence[Turn]) -> list[Sequence[Turn]]:
+    return batches(turns, [len(turn.hyps or ()) for turn in turns], _BATCH)
 
 
 def _rescored(source: Hypothesis, total: float, new_text: str | None) -> Hypothesis:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from fstlm.base import parallel, progress
-from fstlm.base.arrays import Array, sort_order
+from fstlm.base.arrays import Array
 from fstlm.base.errors import FstlmError, Place
 from fstlm.rescore import features, lattices
 from fstlm.rescore.alignment import distances, spell
@@ -16,8 +16,8 @@ from fstlm.rescore.confusions import learn_confusions
 from fstlm.rescore.evidence import learn_evidence
 from fstlm.rescore.features import numbered
 from fstlm.rescore.fitting import Problem, posterior_scale
-from fstlm.rescore.lists import LEAST_LOG_POSTERIOR, Groups, Lists, batches
-from fstlm.rescore.rescorer import BATCH, Rescorer, as_models, as_results, check_case_of
+from fstlm.rescore.lists import LEAST_LOG_POSTERIOR, Groups, Lists
+from fstlm.rescore.rescorer import Rescorer, as_models, as_results, check_case_of, in_batches
 from fstlm.text.corpus import Corpus
 from fstlm.text.turns import Turn
 from fstlm.verbs.loading import as_grammar
@@ -38,6 +38,8 @@ def tune(dev: Any, lm: Any = (), *, confusions: Any = None, grammar: Any = None)
     """
     turns, models = _transcribed(dev), as_models(lm)
     lessons = None if confusions is None else _transcribed(confusions)
+    if len(turns) < _FOLDS:
+        raise FstlmError(f"tuning needs at least {_FOLDS} turns", remedy="a few hundred give sound weights")
     if not models and lessons is None and grammar is None:
         raise FstlmError("there is nothing to tune", remedy="give --lm MODEL, or --confusions TURNS")
     check_case_of(turns, models)
@@ -58,13 +60,13 @@ def tune(dev: Any, lm: Any = (), *, confusions: Any = None, grammar: Any = None)
         for name, trial in choices.items():
             if _is_no_worse(trial.held_out_errors, errors):
                 chosen, errors = trial, trial.held_out_errors
-            elif trial is not plain or chosen is None and lessons is None:
+            elif trial is not plain or lessons is None:
                 progress.note(f"{name} do not clearly help on dev, so they are not used")
         rescorer = tuner.fitted(rescorer, chosen) if chosen else rescorer
     words = max(Corpus.of(turn.ref or "" for turn in turns).lengths.sum(), 1)
     before, after = (100 * part.sum() / words for part in (own_errors, errors))
     progress.note(f"word error on dev: {before:.2f}% before, {after:.2f}% after (cross-validated)")
-    return rescorer if "said" in rescorer.weights else replace(rescorer, evidence=None)
+    return rescorer if "confusions" in rescorer.weights else replace(rescorer, evidence=None)
 
 
 def _transcribed(source: Any) -> list[Turn]:
@@ -121,17 +123,17 @@ class _Trial:
 class _Tuner:
     def __init__(self, turns: Sequence[Turn], rescorer: Rescorer) -> None:
         folds = _folds(turns)
-        order = sort_order(folds)
+        order = sorted(range(len(turns)), key=lambda row: (folds[row], turns[row].state or ""))
         self.turns, self.folds = [turns[row] for row in order], folds.take(order)
         self.rarest = list(map(features.rarest_over_unknown, rescorer.models))
         numbers = range(len(rescorer.models))
-        self.least = {"recognizer": _LEAST_RECOGNIZER_WEIGHT} | {numbered("lm", one): 0.0 for one in numbers}
+        helpful = ("grammar", *(numbered("lm", one) for one in numbers))
+        self.least = {"recognizer": _LEAST_RECOGNIZER_WEIGHT} | dict.fromkeys(helpful, 0.0)
         lists = Lists.of(turns)
+        ties = lists.groups.below_best(lists.scores)[lists.groups.places > 0] == 0
         optional = {
             "recognizer_lm": lists.has("lm"),
-            "rank": np.mean(lists.groups.below_best(lists.scores)[lists.groups.places > 0] == 0) > 0.5
-            if len(lists.scores) > len(turns)
-            else False,
+            "rank": 2 * np.count_nonzero(ties) > len(ties),  # the order says more than the scores
             "grammar": any(map(rescorer.grammar_for, set(lists.states))),
         }
         self.names = [
@@ -142,14 +144,10 @@ class _Tuner:
         ]
 
     def trial(self, rescorer: Rescorer, names: Sequence[str], lessons: Sequence[Turn] = ()) -> _Trial:
-        measured = [
-            part
-            for one, turns in self._fair_shares(rescorer, lessons)
-            for part in parallel.stream(
-                lambda batch, one=one: self._measure(one, batch, names),
-                batches(turns, [len(turn.hyps or ()) for turn in turns], BATCH),
-            )
-        ]
+        shares = (
+            (one, batch) for one, turns in self._fair_shares(rescorer, lessons) for batch in in_batches(turns)
+        )
+        measured = parallel.each(lambda share: self._measure(*share, names), shares)
         sizes, corpora, values = zip(*measured)
         groups, sentences = Groups(np.concatenate(sizes)), Corpus.concatenate(corpora)
         columns = {name: np.concatenate([part[name] for part in values], dtype=float) for name in names}
@@ -182,10 +180,9 @@ class _Tuner:
         for fold in np.unique(self.folds):
             turns = [self.turns[row] for row in np.flatnonzero(self.folds == fold)]
             held_out = set(map(_identity, turns))
-            yield (
-                _taught(rescorer, [one for one in lessons if _identity(one) not in held_out] or lessons),
-                turns,
-            )
+            if not (others := [turn for turn in lessons if _identity(turn) not in held_out]):
+                raise FstlmError("the turns for the confusions are a small part of dev", remedy="give others")
+            yield _taught(rescorer, others), turns
 
     def _measure(
         self, rescorer: Rescorer, turns: Sequence[Turn], names: Sequence[str]

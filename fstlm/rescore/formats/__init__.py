@@ -23,7 +23,7 @@ _LOOKS = {
     "srilm": r"\A\s*(?:NBestList[12]\.0\s|-?[\d.]\S*[ \t]+-[\d.i]\S*[ \t]+\d+\s)",
     "slf": r"(?m)^\s*N(?:ODES)?=\d+\s+L(?:INKS)?=\d",
     "kaldi-lattice": r"\A\s*(?:\S+[ \t]*\n\s*)+\d+[ \t]+(?:\d+[ \t]+\S|\S+,)|\A\S+ \S*\x7e",
-    "kaldi": r"\A\s*\S+-1\s",
+    "kaldi": r"(?ms)\A\s*(?=\S+-[1-9]\d*\s).*?^\S+-1\s",
 }
 _EXTENSIONS = {".jsonl": "turns", ".csv": "turns", ".tsv": "turns", ".slf": "slf"}
 FORMATS = tuple(_LOOKS)

@@ -1,0 +1,98 @@
+import re
+import subprocess
+
+import numpy as np
+import pytest
+
+import fstlm
+from fstlm.rescore import formats, lattices
+
+WORDS = ["a", "b", "c", "d"]
+
+
+def random_sentences(seed):
+    rng = np.random.default_rng(seed)
+    return [" ".join(rng.choice(WORDS, rng.integers(1, 6))) for _ in range(40)]
+
+
+def archive(write, labels, count=12):
+    """Random lattices, and for each the (words, graph cost, acoustic cost) of all its paths."""
+    rng, text, all_paths = np.random.default_rng(0), "", []
+    for number in range(count):
+        text += f"utt{number}\n"
+        reaching = [[((), 0, 0)], [], [], [], []]
+        for source in range(4):
+            for target in (source + 1, source + 1, min(source + 2, 4)):
+                label, (graph, acoustic) = rng.choice(list(labels)), rng.uniform(0, 4, 2).round(3)
+                text += f"{source} {target} {label} {graph},{acoustic},\n"
+                reaching[target] += [
+                    ((*w, labels[label]), g + graph, a + acoustic) for w, g, a in reaching[source]
+                ]
+        text += "4 0.5,0.25,\n\n"
+        all_paths.append([(" ".join(filter(None, w)), g + 0.5, a + 0.25) for w, g, a in reaching[4]])
+    return write("lat.txt", text), all_paths
+
+
+def scores(turns):
+    return [{hyp.text: pytest.approx(hyp.score, abs=2e-3) for hyp in turn.hyps} for turn in turns]
+
+
+@pytest.mark.parametrize("settings", [{"lm_weight": [2, -0.5], "word_bonus": 1}, {"replace_lm": True}])
+def test_the_best_sentences_are_those_of_all_paths_rescored(write, settings, monkeypatch):
+    monkeypatch.setattr(lattices, "_BATCH_ARCS", 50)
+    path, all_paths = archive(write, {word: word for word in [*WORDS, "zzz"]} | {"<eps>": ""})
+    models = [fstlm.train(random_sentences(1)), fstlm.train(random_sentences(2), order=2)]
+    lists = [{"hyps": [{"text": w, "lm": -g, "am": -a} for w, g, a in paths]} for paths in all_paths]
+    expected = []
+    for turn in fstlm.rescore(lists, lm=models, **settings):
+        best = {}
+        for hyp in turn.hyps:
+            best.setdefault(hyp.text, hyp.score)
+        expected.append(dict(list(best.items())[:3]))
+    assert scores(fstlm.rescore(path, lm=models, count=3, **settings)) == expected
+    again = fstlm.rescore(path, lm=models, as_lattices=True, **settings)
+    assert scores(lattices.best_turns(again, 3)) == expected
+
+
+def test_an_htk_lattice_keeps_its_scales(write):
+    header = "VERSION=1.0\nlmscale=10 wdpenalty=-2\nN=2 L=2\nI=0\nI=1\n"
+    path = write("call.slf", f"{header}J=0 S=0 E=1 W=a a=-50 l=-1\nJ=1 S=0 E=1 W=b a=-45 l=-2\n")
+    (turn,) = formats.read_lists(path)
+    assert [(hyp.text, hyp.score, hyp.am, hyp.lm) for hyp in turn.hyps] == [
+        ("a", -62, -50, -1),
+        ("b", -67, -45, -2),
+    ]
+    model = fstlm.train(["b"] * 30 + ["a"])
+    (best,) = fstlm.rescore(path.parent, lm=model, lm_weight=10, count=1)
+    total = -67 + 10 * np.log(10) * fstlm.score(model, ["b"]).log10_prob
+    assert (best.id, scores([best])) == ("call", [{"b": total}])
+
+
+def test_a_lattice_without_a_path_is_an_empty_list(write):
+    path, model = write("lat.txt", "empty\n\nfull\n0 1 a 1,1,\n1\n\n"), fstlm.train(["a"])
+    assert [len(turn.hyps) for turn in fstlm.rescore(path, lm=model)] == [0, 1]
+    assert [one.id for one in fstlm.rescore(path, lm=model, as_lattices=True)] == ["empty", "full"]
+    with pytest.raises(fstlm.FstlmError, match="a lattice cannot hold"):
+        fstlm.rescore(path, fstlm.Rescorer({"recognizer": 1, "grammar": 1}), as_lattices=True)
+
+
+def test_kaldi_reads_our_lattices_and_rescores_to_the_same_costs(cli, write, program, tmp_path):
+    symbols = ["<eps>", *WORDS, "<unk>", "<s>", "</s>"]
+    words = write("words.txt", "".join(f"{word} {number}\n" for number, word in enumerate(symbols)))
+    path, _ = archive(write, {str(number): word for number, word in enumerate(["", *WORDS])})
+    model = fstlm.train(random_sentences(1))
+    fstlm.save(model, tmp_path / "m.arpa")
+    arpa = (tmp_path / "m.arpa").read_text()
+    write(
+        "ids.arpa", re.sub(r"(?<=[\t ])(?:[a-d]|<\S+>)(?=\s)", lambda word: str(symbols.index(word[0])), arpa)
+    )
+    cli("rescore", path, "--lm", tmp_path / "m.arpa", "--words", words, "-o", tmp_path / "ours.lat")
+    for name, *arguments in (
+        ("arpa-to-const-arpa", "--bos-symbol=6", "--eos-symbol=7", "--unk-symbol=5", "ids.arpa", "G.carpa"),
+        ("lattice-lmrescore-const-arpa", "ark,t:lat.txt", "G.carpa", "ark,t:theirs.lat"),
+        ("lattice-copy", "ark,t:ours.lat", "ark,t:copied.lat"),
+    ):
+        subprocess.run([program(name), *arguments], cwd=tmp_path, check=True, capture_output=True)
+    ours, theirs = (formats.read_lists(tmp_path / name, nbest=5) for name in ("copied.lat", "theirs.lat"))
+    assert len(ours) == 12
+    assert scores(ours) == [{hyp.text: hyp.score for hyp in turn.hyps} for turn in theirs]

@@ -1,0 +1,187 @@
+import json
+import math
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import fstlm
+from fstlm.rescore.fitting import posterior_scale
+from fstlm.rescore.lists import Groups
+from fstlm.text.turns import Hypothesis
+from tests.rescore.calls import calls, texts, wrong
+
+TRAIN, DEV, TEST = calls(400, 0), calls(200, 1), calls(200, 2)
+
+
+@pytest.fixture(scope="module")
+def model():
+    return fstlm.adapt(TRAIN)
+
+
+@pytest.fixture(scope="module")
+def rescorer(model):
+    return fstlm.tune(DEV, model, confusions=TRAIN)
+
+
+def with_hyps(turns, change):
+    return [replace(turn, hyps=[change(hyp) for hyp in turn.hyps]) for turn in turns]
+
+
+def test_confusions_find_what_the_lists_lack(model, rescorer):
+    lacking = sum(turn.ref not in texts(turn) for turn in TEST)
+    assert wrong(TEST) > wrong(fstlm.rescore(TEST, fstlm.tune(DEV, model))) >= lacking > 50
+    assert wrong(fstlm.rescore(TEST, rescorer)) <= 2
+
+
+def test_the_state_decides_and_several_words_are_mended(rescorer):
+    assert texts(rescorer({"state": "area", "hyps": ["yes"]}))[0] == "west"
+    assert texts(rescorer({"state": "confirm", "hyps": ["yes"]}))[0] == "yes"
+    best = rescorer({"state": "food", "hyps": ["i want type of food in the yes"]}).hyps[0]
+    assert best.text == "i want thai food in the west"
+    assert best.extra == {"rewritten_from": "i want type of food in the yes"}
+
+
+def test_a_live_turn_a_stored_rescorer_and_no_answers_all_agree(rescorer, tmp_path):
+    fstlm.save(rescorer, tmp_path / "r.fstlm")
+    loaded, together = fstlm.load(tmp_path / "r.fstlm"), fstlm.rescore(TEST[:40], rescorer)
+    for turn, expected in zip(TEST, together):
+        alone = loaded(replace(turn, ref=None))
+        assert texts(alone)[0] == texts(expected)[0]
+        assert [hyp.score for hyp in alone.hyps] == pytest.approx(
+            [one.score for one in expected.hyps], abs=1e-3
+        )
+
+
+def test_features_add_up_to_the_score(rescorer):
+    for hyp in rescorer(TEST[0], explain=True).hyps:
+        assert sum(hyp.extra["features"].values()) == pytest.approx(hyp.score, abs=1e-4)
+
+
+@pytest.mark.filterwarnings("error")
+def test_odd_lists(rescorer):
+    absurd = [{"text": "yes", "score": score} for score in (-5e9, -math.inf, -(10**400))]
+    turns = [
+        {"hyps": []},
+        {"id": "none"},
+        {"hyps": [""]},
+        {"state": "never seen", "hyps": ["greek food", "greek food", "zzz <unk> <eps> </s>"]},
+        {"state": "confirm", "hyps": [*absurd, {"text": "no", "score": -1}]},
+        {"hyps": absurd[1:]},
+        {"hyps": ["zzz " * 2000]},
+    ]
+    results = fstlm.rescore(turns, rescorer, explain=True)
+    assert (results[0].hyps, results[1].hyps) == ([], None)
+    assert "" in texts(results[2])
+    assert texts(results[3])[:2] == ["greek food", "greek food"]
+    assert texts(results[4])[0] == "no"
+    json.dumps([turn.to_json() for turn in results], allow_nan=False)
+    assert [texts(rescorer(turn))[0] for turn in turns[2:]] == [texts(one)[0] for one in results[2:]]
+
+
+def test_the_scale_of_the_scores_does_not_matter(model, rescorer):
+    def stretched(turns):
+        return with_hyps(turns, lambda hyp: replace(hyp, score=500 * hyp.score - 1e5))
+
+    other = fstlm.tune(stretched(DEV), model, confusions=stretched(TRAIN))
+    assert other.scale == pytest.approx(rescorer.scale / 500)
+    assert wrong(fstlm.rescore(stretched(TEST), other)) <= 2
+
+
+def test_confusions_of_another_recognizer_do_no_harm(model):
+    rng = np.random.default_rng(0)
+    clean = [replace(turn, hyps=[Hypothesis(turn.ref, 0), Hypothesis("uh", -3)]) for turn in DEV]
+    noisy = [
+        replace(turn, ref=f"word{rng.integers(9)}") if n % 4 == 0 else turn for n, turn in enumerate(clean)
+    ]
+    lessons = [replace(turn, ref=str(rng.choice(["up", "down"]))) for turn in TRAIN]
+    tuned = fstlm.tune(noisy, model, confusions=lessons)
+    assert wrong(fstlm.rescore(clean, tuned)) == 0
+
+
+def test_dev_that_is_also_the_lesson_is_not_learned_by_heart(cli, tmp_path):
+    path = tmp_path / "dev.jsonl"
+    fstlm.save([fstlm.Turn(n, ref=f"said{n}", hyps=[Hypothesis(f"heard{n}")]) for n in range(60)], path)
+    notes = cli("tune", path, "--confusions", path, "-o", tmp_path / "r.fstlm").stderr
+    assert "100.00% before, 100.00% after" in notes
+
+
+def test_a_misleading_recognizer_model_is_taken_out(model):
+    rng = np.random.default_rng(0)
+
+    def misled(hyp):
+        lm = float(rng.normal(0, 5))
+        return Hypothesis(hyp.text, hyp.score + lm, hyp.score, lm)
+
+    tuned = fstlm.tune(with_hyps(calls(600, 3), misled), fstlm.train(["nothing useful"]))
+    assert tuned.weights["recognizer_lm"] == pytest.approx(-1, abs=0.25)
+
+
+def test_membership_in_the_states_grammar(write, tmp_path):
+    grammar = write("g.jsgf", "#JSGF V1.0; grammar g; public <area> = west; public <confirm> = yes;")
+    dev = [
+        {"state": state, "ref": ref, "hyps": [{"text": other, "score": 0}, {"text": ref, "score": -1}]}
+        for state, ref, other in [("area", "west", "yes"), ("confirm", "yes", "west")] * 10
+    ]
+    fstlm.save(fstlm.tune(dev, grammar=grammar), tmp_path / "r.fstlm")
+    assert wrong(fstlm.rescore(dev, tmp_path / "r.fstlm")) == 0
+
+
+def test_the_posterior_scale_is_recovered():
+    rng = np.random.default_rng(0)
+    scores, groups = rng.normal(0, 20, 20_000), Groups(np.full(4000, 5))
+    errors = np.ones(len(scores), int)
+    errors[groups.winners(0.1 * scores + rng.gumbel(size=len(scores)))] = 0
+    assert posterior_scale(groups, scores, errors) == pytest.approx(0.1, rel=0.15)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("hyps", [["yes"], [""], ["no", "yes"]])
+def test_three_turns_are_enough_to_end_well(model, hyps):
+    turns = [{"id": number, "ref": "yes", "hyps": hyps} for number in range(3)]
+    with pytest.raises(fstlm.FstlmError, match="at least 3 turns"):
+        fstlm.tune(turns[:2], model)
+    assert set(hyps) <= set(texts(fstlm.tune(turns, model, confusions=turns)(turns[0])))
+
+
+def test_command_line(cli, model, tmp_path):
+    paths = {name: tmp_path / name for name in ("train.jsonl", "dev.jsonl", "m.fstlm")}
+    for thing, path in zip((TRAIN, [replace(turn, ref=None) for turn in DEV], model), paths.values()):
+        fstlm.save(thing, path)
+    train, dev, lm = paths.values()
+    refs, stored, table = tmp_path / "refs.trn", tmp_path / "r.fstlm", tmp_path / "c.tsv"
+    refs.write_text("".join(f"{turn.ref} ({turn.id})\n" for turn in DEV))
+    assert "no turn with hyps and a ref" in cli("tune", dev, "--lm", lm, "-o", stored, status=1).stderr
+    cli(
+        "tune",
+        dev,
+        "--ref",
+        refs,
+        "--lm",
+        lm,
+        "--confusions",
+        train,
+        "-o",
+        stored,
+        "--export-confusions",
+        table,
+    )
+    assert "\ttype of\t\t\tthai\t" in table.read_text()
+    assert cli("rescore", dev, "--with", stored, "--to", "trn").stdout == refs.read_text()
+    assert "weight_said" in cli("info", stored).stdout
+
+
+def test_real_callers_of_other_speakers_gain_a_fifth(shared):
+    train, dev = (fstlm.load(shared / f"data/dstc2/{name}.jsonl") for name in ("train", "dev"))
+    speakers = sorted({turn.speaker for turn in dev})[::2]
+    seen, unseen = ([turn for turn in dev if (turn.speaker in speakers) == side] for side in (True, False))
+    tuned = fstlm.tune(seen, fstlm.adapt(train), confusions=train)
+    assert fstlm.wer(fstlm.rescore(unseen, tuned)).wer < 0.8 * fstlm.wer(unseen).wer
+
+
+def test_open_domain_lists_come_to_no_harm(shared):
+    turns = fstlm.load(shared / "data/librispeech-nbest/dev_other.jsonl")
+    speakers = sorted({turn.id.split("-")[0] for turn in turns})
+    train, dev, test = ([t for t in turns if t.id.split("-")[0] in speakers[part::6]] for part in range(3))
+    tuned = fstlm.tune(dev, fstlm.train(shared / "data/swda/train.txt"), confusions=train)
+    assert fstlm.wer(fstlm.rescore(test, tuned)).wer <= fstlm.wer(test).wer
