@@ -4,17 +4,27 @@ import json
 import re
 import tempfile
 from contextlib import chdir
+from itertools import product
 from pathlib import Path
 
 import click
 
 from scripts.benchmarks import table
 from scripts.benchmarks.job import SIZES
-from scripts.benchmarks.jobs import dialogue, grammars, projects, rescoring, scoring, training, workshop
-from scripts.benchmarks.running import Row, Settings, rows_of
+from scripts.benchmarks.jobs import (
+    dialogue,
+    grammars,
+    projects,
+    rescoring,
+    scoring,
+    training,
+    workshop,
+    writing,
+)
+from scripts.benchmarks.running import Row, Settings, prepare, rows_of
 
 ROOT = Path(__file__).resolve().parents[2]
-AREAS = training, scoring, grammars, workshop, dialogue, rescoring, projects
+AREAS = training, scoring, grammars, writing, workshop, dialogue, rescoring, projects
 JOBS = [job for area in AREAS for job in area.JOBS]
 _PATH = click.Path(path_type=Path, resolve_path=True)
 
@@ -32,9 +42,10 @@ def _sizes(context: click.Context, option: click.Parameter, value: str) -> list[
 @click.option("--only", metavar="REGEX", default="", help="Only the jobs whose names match.")
 @click.option("--sizes", default=",".join(SIZES), callback=_sizes, show_default=True, help="Sizes to run.")
 @click.option("--python", default="usual", callback=_sizes, show_default=True, help="Sizes for Python calls.")
-@click.option("--repeat", type=click.IntRange(1), help="Best of N.  [default: 3, or fewer after 2 s]")
+@click.option("--repeat", type=click.IntRange(1), help="Best of N.  [default: 3, or fewer if slow]")
 @click.option("--no-peers", is_flag=True, help="Time fstlm alone.")
 @click.option("--all-settings", is_flag=True, help="Try the peers' other settings too, such as lmplz -S.")
+@click.option("--prepare", "only_prepare", is_flag=True, help="Only make the inputs.")
 @click.option("--json", "record", type=_PATH, help="Add the rows to this file, and print all that it holds.")
 def main(
     data: Path,
@@ -45,13 +56,14 @@ def main(
     repeat: int | None,
     no_peers: bool,
     all_settings: bool,
+    only_prepare: bool,
     record: Path | None,
 ) -> None:
     """Time each job as a whole process beside its peers, check the answers, and print a Markdown table.
 
-    DATA is the folder of evaluation data. Rows go to standard error as they finish. With --sizes '' nothing is
-    run, and the table of --json is printed. train-397M runs only when --only is its name. The exit status is 1
-    if a command failed or an answer was wrong.
+    DATA is the folder of evaluation data. Rows go to standard error as they finish. With --sizes ''
+    nothing is run, and the table of --json is printed. train-397M runs only when --only is its name.
+    The exit status is 1 if a command failed or an answer was wrong.
     """
     jobs = [job for job in JOBS if (only == job.name if job.only_by_name else re.search(only, job.name))]
     if not jobs:
@@ -61,15 +73,21 @@ def main(
     _lay_out(work, data)
     failed = False
     with tempfile.TemporaryDirectory(prefix="scratch-", dir=work) as scratch, chdir(scratch):
-        for job in jobs:
-            for size in (size for size in sizes if job.sizes[SIZES.index(size)] is not None):
-                for row in rows_of(job, size, settings):
-                    rows = sorted({_place(one): one for one in [*rows, row]}.values(), key=_place)
-                    click.echo("\n    ".join([table.line(row, rows), *row["notes"]]), err=True)
-                    failed |= row["status"] == "failed"
-                    if record:
-                        record.write_text(json.dumps(rows, indent=1))
-    click.echo(table.table(rows))
+        for job, size in product(jobs, sizes):
+            if job.sizes[SIZES.index(size)] is None:
+                continue
+            if only_prepare:
+                click.echo(f"Preparing {job.name}, {size}", err=True)
+                prepare(job, size)
+                continue
+            for row in rows_of(job, size, settings):
+                rows = sorted({_place(one): one for one in [*rows, row]}.values(), key=_place)
+                click.echo("\n    ".join([table.line(row, rows), *row["notes"]]), err=True)
+                failed |= row["status"] == "failed"
+                if record:
+                    record.write_text(json.dumps(rows, indent=1))
+    if rows:
+        click.echo(table.table(rows))
     raise SystemExit(failed)
 
 

@@ -24,13 +24,16 @@ class Peer:
     share: float = 1  # of the work; a very slow peer does a part and is compared by rate
     spare: bool = False  # a setting that is tried only on request
 
+    def command_line(self) -> str:
+        return self.command if isinstance(self.command, str) else self.command()
+
 
 @dataclass(frozen=True)
 class Case:
     """A job at one size. Each side starts in an empty folder, from which `answer` reads its result.
 
-    All sides must give the `expected` answer, which is found without the command that is timed. Where there is
-    none, the peers must give ours.
+    All sides must give the `expected` answer, which is found without the command that is timed. Where there
+    is none, the peers must give ours.
     """
 
     input: str

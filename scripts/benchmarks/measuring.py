@@ -44,8 +44,8 @@ class Usage(NamedTuple):
 def measure(command: str) -> Usage:
     """Run a command with its output in the file `stdout`.
 
-    Memory is the larger of one process's exact peak and the sampled sum over all of them. A command that times
-    only a part of itself leaves the figure in the file `seconds`.
+    Memory is the larger of one process's exact peak and the sampled sum over all of them. A command that
+    times only a part of itself leaves the figure in the file `seconds`.
     """
     _require_programs(command)
     arguments = [sys.executable, "-ISc", _STOPWATCH, *_BASH, command]

@@ -4,7 +4,8 @@ import math
 import reprlib
 import shutil
 from collections.abc import Callable, Iterator
-from dataclasses import asdict, dataclass
+from contextlib import suppress
+from dataclasses import asdict, dataclass, replace
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -13,15 +14,16 @@ from scripts.benchmarks.job import SIZES, Between, Case, Job, Peer, Target
 from scripts.benchmarks.measuring import Failed, Missing, Usage, measure, python, shell
 
 Row = dict[str, Any]
-_RUNS, _ENOUGH_SECONDS = 3, 2.0
+_RUNS = 3
 
 
 @dataclass(frozen=True)
 class Settings:
-    repeat: int | None  # None is up to _RUNS, until _ENOUGH_SECONDS are spent
+    repeat: int | None  # None is up to _RUNS, until `enough_seconds` are spent
     peers: bool
     spare_peers: bool
     python_sizes: list[str]
+    enough_seconds: float = 0.7
 
 
 def rows_of(job: Job, size: str, settings: Settings) -> Iterator[Row]:
@@ -33,6 +35,8 @@ def rows_of(job: Job, size: str, settings: Settings) -> Iterator[Row]:
         "date": datetime.now().isoformat(timespec="seconds"),
         "target": {name: limit for name, limit in target.items() if limit},
     }
+    if row["target"]:
+        settings = replace(settings, enough_seconds=3)
     try:
         case = job.case(job.sizes[SIZES.index(size)])
         row["input"] = case.input
@@ -54,6 +58,14 @@ def rows_of(job: Job, size: str, settings: Settings) -> Iterator[Row]:
         yield row | {"status": "skipped", "notes": [str(missing)]}
     except Failed as failure:
         yield row | {"status": "failed", "notes": [str(failure)]}
+
+
+def prepare(job: Job, size: str) -> None:
+    """Make the inputs of all sides that are installed."""
+    with suppress(Missing):
+        for peer in job.case(job.sizes[SIZES.index(size)]).peers:
+            with suppress(Missing):
+                peer.command_line()
 
 
 def compare(side: str, found: Any, wanted: Any, tolerance: float) -> None:
@@ -89,8 +101,7 @@ def _beside_peers(case: Case, reference: Any, settings: Settings) -> Row:
 
 
 def _peer_figures(peer: Peer, case: Case, reference: Any, settings: Settings) -> Row:
-    command = peer.command if isinstance(peer.command, str) else peer.command()
-    usage, answer = _run(command, peer.answer or case.answer, settings)
+    usage, answer = _run(peer.command_line(), peer.answer or case.answer, settings)
     compare(peer.name, answer, reference, peer.tolerance or case.tolerance)
     name = peer.name if peer.share == 1 else f"{peer.name}, by rate"
     return usage._asdict() | {"name": name, "seconds": usage.seconds / peer.share}
@@ -105,7 +116,7 @@ def _run(command: str, answer: Callable[[], Any], settings: Settings, setup: str
         shell(setup)
         _warm(command)
         runs.append(measure(command))
-        if not settings.repeat and sum(run.seconds for run in runs) >= _ENOUGH_SECONDS:
+        if not settings.repeat and sum(run.seconds for run in runs) >= settings.enough_seconds:
             break
     try:
         return min(runs)._replace(gigabytes=max(run.gigabytes for run in runs)), answer()

@@ -24,8 +24,9 @@ def line(row: Row, rows: list[Row]) -> str:
         return f"| {' | '.join(cells)} |"
     peer = ["", "", "", ""]
     if row["peers"]:
-        fastest = row["peers"][0]
-        peer = [fastest["name"], *_usage(fastest), f"{_ratio(row):.2f}x"]
+        fastest, *others = row["peers"]
+        slower = "".join(f" ({other['name']}: {_usage(other)[0]})" for other in others)
+        peer = [fastest["name"] + slower, *_usage(fastest), f"{_ratio(row):.2f}x"]
     growth = _growth(row, rows)
     cells = [
         row["job"],

@@ -61,10 +61,64 @@ def combine(count: int) -> Case:
     )
 
 
-# REST
+def states(count: int) -> Case:
+    """DSTC2's own states are taken away. Most turns of a group must have had the same one."""
+    given = turns("train", count)
+    bare = cached(
+        f"stateless-{count}.jsonl", lambda: (json.dumps(turn | {"state": None}) for turn in records(given))
+    )
+
+    def purity() -> float:
+        shell(f"fstlm states {bare} --classes {CLASSES} --apply states.tsv -o grouped.jsonl")
+        groups: dict[str, Counter[str]] = {}
+        for found, known in zip(records("grouped.jsonl"), records(given), strict=True):
+            groups.setdefault(found["state"], Counter())[known["state"]] += 1
+        return sum(max(group.values()) for group in groups.values()) / count
+
+    return Case(
+        f"{amount(count)} turns",
+        f"fstlm states {bare} --classes {CLASSES} -o states.tsv",
+        python=f"fstlm.states('{bare}', classes='{CLASSES}').save('states.tsv')",
+        answer=purity,
+        expected=lambda: Between(0.7, 1),
+    )
+
+
+def induce(count: int) -> Case:
+    """The grammar must accept what was said four times in a state, and not just anything."""
+    given = turns("train", count)
+    said = Counter((turn["state"], turn["ref"]) for turn in records(given))
+    frequent = sorted({ref for (_, ref), times in said.items() if ref and times >= 4})
+
+    def accepted() -> list[bool]:
+        shell("fstlm compile states.jsgf -o G.fst --words words.txt")
+        return list(map(math.isfinite, answers.path_log10_probs("G.fst", [*frequent, "food the the"])))
+
+    return Case(
+        f"{amount(count)} turns",
+        f"fstlm induce {given} --classes {CLASSES} --min-coverage 0 -o states.jsgf",
+        python=f"fstlm.save(fstlm.induce('{given}', classes='{CLASSES}', min_coverage=0), 'states.jsgf')",
+        answer=accepted,
+        expected=lambda: [True] * len(frequent) + [False],
+    )
+
+
+def adapt(count: int) -> Case:
+    """The states' models must predict the dev turns better than one trigram of the same turns."""
+    given, dev = turns("train", count), DSTC2 / "dev.jsonl"
+    return Case(
+        f"{amount(count)} turns",
+        f"fstlm adapt {given} --dev {dev} --classes {CLASSES} -o model.fstlm",
+        python=f"fstlm.save(fstlm.adapt('{given}', dev='{dev}', classes='{CLASSES}'), 'model.fstlm')",
+        answer=lambda: json.loads(shell(f"fstlm score model.fstlm {dev} --json"))["perplexity"],
+        expected=lambda: Between(2, answers.perplexity(arpa(given), DSTC2 / "dev.txt")),
+    )
+
 
 JOBS = [
     Job("compose", compose, (100, 10_000, 100_000)),
     Job("combine", combine, (100, 10_000, 100_000)),
-    # JOBS
+    Job("states", states, TURNS),
+    Job("induce", induce, TURNS),
+    Job("adapt", adapt, TURNS),
 ]

@@ -1,11 +1,10 @@
-"""Compiling, sampling, parsing and inspecting grammars, and models from them."""
+"""Compiling, sampling and parsing grammars, and models from them."""
 
 import json
 import math
 import re
 from functools import partial
 from pathlib import Path
-from xml.etree import ElementTree
 
 from scripts.benchmarks import answers, inputs, name_lists
 from scripts.benchmarks.inputs import OPENGRM, TOURIST, amount, cached, lines, records
@@ -13,11 +12,15 @@ from scripts.benchmarks.job import Between, Case, Job, Peer, Target, usual
 from scripts.benchmarks.measuring import package_folder, shell
 
 NAMES = 100, 10_000, 100_000
+SENTENCES = 1_000, 20_000, 200_000
+_NONSENSE = "xyzzy plugh plover frotz"
 # fstrandgen writes one chain of states for each sentence.
-_CHAINS_AS_TEXT = 'NF > 2 && $1 == 0 { first[$2] = $3 == "<eps>" ? "" : $3; next } ' + (
-    "$1 in first { line = first[$1] } NF < 3 { print line; next } "
-    '$3 != "<eps>" { line = line == "" ? $3 : line " " $3 }'
-)
+_CHAINS_AS_TEXT = """
+    { word = $3 == "<eps>" ? "" : $3 }
+    $1 == 0 { first[$2] = word; next }
+    $1 in first { line = first[$1] }
+    NF < 3 { print line }
+    word != "" { line = line == "" ? word : line " " word }"""
 
 
 def home_assistant(language: str = "en") -> Path:
@@ -67,6 +70,7 @@ def sample(count: int) -> Case:
                 partial(fstrandgen, one),
                 partial(sentences_and_length, share),
                 share=share,
+                spare=one == "log_prob",
             )
             for one in ("fast_log_prob", "log_prob")
         ],
@@ -83,10 +87,11 @@ def enumerate_names(count: int) -> Case:
         "places.jsgf", lambda: [f"#JSGF V1.0; public <call> = call <name> at ({places.replace(' ', ' | ')});"]
     )
     listed = cached(f"names-{count}.txt", lambda: inputs.names(count))
+    loaded = f"fstlm.load('{grammar}', lists={{'name': '{listed}'}})"
     return Case(
         f"{amount(10 * count)} sentences",
         f"fstlm enumerate {grammar} --list name={listed} -o sentences.txt",
-        python=f"fstlm.save(fstlm.enumerate(fstlm.load('{grammar}', lists={{'name': '{listed}'}})), 'sentences.txt')",
+        python=f"fstlm.save(fstlm.enumerate({loaded}), 'sentences.txt')",
         answer=lambda: "\n".join(sorted(lines("sentences.txt"))),
         expected=lambda: "\n".join(
             sorted(f"call {name} at {place}" for name in lines(listed) for place in places.split())
@@ -95,8 +100,8 @@ def enumerate_names(count: int) -> Case:
 
 
 def some_outside(grammar: Path, count: int) -> Path:
-    """Sampled sentences, with every tenth one replaced by a word that the grammar lacks."""
-    spoil = 'awk \'{ gsub(/<unk>/, "something"); print NR % 10 ? $0 : "xyzzy" }\''
+    """Sampled sentences, with every tenth one replaced by nonsense."""
+    spoil = f'awk \'{{ gsub(/<unk>/, "something"); print NR % 10 ? $0 : "{_NONSENSE}" }}\''
     return cached(f"{grammar.stem}-outside-{count}.txt", f"{spoil} {inputs.sampled(grammar, count)} > $out")
 
 
@@ -108,43 +113,7 @@ def parse(count: int, home: bool = False) -> Case:
         f"fstlm parse {grammar} {text}",
         python=f"import json\nfor one in fstlm.parse('{grammar}', '{text}'): print(json.dumps(one))",
         answer=lambda: [record["accepted"] for record in records("stdout")],
-        expected=lambda: [line != "xyzzy" for line in lines(text)],
-    )
-
-
-def coverage(count: int) -> Case:
-    text = some_outside(TOURIST, count)
-    return Case(
-        f"{amount(count)} sentences",
-        f"fstlm coverage {TOURIST} {text} --json",
-        python=f"print('{{\"covered\": %d}}' % fstlm.coverage('{TOURIST}', '{text}').covered)",
-        answer=lambda: answers.figure("covered"),
-        expected=lambda: count * 9 // 10,
-    )
-
-
-def weigh(count: int) -> Case:
-    """From a long text, the weights come close to those that it was sampled with."""
-    grammar = Path("../grammars/travel/travel.jsgf")
-    text = inputs.sampled(grammar, count)
-
-    def log10_probs(grammar: Path | str) -> list[float]:
-        parsed = shell(f"printf 'yes\\nboston\\ntomorrow\\n' | fstlm parse {grammar}")
-        return [json.loads(line)["log10_prob"] for line in parsed.splitlines()]
-
-    return Case(
-        f"{amount(count)} sentences",
-        f"fstlm weigh {(even := _without_weights(grammar))} {text} -o weighed.jsgf",
-        python=f"fstlm.save(fstlm.weigh('{even}', '{text}'), 'weighed.jsgf')",
-        answer=lambda: log10_probs("weighed.jsgf"),
-        expected=lambda: log10_probs(grammar),
-        tolerance=5 / math.sqrt(count),
-    )
-
-
-def _without_weights(grammar: Path) -> Path:
-    return cached(
-        f"{grammar.stem}-even.jsgf", f"fstlm compile {grammar} --to jsgf | sed -E 's|/[0-9.e-]+/||g' > $out"
+        expected=lambda: [line != _NONSENSE for line in lines(text)],
     )
 
 
@@ -205,52 +174,12 @@ def home_assistant_to_arpa(language: str) -> Case:
     )
 
 
-def info(count: int) -> Case:
-    grammar = name_lists.grammar(count)
-    return Case(
-        f"{amount(count)} names",
-        f"fstlm info {grammar} --json",
-        python=f"import json; print(json.dumps(fstlm.info('{grammar}')))",
-        answer=lambda: (answers.figure("sentences"), answers.figure("entropy_bits")),
-        expected=lambda: (count, math.log2(count)),
-    )
-
-
-def check(count: int) -> Case:
-    """A rule that nothing uses must be found."""
-    grammar = cached(
-        f"unused-{count}.jsgf", f"(cat {name_lists.grammar(count)}; echo '<stray> = no;') > $out"
-    )
-    return Case(
-        f"{amount(count)} names",
-        f"fstlm check {grammar}",
-        python=f"print(*fstlm.check('{grammar}'))",
-        answer=lambda: "stray" in answers.printed(),
-        expected=lambda: True,
-    )
-
-
-def draw(count: int) -> Case:
-    """Every word must be in the picture."""
-    words = inputs.invented_words(count)
-    rules = [f"public <{word}_rule> = [please] {word} (now | later)+;" for word in words]
-    grammar = cached(f"rules-{count}.jsgf", lambda: ["#JSGF V1.0;\ngrammar rules;", *rules])
-    return Case(
-        f"{amount(count)} rules",
-        f"fstlm draw {grammar} -o rules.svg",
-        python=f"open('rules.svg', 'w').write(fstlm.draw('{grammar}'))",
-        answer=lambda: set(words) & set(ElementTree.parse("rules.svg").getroot().itertext()),
-        expected=lambda: set(words),
-    )
-
-
-_SENTENCES = 1_000, 20_000, 200_000
 JOBS = [
     *(
         Job(
             f"compile-{extension}",
             partial(compile_names, extension=extension),
-            (100, 100_000, 1_000_000),
+            (100 if extension == "jsgf" else None, 100_000, 1_000_000),
             {"usual": Target(seconds=5, gigabytes=1)},
             with_python=extension == "jsgf",
         )
@@ -259,16 +188,14 @@ JOBS = [
     Job("sample", sample, (10_000, 1_000_000, 10_000_000), {"large": Target(ratio=25)}),
     Job("enumerate", enumerate_names, NAMES),
     # The target is 20,000 sentences a second.
-    Job("parse", parse, _SENTENCES, {"large": Target(seconds=10)}),
+    Job("parse", parse, SENTENCES, {"large": Target(seconds=10)}),
     Job(
         "parse-home-assistant",
         partial(parse, home=True),
-        (None, *_SENTENCES[1:]),
+        (None, *SENTENCES[1:]),
         {"large": Target(seconds=10)},
         with_python=False,
     ),
-    Job("coverage", coverage, _SENTENCES),
-    Job("weigh", weigh, _SENTENCES),
     Job("grammar-to-arpa", bundled_to_arpa, usual(TOURIST), {"usual": Target(seconds=1)}),
     Job("slots-to-arpa", slots_to_arpa, NAMES, {"large": Target(ratio=2)}, with_python=False),
     Job(
@@ -278,7 +205,4 @@ JOBS = [
         {"usual": Target(seconds=10)},
         with_python=False,
     ),
-    Job("info-grammar", info, NAMES),
-    Job("check-grammar", check, NAMES),
-    Job("draw", draw, (10, 100, 1000)),
 ]

@@ -4,7 +4,7 @@ import json
 import os
 from pathlib import Path
 
-from scripts.benchmarks import answers, inputs
+from scripts.benchmarks import answers
 from scripts.benchmarks.inputs import DSTC2, SWITCHBOARD, TOURIST, arpa, cached, lines, records
 from scripts.benchmarks.job import Between, Case, Job, Peer, Target, usual
 from scripts.benchmarks.measuring import package_folder, python
@@ -33,9 +33,10 @@ def decode(count: int) -> Case:
         entries = lines(package / "model/en-us/cmudict-en-us.dict")
         return [entry for entry in entries if entry.split()[0].partition("(")[0] in words]
 
+    dictionary = cached("an4.dict", pronunciations)
     loop = f"""
         import json, wave
-        decoder = pocketsphinx.Decoder(lm='{model}', dict='{cached("an4.dict", pronunciations)}', bestpath=False)
+        decoder = pocketsphinx.Decoder(lm='{model}', dict='{dictionary}', bestpath=False)
         for line in open('{audio}'):
             decoder.start_utt()
             decoder.process_raw(wave.open(json.loads(line)['audio']).readframes(-1), full_utt=True)
@@ -89,8 +90,7 @@ def build_full(name: str) -> Case:
         "dev": DSTC2 / "dev.jsonl",
         "test": DSTC2 / "test.jsonl",
     }
-    outputs = 'outputs = ["grammar.fsg", "model.arpa", "model.fst", "model.fstlm"]'
-    recipe = cached(name, lambda: [*(f'{key} = "{path}"' for key, path in keys.items()), outputs])
+    recipe = cached(name, lambda: (f'{key} = "{path}"' for key, path in keys.items()))
     return building("a grammar, DSTC2 and Switchboard", recipe, DSTC2 / "dev.txt")
 
 

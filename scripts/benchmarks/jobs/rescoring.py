@@ -14,6 +14,10 @@ from scripts.benchmarks.job import Between, Case, Job, Peer, Target, usual
 from scripts.benchmarks.measuring import python, shell
 
 LISTS = 100, 10_000, 100_000
+_WORDS_AS_IDS = """
+    NR == FNR { id[$1] = $2; next }
+    /^-?[0-9]/ { for (i = 2; i <= NF; i++) if ($i in id) $i = id[$i] }
+    { print }"""
 
 
 def _model() -> Path:
@@ -114,9 +118,8 @@ def rescore_lattices(count: int) -> Case:
             project = f"{KALDI}/fstproject --project_type=output {graph}/G.fst"
             ready = cached("talk-projected.fst", f"{project} | {KALDI}/fstarcsort > $out")
         else:
-            number = "NR == FNR { id[$1] = $2; next } /^-?[0-9]/ { for (i = 2; i <= NF; i++) if ($i in id) $i = id[$i] } 1"
             markers = f"--bos-symbol={ids['<s>']} --eos-symbol={ids['</s>']} --unk-symbol={ids['<unk>']}"
-            numbered = f"<(awk '{number}' {words} {model})"
+            numbered = f"<(awk '{_WORDS_AS_IDS}' {words} {model})"
             ready = cached("talk.carpa", f"{KALDI}/arpa-to-const-arpa {markers} {numbered} $out")
         return (
             f"{KALDI}/{program} ark:{archive} {ready} ark:- | {KALDI}/lattice-best-path ark:- ark,t:best.txt"
@@ -130,7 +133,7 @@ def rescore_lattices(count: int) -> Case:
     ours = inputs.binary(model)
     return Case(
         f"{amount(count)} lattices",
-        f"fstlm rescore {lattices} --words {words} --lm {ours} --lm-weight 1 --to kaldi-text -o best.txt",
+        f"fstlm rescore {lattices} --words {words} --lm {ours} --nbest 1 --to kaldi-text -o best.txt",
         peers=[
             # This one takes backoff as epsilon, so some of its choices differ.
             Peer(

@@ -15,7 +15,8 @@ def scoring(label: str, model: Path, text: Path, from_binary: bool, loading: str
     ours = inputs.binary(model) if from_binary else model
 
     def query() -> str:
-        return f"{KENLM}/query -v summary -l {loading} {inputs.probing(model) if from_binary else model} < {text}"
+        theirs = inputs.probing(model) if from_binary else model
+        return f"{KENLM}/query -v summary -l {loading} {theirs} < {text}"
 
     return Case(
         label,
@@ -55,17 +56,23 @@ def score_unusual(words: int, kind: str) -> Case:
     return replace(case, tolerance=0.02) if kind == "long-lines" else case
 
 
-def score_in_python(words: int, call: str) -> Case:
+def score_in_python(words: int, call: str, loop_only: bool = False) -> Case:
     """Both sides start from a list of strings, and end with each one's log10 probability."""
     model, text = arpa(novels(MODEL_SIZES[-1])), held_out(words)
-    program = f"sentences = open('{text}').read().splitlines()\nmodel = {{}}\nprint(sum({{}}))"
+    program = f"""
+        import time
+        sentences, model = open('{text}').read().splitlines(), {{}}
+        start = time.perf_counter()
+        print(sum({{}}))
+        if {loop_only}:
+            print(time.perf_counter() - start, file=open('seconds', 'w'))"""
 
     def kenlm() -> str:
         loaded = f"kenlm.Model('{inputs.probing(model)}')"
         return python(program.format(loaded, "[model.score(one) for one in sentences]"), "kenlm")
 
     return Case(
-        f"{amount(words)} words",
+        f"{amount(words)} words" + (", the loop alone" if loop_only else ""),
         python(program.format(f"fstlm.load('{inputs.binary(model)}')", call)),
         peers=[Peer("kenlm module", kenlm)],
         answer=lambda: float(answers.printed()),
@@ -123,7 +130,7 @@ JOBS = [
     Job("open-binary", open_binary, (None, 1_900_000, inputs.ALL_NOVELS), with_python=False),
     Job("score", score, (10_000, 1_000_000, 10_000_000), _TWICE),
     Job("score-batch", partial(score_in_python, call=_BATCH), (10_000, 1_000_000, 10_000_000), _TWICE),
-    Job("score-one-by-one", partial(score_in_python, call=_ONE_BY_ONE), usual(50_000)),
+    Job("score-one-by-one", partial(score_in_python, call=_ONE_BY_ONE, loop_only=True), usual(10_000)),
     *(
         Job(f"score-{kind}", partial(score_unusual, kind=kind), UNUSUAL_SIZES, with_python=False)
         for kind in UNUSUAL

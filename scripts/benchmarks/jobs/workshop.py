@@ -38,12 +38,13 @@ def prune(words: int) -> Case:
     model = arpa(novels(words))
     shrink = f"ngramshrink --method=relative_entropy --theta={THRESHOLD}"
     steps = f"ngramread --ARPA {model}", shrink, "ngramprint --ARPA"
+    opengrm = " | ".join(f"{OPENGRM}/{step}" for step in steps) + " > model.arpa"
     return Case(
         answers.size_of(model),
         f"fstlm prune {model} --threshold {THRESHOLD} -o model.arpa",
         python=f"fstlm.save(fstlm.prune('{model}', threshold={THRESHOLD}), 'model.arpa')",
         peers=[
-            Peer("OpenGrm", " | ".join(f"{OPENGRM}/{step}" for step in steps) + " > model.arpa"),
+            Peer("OpenGrm", opengrm, spare=words == MODEL_SIZES[-1]),  # the slower of the two
             # Its criterion is another, so it keeps somewhat different n-grams.
             Peer(
                 "IRSTLM prune-lm",
@@ -90,7 +91,7 @@ def vocab(words: int) -> Case:
 
 
 def select(words: int) -> Case:
-    """Long requests from DSTC2's dev set are hidden in the novels, one in a hundred lines, and must be found."""
+    """One line of the novels in a hundred is replaced by a request from DSTC2, and must be found."""
     seed = DSTC2 / "train.txt"
     requests = [line for line in lines(DSTC2 / "dev.txt") if len(line.split()) >= 6]
 
