@@ -10,6 +10,7 @@ import fstlm
 from fstlm import FstlmError
 from fstlm.base import limits
 from fstlm.text import store
+from fstlm.wfst.graph import Graph
 from tests.ngram.formats.test_arpa import B
 
 ABNF = "#ABNF 1.0;\nroot $a;\n$a = {};"
@@ -54,6 +55,16 @@ def test_a_loop_that_is_hardly_ever_left_is_not_sampled_forever(write, monkeypat
     monkeypatch.setattr(limits, "PATH_WORDS", 1000)
     with pytest.raises(FstlmError, match="over 1,000 words"):
         list(fstlm.sample(write("g.fst.txt", "0 0 go go 1e-9\n0\n")))
+
+
+def test_sums_in_a_dense_network_do_not_underflow():
+    # Two cliques too dense to eliminate. Each state stays with 1/2, and only the first has likely endings.
+    size = 250
+    sources, targets = np.indices((size, size)).reshape(2, -1)
+    graph = Graph(2 * size, np.append(sources, sources + size), np.append(targets, targets + size))
+    final_costs = np.repeat([0.0, 2000.0], size)
+    totals = graph.path_costs(np.full(2 * size**2, np.log(2 * size)), final_costs)
+    assert totals == pytest.approx(final_costs - np.log(2))
 
 
 def test_a_word_of_a_megabyte_is_a_word(tmp_path):

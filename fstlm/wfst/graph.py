@@ -13,6 +13,7 @@ from fstlm.base.arrays import Array, group_rows, offsets_of, ranges, sort_order
 
 _CERTAIN = 1e-13  # a loop that costs less is never left
 _MOST_SWEEPS = 50_000
+_FAINTEST = 1e-250
 
 
 @dataclass(frozen=True, eq=False)
@@ -173,18 +174,32 @@ def _cheap_to_eliminate(graph: Graph, lots: Array) -> Array:
 
 def _sweep(sources: Array, targets: Array, costs: Array, totals: Array) -> bool:
     """Sum ever longer paths into `totals`, for a graph too dense to eliminate. False if that diverges."""
-    states, ends = np.unique(np.concatenate([sources, targets]), return_inverse=True)
-    sources, targets = np.split(ends, 2)
-    least = min(totals.take(states).min(), np.finfo(float).max)
-    probabilities, latest = np.exp(-costs), np.exp(least - totals.take(states))
+    while len(sources):
+        states, ends = np.unique(np.concatenate([sources, targets]), return_inverse=True)
+        if (least := totals.take(states).min()) == np.inf:
+            break
+        heads, tails = np.split(ends, 2)
+        sums = _power_series(heads, tails, np.exp(-costs), np.exp(least - totals.take(states)))
+        if sums is None:
+            return False
+        # Sums that underflow are done again on a scale of their own, with the others known.
+        is_known = np.zeros(len(totals), bool)
+        is_known[states] = fits = sums > _FAINTEST
+        totals[states[fits]] = least - np.log(sums[fits])
+        faint = ~is_known.take(sources)
+        leaves, stays = faint & is_known.take(targets), faint & ~is_known.take(targets)
+        totals[:] = _plus(totals, sources[leaves], costs[leaves] + totals.take(targets[leaves]))
+        sources, targets, costs = sources[stays], targets[stays], costs[stays]
+    return True
+
+
+def _power_series(sources: Array, targets: Array, probabilities: Array, latest: Array) -> Array | None:
     sums = latest.copy()
     for _ in range(_MOST_SWEEPS):
-        latest = np.bincount(sources, probabilities * latest.take(targets), len(states))
+        latest = np.bincount(sources, probabilities * latest.take(targets), len(sums))
         sums += latest
         if not sums.max() < 1 / _CERTAIN:
             break
         if (latest <= 1e-16 * sums).all():
-            with np.errstate(divide="ignore"):
-                totals[states] = least - np.log(sums)
-            return True
-    return False
+            return sums
+    return None
