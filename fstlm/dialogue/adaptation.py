@@ -69,20 +69,21 @@ def adapt(
     vocabulary = None if vocab is None else as_vocabulary(vocab)
     check_case(said, held_out, grammar, ready, given, vocabulary)
     if isinstance(ready, ClassModel):
-        ready, given = ready.ngrams, ready.classes.updated(given) if given else ready.classes
+        given = ready.classes.updated(given) if given else ready.classes
+        ready = ready.ngrams
     if given is not None:
         given, vocabulary = fitted(given, [said.corpus] if said else [], vocabulary)
 
     fixed = Components(order, smoothing, vocabulary, given)
     if ready is not None:
         fixed = replace(fixed, shared={"general": restrict(ready, vocabulary) if vocabulary else ready})
-    networks: dict[str | None, Network] = {**_induced(said, given)} if said else {}
+    networks = _induced(said, given) if said else {}
     if grammar is not None:
         if given is not None and isinstance(grammar, Grammar):
             (grammar,), *_ = tag_sources([grammar], given, (), "auto", None, order, Workspace())
         whole, parts = as_network(grammar), _grammar_parts(grammar, moves, said, held_out)
         fixed = fixed.with_grammar(whole, parts, worth, held_out.corpus if held_out else None)
-        networks |= {None: whole, **parts}
+        networks.update([(None, whole), *parts.items()])
     return _tuned(fixed, said, held_out, networks)
 
 

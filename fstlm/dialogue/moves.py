@@ -46,11 +46,18 @@ def _folded(name: str) -> list[str]:
 
 def state_rules(grammar: Grammar) -> list[str]:
     """The public rules, and those that are whole alternatives of a root. A lone root is no state."""
-    bodies = [grammar.rules[root].body for root in grammar.roots]
-    items = [item for body in bodies for item in (body.items if isinstance(body, Choice) else [body])]
-    names = [item.name for item in items if isinstance(item, Reference) and item.name in grammar.rules]
+    names = [name for root in grammar.roots for name in _alternatives(grammar, root)]
+    if all(isinstance(grammar.rules[root].body, Reference) for root in grammar.roots):
+        # The root may only name the rule that lists the states, as in HTK's format.
+        names += [name for listing in names for name in _alternatives(grammar, listing)]
     public = [name for name, rule in grammar.rules.items() if rule.public and (name,) != grammar.roots]
     return list(dict.fromkeys([*public, *names]))
+
+
+def _alternatives(grammar: Grammar, rule: str) -> list[str]:
+    body = grammar.rules[rule].body
+    items = body.items if isinstance(body, Choice) else [body]
+    return [item.name for item in items if isinstance(item, Reference) and item.name in grammar.rules]
 
 
 def default_moves(grammar: Grammar | Network) -> dict[str, Network]:

@@ -46,7 +46,7 @@ class StateTable:
     def read(cls, path: FilePath, classes: Classes | None = None, reading: Reading = PLAIN) -> "StateTable":
         """From a spreadsheet with the columns `state` and `prompt`. Prompts may be written out in full."""
         table = read_table(path, reading, _COLUMNS)
-        if not (table.header and {"state", "prompt"} <= set(table.header) and table.rows):
+        if not (table.header and {"state", "prompt"} <= set(table.header)):
             remedy = "it needs the columns state and prompt; fstlm states writes one"
             raise FstlmError("this is not a table of states", Place(table.name, 1), remedy)
         names, texts = (table.cells(table.header.index(column)) for column in ("state", "prompt"))
@@ -57,6 +57,8 @@ class StateTable:
                     f"the prompt {prompt!r} is in both {prompts[prompt] or 'no state'} and {name or 'none'}"
                 )
                 raise FstlmError(cause, table.place(row), "keep one of the two rows")
+        if not prompts:
+            raise FstlmError("the table has no prompts", Place(table.name))
         return cls(prompts, classes=classes)
 
     def save(self, path: FilePath) -> None:
@@ -116,10 +118,12 @@ def states(turns: Any, *, classes: Any = None, n: int | None = None) -> StateTab
     answers = Corpus.of(generalized([turn.ref or "" for turn in asked], given))
     wordings = Wordings.of(list(counts))
     groups = cluster(wordings, np.array([numbers[prompt] for prompt in prompts]), answers, n)
-    names, table = Names(), {}
+    names = Names()
+    table: dict[str, str] = {}
     for group in np.argsort(-np.bincount(groups, list(counts.values())), kind="stable").tolist():
         members = np.flatnonzero(groups == group).tolist()
-        name = names.new("_".join(re.findall(r"\w+", wordings.key_words(members[0]))) or "state")
+        words = dict.fromkeys(re.findall(r"\w+", wordings.key_words(members[0])))
+        name = names.new("_".join(words) or "state")
         table |= dict.fromkeys((wordings.texts[member] for member in members), name)
     progress.note(f"{len(counts):,} prompts in {groups.max() + 1} states")
     return StateTable(table, counts, given)

@@ -35,9 +35,11 @@ class Weighting:
 
     def parts(self, state: str | None, components: Components) -> dict[str, Model | None]:
         """By name. A part is None if `components` come from a fold that has no turn of its state."""
+        if state is None:
+            return {}
         known = self.components
-        states = [name for name in (state, *self.similar.get(state or "", ())) if name in known.of_turns]
-        parts = {f"turns of {name}": components.of_turns.get(name or "") for name in states}
+        states = [name for name in (state, *self.similar.get(state, ())) if name in known.of_turns]
+        parts = {f"turns of {name}": components.of_turns.get(name) for name in states}
         return parts | ({f"grammar of {state}": known.of_grammar[state]} if state in known.of_grammar else {})
 
     def observe(self, components: Components, held_out: Utterances) -> None:

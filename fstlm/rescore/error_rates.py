@@ -179,7 +179,7 @@ def wer(
 
 
 def _disagree(first: Results, second: Results) -> bool:
-    refs = ((one.ref, other and other.ref) for one, other in paired(first, second))
+    refs = ((one.ref, other.ref if other else None) for one, other in paired(first, second))
     return any(one is not None and other is not None and one.split() != other.split() for one, other in refs)
 
 

@@ -48,7 +48,9 @@ def read_results(source: Any, format: str | None = None, reading: Reading = PLAI
     is_lists = os.path.isdir(source) or format_of(source, reading) in ("turns", "slf")
     if format in TRANSCRIPTS or not (format or is_lists):
         return _read_transcript(source, format, reading)
-    return Results(files.name_of(source), read_lists(source, format, reading))
+    if not (turns := read_lists(source, format, reading)):
+        raise FstlmError("it is empty", Place(files.name_of(source)))
+    return Results(files.name_of(source), turns)
 
 
 def _read_transcript(path: FilePath, format: str | None, reading: Reading) -> Results:
