@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import pynini
+import pywrapfst
 from rapidfuzz.distance import Levenshtein
 
 from scripts.benchmarks.inputs import KENLM, amount, lines, records
@@ -56,17 +57,17 @@ def log10_probs(model: Path | str, sentences: Iterable[str]) -> list[float]:
 
 def path_log10_probs(network: str, sentences: Iterable[str], words: str = "words.txt") -> list[float]:
     """Of each sentence's best path through an FST, with #0 as epsilon."""
-    fst, table = pynini.Fst.read(network).arcsort("ilabel"), pynini.SymbolTable.read_text(words)
+    fst, table = pynini.Fst.read(network).arcsort("ilabel"), pywrapfst.SymbolTable.read_text(words)
     fst.set_input_symbols(None)
     found = []
     for sentence in sentences:
         chain = pynini.Fst()
         chain.set_start(state := chain.add_state())
         for word in sentence.split():
-            chain.add_arc(state, pynini.Arc(0, table.find(word), 0, state := chain.add_state()))
+            chain.add_arc(state, pywrapfst.Arc(0, table.find(word), 0, state := chain.add_state()))
         chain.set_final(state)
         for state in chain.states() if table.member("#0") else ():
-            chain.add_arc(state, pynini.Arc(0, table.find("#0"), 0, state))
+            chain.add_arc(state, pywrapfst.Arc(0, table.find("#0"), 0, state))
         paths = pynini.compose(chain, fst)
         costs = pynini.shortestdistance(paths, reverse=True)
         found.append(-float(costs[paths.start()]) / math.log(10) if costs else -math.inf)

@@ -10,7 +10,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from scripts.benchmarks.job import SIZES, Between, Case, Job, Peer, Target
+from scripts.benchmarks.job import SIZES, Between, Case, Job, Target
 from scripts.benchmarks.measuring import Failed, Missing, Usage, measure, python, shell
 
 Row = dict[str, Any]
@@ -47,7 +47,6 @@ def rows_of(job: Job, size: str, settings: Settings) -> Iterator[Row]:
             reference = case.expected()
             compare("fstlm", answer, reference, case.tolerance)
         row |= _beside_peers(case, reference, settings)
-        row |= {"status": "ok", "checked": bool(case.expected or row["peers"])}
         yield row
         if case.python and job.with_python and size in settings.python_sizes:
             row = row | {"job": f"{job.name} (Python)", "target": {}}
@@ -89,22 +88,26 @@ def _agrees(found: Any, wanted: Any, tolerance: float) -> bool:
 
 
 def _beside_peers(case: Case, reference: Any, settings: Settings) -> Row:
-    """The peers' figures, the fastest first."""
-    peers, notes = [], []
+    """The peers' figures, the fastest first. One that fails or disagrees fails the row."""
+    peers, failures, skipped = [], [], []
     for peer in case.peers if settings.peers else ():
-        if settings.spare_peers or not peer.spare:
-            try:
-                peers.append(_peer_figures(peer, case, reference, settings))
-            except Missing as missing:
-                notes.append(f"{peer.name} is skipped: {missing}")
-    return {"peers": sorted(peers, key=lambda figures: figures["seconds"]), "notes": notes}
-
-
-def _peer_figures(peer: Peer, case: Case, reference: Any, settings: Settings) -> Row:
-    usage, answer = _run(peer.command_line(), peer.answer or case.answer, settings)
-    compare(peer.name, answer, reference, peer.tolerance or case.tolerance)
-    name = peer.name if peer.share == 1 else f"{peer.name}, by rate"
-    return usage._asdict() | {"name": name, "seconds": usage.seconds / peer.share}
+        if peer.spare and not settings.spare_peers:
+            continue
+        try:
+            usage, answer = _run(peer.command_line(), peer.answer or case.answer, settings)
+            name = peer.name if peer.share == 1 else f"{peer.name}, by rate"
+            peers.append(usage._asdict() | {"name": name, "seconds": usage.seconds / peer.share})
+            compare(peer.name, answer, reference, peer.tolerance or case.tolerance)
+        except Missing as missing:
+            skipped.append(f"{peer.name} is skipped: {missing}")
+        except Failed as failure:
+            failures.append(str(failure))
+    return {
+        "status": "failed" if failures else "ok",
+        "checked": bool(case.expected or peers),
+        "peers": sorted(peers, key=lambda figures: figures["seconds"]),
+        "notes": failures + skipped,
+    }
 
 
 def _run(command: str, answer: Callable[[], Any], settings: Settings, setup: str = "") -> tuple[Usage, Any]:

@@ -18,10 +18,8 @@ _TARGETS = {"ratio": "{:g}x", "seconds": "{:g} s", "gigabytes": "{:g} GB", "core
 
 
 def line(row: Row, rows: list[Row]) -> str:
-    if row["status"] != "ok":
-        cause = row["notes"][0].splitlines()[0].rstrip(":")
-        cells = [row["job"], row.get("input", row["size"]), *[""] * 8, f"**{row['status']}**: {cause}"]
-        return f"| {' | '.join(cells)} |"
+    if "peers" not in row:
+        return f"| {row['job']} | {row.get('input', row['size'])} {'| ' * 9}{_answer(row)} |"
     peer = ["", "", "", ""]
     if row["peers"]:
         fastest, *others = row["peers"]
@@ -35,7 +33,7 @@ def line(row: Row, rows: list[Row]) -> str:
         *peer,
         "" if growth is None else f"{growth:.1f}x" if growth <= GROWTH else f"**{growth:.1f}x**",
         "; ".join(_verdicts(row)),
-        "unchecked" if not row["checked"] else "agrees" if row["peers"] else "checked",
+        _answer(row),
     ]
     return f"| {' | '.join(cells)} |"
 
@@ -52,6 +50,12 @@ def hardware() -> str:
         f"{psutil.virtual_memory().total / 2**30:.0f} GB, {platform.system()}; "
         f"Python {platform.python_version()}, {libraries}."
     )
+
+
+def _answer(row: Row) -> str:
+    if row["status"] != "ok":
+        return f"**{row['status']}**: {row['notes'][0].splitlines()[0].rstrip(':')}"
+    return "unchecked" if not row["checked"] else "agrees" if row["peers"] else "checked"
 
 
 def _usage(figures: Row) -> list[str]:
