@@ -90,6 +90,10 @@ class Cache:
         # Through JSON, so that a fresh step gives just what a reused one does.
         return Step(key, self.folder / key, **json.loads(result))
 
+    def figures(self, name: str, needs: Any, work: Callable[[], Any]) -> Any:
+        """A step that writes no files."""
+        return self.step(name, needs, lambda _: work()).figures
+
     def forget_unused(self) -> None:
         for entry in self.folder.iterdir():
             if _ENTRY.fullmatch(entry.name) and entry.name not in self._keys:

@@ -4,7 +4,7 @@ import json
 import os
 import shutil
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path, PurePath
 from typing import Any
 
@@ -13,33 +13,31 @@ from fstlm.project.cache import Step, digest, digests
 from fstlm.project.recipe import Recipe
 from fstlm.text import files
 
-CACHE = ".fstlm-cache"
-
 
 class Destination:
     """`made` gives the digests that each output may have: two, while one version replaces another."""
 
     def __init__(self, folder: Path) -> None:
-        self.folder, self.cache = folder, folder / CACHE
-        self._ledger = self.cache / "made.json"
+        self.folder, self.cache = folder, folder / ".fstlm-cache"
+        self._ledger = folder / ".fstlm-made.json"  # apart, so that the cache can be deleted
         self._made: dict[str, list[str | None]] = {}
         self._last: dict[str, Any] = {}
 
     @contextmanager
     def claimed(self) -> Iterator[None]:
-        """One build at a time. A fault of the disk becomes a message."""
-        try:
-            self.cache.mkdir(parents=True, exist_ok=True)
-            with open(self.cache / "lock", "a") as lock:
-                self._take(lock.fileno())
-                with suppress(FileNotFoundError, ValueError, LookupError, TypeError, AttributeError):
-                    ledger = json.loads(self._ledger.read_bytes())
-                    self._made = {name: list(one) for name, one in ledger["made"].items() if _is_inside(name)}
-                    self._last = dict(ledger["last"])
-                yield
-        except OSError as error:
-            cause = f"cannot be built into: {(error.strerror or str(error)).lower()}"
-            raise FstlmError(cause, Place(str(self.folder)), "name another folder with -o") from error
+        """One build at a time."""
+        with ExitStack() as stack:
+            try:
+                self.cache.mkdir(parents=True, exist_ok=True)
+                self._take(stack.enter_context(open(self.cache / "lock", "a")).fileno())
+            except OSError as error:
+                cause = f"cannot be built into: {(error.strerror or str(error)).lower()}"
+                raise FstlmError(cause, Place(str(self.folder)), "name another folder with -o") from error
+            with suppress(FileNotFoundError, ValueError, LookupError, TypeError, AttributeError):
+                ledger = json.loads(self._ledger.read_bytes())
+                self._made = {name: list(one) for name, one in ledger["made"].items() if _is_inside(name)}
+                self._last = dict(ledger["last"])
+            yield
 
     def finished(self, key: str, recipe: Recipe) -> list[str] | None:
         """The outputs, if the last build had this key and none of its inputs or outputs has changed."""
@@ -57,6 +55,10 @@ class Destination:
             if _identities([path, path.parent]) & read:
                 cause = "is among the recipe's inputs, and the build would write it"
                 raise FstlmError(cause, Place(str(path)), "name another folder with -o")
+            if os.path.lexists(path.parent) and not path.parent.is_dir():
+                raise FstlmError(
+                    "is in the way of a folder", Place(str(path.parent)), "move it away, or use -o"
+                )
             if os.path.lexists(path) and not self._is_ours(name):
                 cause = (
                     "has been changed since it was built" if name in self._made else "was not made by a build"
@@ -96,7 +98,7 @@ class Destination:
         self._made, self._last = made, last
 
     def _take(self, lock: int) -> None:
-        with suppress(ImportError):  # Windows has no such lock
+        with suppress(ImportError, OSError):  # Windows and some network disks have no such lock
             import fcntl
 
             try:

@@ -28,7 +28,7 @@ def state_models(modeling: Modeling) -> Step | None:
                 vocab=modeling.vocabulary,
                 worth=recipe.worth,
             )
-        return adapted, {"description": f"The model above, adapted to each of {len(adapted.states):,} states"}
+        return adapted, {"description": f"The model above, adapted to {len(adapted.states):,} states"}
 
     needs = general.key, inputs.of("text", "turns", "dev", "states", "worth"), inputs.of_grammar
     return model_step(modeling.cache, "per state", needs, make) if inputs.states else None
@@ -43,8 +43,6 @@ def rescorer(modeling: Modeling, model: Step) -> Step | None:
     def make() -> Made:
         with notes.withheld():
             tuned = fstlm.tune(lists, stored(model), confusions=confusions or None)
-        return tuned, {
-            "description": "The last model" + ", with the recognizer's usual confusions" * bool(confusions)
-        }
+        return tuned, {"description": "The last model" + ", with learned confusions" * bool(confusions)}
 
     return model_step(modeling.cache, "rescorer", [model.key, inputs.of("text", "turns", "dev")], make)

@@ -1,6 +1,7 @@
 """A recipe's files, loaded and checked before any long work."""
 
 import os
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -11,13 +12,14 @@ from fstlm.base.errors import FstlmError, Place
 from fstlm.dialogue.moves import matching
 from fstlm.grammar.selection import tags_of
 from fstlm.grammar.tree import Grammar
+from fstlm.project import notes
 from fstlm.project.cache import digests
 from fstlm.project.recipe import Recipe
-from fstlm.text import files
 from fstlm.text.corpus import Text
 from fstlm.text.turns import Turn
 from fstlm.verbs.classes import as_classes
-from fstlm.verbs.loading import as_grammar, as_network, as_text, as_turns, check_case
+from fstlm.verbs.formats import format_to_read
+from fstlm.verbs.loading import as_grammar, as_network, as_text, check_case
 from fstlm.wfst.network import Network
 from fstlm.wfst.symbols import tables_for
 
@@ -52,7 +54,7 @@ class Sample:
 
 
 class Inputs:
-    """`digests` has every file that is read, by its path from the recipe, even if the recipe does not name it."""
+    """`digests` has every file that is read, imports and audio too, by its path from the recipe."""
 
     def __init__(self, recipe: Recipe) -> None:
         self.recipe = recipe
@@ -143,16 +145,15 @@ class Inputs:
         return as_grammar(loaded)
 
     def _classes(self, name: str) -> Any:
-        from fstlm.verbs.classes import _listed
-
         path = self.recipe.path(name)
-        if not os.path.isdir(path) or not (listed := _listed(path)):
-            return as_classes(path, self.recipe.reading)
-        members = {}
-        for token, file in listed.items():
-            members[token] = self._load(os.path.join(name, file.name))
-            self._add_imports("classes", os.path.join(name, file.name), members[token])
-        return as_classes(members, self.recipe.reading)
+        classes = as_classes(path, self.recipe.reading)
+        for file in sorted(os.listdir(path)) if os.path.isdir(path) else ():
+            with suppress(FstlmError), notes.withheld():  # what cannot be read was no class
+                if format_to_read(os.path.join(path, file), self.recipe.reading).name != "list":
+                    self._add_imports(
+                        "classes", os.path.join(name, file), self._load(os.path.join(name, file))
+                    )
+        return classes
 
     def _text(self, loaded: Any, name: str) -> Text:
         path = self.recipe.path(name)
@@ -160,7 +161,7 @@ class Inputs:
         text = Transcripts(text.source, title=path) if isinstance(loaded, list) else text
         if not any(corpus.lengths.any() for corpus in map(text.encode, text.blocks())):
             remedy = "give one sentence a line, or turns that have a ref"
-            raise FstlmError("there are no sentences here", Place(files.name_of(path)), remedy)
+            raise FstlmError("there are no sentences here", Place(path), remedy)
         return text
 
     def _sample(self, key: str, name: str) -> Sample:
@@ -168,7 +169,7 @@ class Inputs:
         text = self._text(loaded, name)
         if not isinstance(loaded, list):
             return Sample(key, name, [Turn(row, ref=one) for row, one in enumerate(text.corpus(), 1)], text)
-        turns = [turn for turn in as_turns(loaded) if turn.ref is not None]
+        turns = [turn for turn in loaded if turn.ref is not None]
         if len(turns) < len(loaded):
             progress.note(f"{text.name}: {len(loaded) - len(turns):,} turns have no ref, and are left out")
         return Sample(key, name, turns, text)

@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 
 import fstlm
-from fstlm.base.arrays import Array
 from fstlm.ngram.scoring import Score
 from fstlm.project import notes
 from fstlm.project.inputs import Inputs, Sample
+from fstlm.project.modeling import shown
 from fstlm.rescore.error_rates import percent
+from fstlm.rescore.rescorer import rescore
 from fstlm.text.store import Record
 from fstlm.text.turns import Turn
 
@@ -32,14 +33,10 @@ class Measuring:
         """The number of sentences in all and in each group."""
         spoken = [turn for turn in self.sample.turns if turn.ref]
         counts = Counter(group for turn in spoken for group in self._groups(turn))
-        figures: Record = {
-            "sentences": len(spoken),
-            "words": sum(len(str(turn.ref).split()) for turn in spoken),
-        }
+        figures: Record = {"role": self.sample.key, "file": shown(self.sample.file), "sentences": len(spoken)}
+        figures["words"] = sum(len(str(turn.ref).split()) for turn in spoken)
         ordered = sorted(counts, key=lambda group: (group[1] == "out_of_grammar", -counts[group], group))
-        return figures | {
-            one: {name: counts[one, name] for kind, name in ordered if kind == one} for one in GROUPINGS
-        }
+        return figures | _grouped({group: counts[group] for group in ordered}, int)
 
     def of_model(self, model: Any) -> Record:
         figures = self._perplexities(model)
@@ -58,7 +55,7 @@ class Measuring:
         tuning = self.inputs.dev.with_lists if self.inputs.dev else []
         with notes.withheld():
             rescorer = fstlm.tune(spread(tuning, most), model)
-            return list(fstlm.rescore(spread(self.sample.with_lists, most), rescorer))
+            return rescore(spread(self.sample.with_lists, most), rescorer)
 
     def errors(self, turns: list[Turn]) -> Record:
         result = fstlm.wer(turns)
@@ -99,11 +96,11 @@ class Measuring:
 
 def spread(items: list[Any], most: int | None) -> list[Any]:
     """At most so many, evenly drawn from the first to the last."""
-    rows: Array = np.linspace(0, len(items) - 1, min(most or len(items), len(items))).round().astype(int)
+    rows = np.linspace(0, len(items) - 1, min(most or len(items), len(items))).round().astype(int)
     return [items[row] for row in rows]
 
 
-def _grouped(members: dict[tuple[str, str], Any], measure: Callable[[Any], Record]) -> Record:
+def _grouped(members: dict[tuple[str, str], Any], measure: Callable[[Any], Any]) -> Record:
     return {
         one: {name: measure(own) for (kind, name), own in members.items() if kind == one} for one in GROUPINGS
     }

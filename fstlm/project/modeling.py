@@ -9,7 +9,7 @@ from typing import Any
 import fstlm
 from fstlm.ngram.worth import best_worth, default_worth
 from fstlm.project import notes
-from fstlm.project.cache import Cache, Step
+from fstlm.project.cache import Cache, Step, key_of
 from fstlm.project.inputs import Inputs
 from fstlm.text.corpus import Text
 from fstlm.text.store import Record
@@ -37,7 +37,7 @@ def model_step(cache: Cache, name: str, needs: Any, make: Callable[[], Made]) ->
     def work(folder: Path) -> Record:
         model, figures = make()
         fstlm.save(model, folder / _STORED)
-        return {"name": name, "settings": [], **figures}
+        return {"name": name, **figures}
 
     return cache.step(name, needs, work)
 
@@ -59,8 +59,8 @@ class Modeling:
         self.seed: Step | None = None  # the model of the domain, before any corpus
 
         sources = inputs.of("classes", "text", "turns", "corpora", "corpus_words", "dev"), inputs.of_grammar
-        self.words = cache.step("vocabulary", sources, self._choose_words)
-        self._common = [self.words.figures["words"], inputs.of("order", "smoothing", "classes")]
+        self.words = cache.step("vocabulary", sources, lambda _: self._choose_words())
+        self._common = key_of(self.words.figures["words"], inputs.of("order", "smoothing", "classes"))
         if inputs.grammar:
             self._add_blend("grammar", "The grammar's own n-grams, smoothed")
         if inputs.training:
@@ -68,7 +68,7 @@ class Modeling:
             self.parts[TRANSCRIPTS] = model_step(cache, "transcripts", needs, self._of_transcripts)
             self.models.append(self.parts[TRANSCRIPTS])
             if inputs.grammar:
-                self._add_blend("mixed", "The grammar and the transcripts, interpolated")
+                self._add_blend("mixed", "Grammar and transcripts, interpolated")
         if inputs.corpora:
             self._add_corpora()
         self.unpruned = self.models[-1]
@@ -118,8 +118,8 @@ class Modeling:
             inputs.grammar, order=self.recipe.order, vocab=self.vocabulary, classes=inputs.classes
         )
 
-    def _choose_words(self, _: Path) -> Record:
-        """Every word of the domain, and as few of the corpora's commonest as serve dev nearly as well as all."""
+    def _choose_words(self) -> Record:
+        """Every word of the domain, and as few of the corpora's as serve dev nearly as well as all."""
         inputs, top = self.inputs, self.recipe.corpus_words
         own = [fstlm.vocab(sample.text) for sample in inputs.training]
         own += [inputs.network.vocabulary] if inputs.grammar else []
@@ -149,16 +149,15 @@ class Modeling:
     def _add_corpora(self) -> None:
         self.seed = self.models[-1] if self.models else None
         for name, corpus in zip(self.recipe.corpora, self.inputs.corpora):
-            needs = self._common, name, self.inputs.digests[name], bool(self.seed)
+            needs: Any = [self._common, name, self.inputs.digests[name], bool(self.seed)]
             label = shown(name, self.recipe.corpora)
             self.parts[label] = model_step(self.cache, label, needs, partial(self._of_whole, corpus))
         if self.seed and self.dev:
-            needs = self._common, self.seed.key, self.inputs.of("corpora", "dev")
+            needs = [self._common, self.seed.key, self.inputs.of("corpora", "dev")]
             self.selection = model_step(self.cache, "selection", needs, self._of_selected)
             self.parts[SELECTED] = self.selection
         if self.seed:
-            description = "The corpora mixed in" + ", and a selection from them" * bool(self.selection)
-            self._add_blend("with corpora", description)
+            self._add_blend("with corpora", "The corpora mixed in as well")
         else:
             self._add_blend("corpora", "The corpora alone")
 
@@ -191,16 +190,18 @@ class Modeling:
             settings += [
                 setting(f"Weight of {one}", share, self.tuned) for one, share in zip(labels, mixed.weights)
             ]
-        return mixed.merged(), {"description": description, "worth": worth, "settings": settings}
+        model = mixed.merged()
+        if self.dev and len(labels) > 1:
+            options = {"no": model, "yes": mixed.merged(by_history=True)}
+            best = min(options, key=lambda option: fstlm.score(options[option], self.dev).perplexity)
+            model = options[best]
+            settings.append(setting("Weights vary by history", best, "dev"))
+        return model, {"description": description, "worth": worth, "settings": settings}
 
     def _pruned(self) -> Made:
-        size = self.recipe.size
-        figures = {
-            "description": "The model above, cut to size",
-            "settings": [setting("Most n-grams", size, "the recipe")],
-        }
         with notes.withheld():
-            return fstlm.prune(stored(self.unpruned), size=size), figures
+            model = fstlm.prune(stored(self.unpruned), size=self.recipe.size)
+        return model, {"description": "The model above, cut to size"}
 
 
 def shown(name: str, among: Sequence[str] = ()) -> str:

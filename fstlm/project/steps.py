@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 from functools import cache, partial
-from pathlib import Path
 from typing import Any
 
+from fstlm.base import parallel
 from fstlm.base.errors import FstlmError, import_extra
 from fstlm.dialogue.moves import chosen_moves
 from fstlm.project import dialogue, report
@@ -28,8 +28,12 @@ def run(inputs: Inputs, destination: Destination, steps: Cache) -> list[Step]:
     general = modeling.models[-1]
     states = dialogue.state_models(modeling)
     rescorer = dialogue.rescorer(modeling, states or general)
+    made: dict[str, Any] = {"model": general, "states": states, "rescorer": rescorer}
 
-    load = cache(lambda name: stored({"model": general, "states": states, "rescorer": rescorer}[name]))
+    @cache
+    def load(name: str) -> Any:
+        return stored(made[name])
+
     # For each kind of output: what it depends on, and what is written for a state.
     kinds: dict[str, tuple[Any, Callable[[Any], Any]]] = {
         "grammar": (inputs.of_grammar, lambda _: inputs.grammar),
@@ -52,15 +56,17 @@ def run(inputs: Inputs, destination: Destination, steps: Cache) -> list[Step]:
 
 
 def _check_states(inputs: Inputs, steps: Cache) -> None:
-    def check(_: Path) -> None:
-        for state, wanted in inputs.recipe.states.items() if inputs.grammar else ():
+    if not (inputs.recipe.states and (grammar := inputs.grammar)):
+        return
+
+    def check() -> None:
+        for state, wanted in inputs.recipe.states.items():
             try:
-                chosen_moves(inputs.grammar, {state: wanted})
+                chosen_moves(grammar, {state: wanted})
             except FstlmError as error:
                 raise FstlmError(error.cause, inputs.recipe.place("states", state), error.remedy) from error
 
-    if inputs.recipe.states:
-        steps.step("states check", [inputs.of("states"), inputs.of_grammar], check)
+    steps.figures("states check", [inputs.of("states"), inputs.of_grammar], check)
 
 
 def _check_recognizer(inputs: Inputs, steps: Cache) -> None:
@@ -69,16 +75,14 @@ def _check_recognizer(inputs: Inputs, steps: Cache) -> None:
     for module in ("pocketsphinx", "soundfile", "soxr"):
         import_extra(module, "pocketsphinx")
 
-    def check(_: Path) -> None:
-        from fstlm.base import parallel
-        from fstlm.recognizers import dictionary
-        from fstlm.recognizers.decoding import _checked_rate
+    def check() -> None:
+        from fstlm.recognizers import audio, dictionary
         from fstlm.recognizers.preparation import Acoustics
 
-        parallel.each(_checked_rate, turns)
+        parallel.each(lambda turn: audio.read(str(turn.audio_path))[1], turns)
         own = inputs.recognizer.get("dictionary")
         Acoustics.load(
             inputs.recognizer.get("acoustic_model"), dictionary.read(own) if own else dictionary.Dictionary()
         )
 
-    steps.step("audio check", inputs.of("audio", "dictionary", "acoustic_model"), check)
+    steps.figures("audio check", inputs.of("audio", "dictionary", "acoustic_model"), check)

@@ -1,0 +1,69 @@
+"""The report's curves: what another worth of the grammar, or another amount selected, would have given."""
+
+from collections.abc import Callable, Iterable
+from functools import cache, partial
+from typing import Any
+
+import fstlm
+from fstlm.project import notes
+from fstlm.project.cache import Step
+from fstlm.project.measuring import Measuring, spread
+from fstlm.project.modeling import SELECTED, Modeling, stored
+from fstlm.text.store import Record
+from fstlm.verbs.mixture import Mixture
+
+_WORTHS = (10, 100, 1000, 10_000, 100_000, 1_000_000)
+_AMOUNTS = 4  # at which word errors are measured
+_TURNS = {"decoded": 100, "rescored": 2000}  # for each point
+
+
+def curves(modeling: Modeling, measuring: Measuring) -> Record:
+    """Those that the recipe's sources allow. All of them need dev."""
+    wanted: dict[str, tuple[Step, Callable[[], Record]]] = {}
+    alone, mixed = modeling.models[0], modeling.unpruned
+    if modeling.dev and modeling.inputs.grammar:
+        wanted["worth"] = alone, partial(_of_worth, modeling, measuring, alone, {})
+        if modeling.parts:
+            wanted["worth_in_mixture"] = mixed, partial(_of_worth, modeling, measuring, mixed, modeling.parts)
+    if modeling.selection:
+        wanted["selection"] = mixed, partial(_of_selection, modeling, measuring, modeling.selection)
+    return {
+        name: modeling.cache.figures(f"{name} curve", [model.key, measuring.needs], work)
+        for name, (model, work) in wanted.items()
+    }
+
+
+def _of_worth(modeling: Modeling, measuring: Measuring, model: Step, parts: dict[str, Step]) -> Record:
+    loaded, chosen = {label: stored(part) for label, part in parts.items()}, model.figures["worth"]
+    blend = cache(lambda worth: modeling.blend(worth, loaded))
+    worths = sorted({chosen, *(worth for worth in _WORTHS if not 0.5 < worth / chosen < 2)})
+    return _curve(measuring, chosen, {worth: blend(worth).perplexity for worth in worths}, worths, blend)
+
+
+def _of_selection(modeling: Modeling, measuring: Measuring, selection: Step) -> Record:
+    loaded, kept = {label: stored(part) for label, part in modeling.parts.items()}, selection.figures["kept"]
+
+    def blend(amount: int) -> Mixture:
+        other = {} if amount == kept else {SELECTED: modeling.of_corpus(modeling.select(amount).selected)}
+        return modeling.blend(modeling.unpruned.figures["worth"], loaded | other)
+
+    perplexities = {amount: value for amount, value in selection.figures["curve"] if amount}
+    return _curve(measuring, kept, perplexities, {kept, *spread([*perplexities], _AMOUNTS)}, blend)
+
+
+def _curve(
+    measuring: Measuring,
+    chosen: float,
+    perplexities: dict[Any, Any],
+    heard: Iterable[float],
+    blend: Callable[[Any], Mixture],
+) -> Record:
+    """Dev perplexity for each number of sentences, and word errors too for those that are `heard`."""
+    points = {size: {"sentences": size, "dev_perplexity": value} for size, value in perplexities.items()}
+    turns = []
+    if measuring.wer_from:
+        with notes.withheld():
+            for size in heard:
+                turns = measuring.recognized(blend(size).merged(), _TURNS[measuring.wer_from])
+                points[size]["wer"] = fstlm.wer(turns).wer
+    return {"chosen": chosen, "wer_turns": len(turns), "points": list(points.values())}
