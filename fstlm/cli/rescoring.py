@@ -115,12 +115,13 @@ def rescore(
     NBEST is a file or a folder of turns, Kaldi's N-best text (kaldi), SRILM's lists (srilm), HTK's lattices
     (slf) or Kaldi's text lattices (kaldi-lattice). The names in brackets are for --from.
     """
-    from fstlm.rescore import formats
+    from fstlm.rescore import formats, rescorer
+    from fstlm.wfst.symbols import tables_for
 
     as_lattices = formats.output_format(output, to) == "kaldi-lattice"
     costs = {name: settings.pop(name) for name in ("ac_cost", "lm_cost")}
     scale = 1.0 if as_lattices else acoustic_scale  # Kaldi keeps its lattices unscaled
     given = formats.read(nbest, inputs.format, inputs.reading, words=words, acoustic_scale=scale, **costs)
     settings |= {name: inputs.other(settings[name]) for name in ("rescorer", "grammar")}
-    results = fstlm.rescore(given, lm=list(map(inputs.other, lm)), as_lattices=as_lattices, **settings)
-    formats.write(results, output, to, words)
+    results = rescorer.rescore(given, lm=list(map(inputs.other, lm)), as_lattices=as_lattices, **settings)
+    formats.write(results, output, to, next(iter(tables_for(nbest, words)), None))

@@ -23,8 +23,9 @@ def explanations(
 
     sentences = candidates.sentences.take(rows)
     found: list[Record] = [{} for _ in rows]
-    if classes := next(filter(None, (getattr(model, "classes", None) for model in models)), None):
-        found = [{"classes": tagged} for tagged in classes.tag(sentences)]
+    general = (getattr(model, "general", model) for model in models)
+    if tagger := next((model for model in general if hasattr(model, "classes")), None):
+        found = [{"classes": tagged} for tagged in tagger.classes.tag(sentences)]
     for grammar, some in by_grammar(
         grammar_for, candidates.lists.states, candidates.groups.owners.take(rows)
     ):

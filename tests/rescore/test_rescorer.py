@@ -84,7 +84,7 @@ def test_each_state_gets_its_own_model():
 
 def test_parses_show_classes_and_tags(write):
     classes = write("classes/food.txt", "thai\ngreek\n").parent
-    model = fstlm.train(["thai food", "greek food"], classes=classes)
+    model = fstlm.adapt(calls(50, 0), classes=classes)
     grammar = write("g.jsgf", "#JSGF V1.0; grammar g; public <s> = thai food {order};")
     (result,) = fstlm.rescore([turn(("thai food", 0), ("food", -9))], lm=model, grammar=grammar)
     good, bad = (hyp.extra["parse"] for hyp in result.hyps)
