@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from fstlm.base import progress
+from fstlm.base.arrays import Array
 from fstlm.base.workspace import Workspace
 from fstlm.dialogue.utterances import Utterances
 from fstlm.ngram import counting
@@ -20,12 +21,12 @@ from fstlm.ngram.scoring import Score
 from fstlm.ngram.trie import unigram
 from fstlm.ngram.worth import best_worth
 from fstlm.text.corpus import Corpus
-from fstlm.text.vocabulary import END, UNKNOWN, Vocabulary
+from fstlm.text.vocabulary import MARKERS, UNKNOWN, Vocabulary
 from fstlm.verbs.training import pool_counts
 from fstlm.wfst.network import Network
 
 NEIGHBORS = 2
-_COMPARED_WORDS = 2000
+_COMMON_WORDS = 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,16 +50,21 @@ class Components:
         tagged, classes = said.corpus.compact(), self.classes
         if classes is not None:
             (tagged,), classes = tag_and_learn([tagged], classes)
-        # A state's model has the words of all turns, however many more the general one has.
-        words = tagged.vocabulary
-        if self.vocabulary is not None:
-            words = words.subset(self.vocabulary.ids(words) != UNKNOWN)[0]
+        # A state's model has its own words and the common ones, so that its size follows its own turns.
+        size = len(tagged.vocabulary)
+        allowed = (self.vocabulary or tagged.vocabulary).ids(tagged.vocabulary) != UNKNOWN
+        common = np.zeros(size, bool)
+        common[_commonest(tagged)] = True
         by_state, models = replace(said, corpus=tagged).by_state, {}
         with progress.task("estimating states", len(by_state)) as advance:
             for state, corpus in by_state.items():
+                own = np.bincount(corpus.tokens, minlength=size) > 0
+                words, _ = tagged.vocabulary.subset(allowed & (common | own))
                 models[state] = self._of_state(counting.count([corpus], self.order, None, words))
                 advance(1)
-        everything = self._estimated(counting.count([tagged], self.order, None, self.vocabulary or words))
+        everything = self._estimated(
+            counting.count([tagged], self.order, None, self.vocabulary or tagged.vocabulary)
+        )
         sizes = {state: len(corpus) for state, corpus in by_state.items()}
         shared = {"turns": everything, **self.shared}
         return replace(self, classes=classes, shared=shared, of_turns=models, sizes=sizes)
@@ -102,12 +108,16 @@ class Components:
         return interpolate([self._estimated(counts, method) for method in methods], [1] * len(methods))
 
 
+def _commonest(corpus: Corpus) -> Array:
+    """The ids of the vocabulary's most frequent words, without the markers."""
+    totals = np.bincount(corpus.tokens, minlength=len(corpus.vocabulary))[len(MARKERS) :]
+    return len(MARKERS) + np.argsort(-totals, kind="stable")[:_COMMON_WORDS]
+
+
 def similar_states(said: Utterances) -> dict[str, list[str]]:
     """For each state, the others whose words are most like its own, by the Bhattacharyya coefficient."""
     names, size = list(said.by_state), len(said.vocabulary)
-    totals = np.bincount(said.corpus.tokens, minlength=size)
-    totals[END] = 0
-    words = np.argsort(-totals, kind="stable")[: min(_COMPARED_WORDS, np.count_nonzero(totals))]
+    words = _commonest(said.corpus)
     roots = np.zeros((len(names), len(words)), np.float32)
     for row, corpus in zip(roots, said.by_state.values()):
         row[:] = np.sqrt(np.bincount(corpus.tokens, minlength=size).take(words) / corpus.lengths.sum())

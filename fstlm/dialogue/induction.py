@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -125,14 +125,19 @@ def induction(
     return Induction(_grammar(kept, given, not unweighted), coverage)
 
 
-def state_networks(grammar: Any) -> dict[str | None, Network]:
-    """The network of each state that has a rule, by the state's name, and of the whole grammar under None."""
+def state_networks(grammar: Any, states: Iterable[str | None] | None = None) -> dict[str | None, Network]:
+    """The network of each state that has a rule, by the state's name, and of the whole grammar under None.
+
+    Given the `states` in use, any rule may be one's. Otherwise the `state_rules` are taken for states.
+    """
     grammar = as_grammar(grammar)
     networks: dict[str | None, Network] = {None: as_network(grammar)}
     if isinstance(grammar, Grammar):
-        networks |= {
-            state_name(rule): compile_grammar(grammar.rooted_at(rule)) for rule in state_rules(grammar)
-        }
+        names = (
+            map(state_name, state_rules(grammar)) if states is None else filter(None, dict.fromkeys(states))
+        )
+        rules = {name: rule for name in names if (rule := matching(name, grammar.rules))}
+        networks |= {name: compile_grammar(grammar.rooted_at(rule)) for name, rule in rules.items()}
     return networks
 
 

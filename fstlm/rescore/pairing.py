@@ -8,12 +8,12 @@ from typing import Any
 
 from fstlm.base.errors import FstlmError, Place
 from fstlm.rescore.formats import format_of, read_lists
-from fstlm.text import files
+from fstlm.text import files, store
 from fstlm.text.corpus import Corpus, Text
 from fstlm.text.files import FilePath
 from fstlm.text.reading import PLAIN, Reading, split_words
 from fstlm.text.turns import Hypothesis, Turn
-from fstlm.verbs.loading import as_turns
+from fstlm.verbs.loading import as_turns, load, wrong_kind
 
 TRANSCRIPTS = ("text", "kaldi-text", "trn")
 
@@ -44,6 +44,8 @@ def read_results(source: Any, format: str | None = None, reading: Reading = PLAI
             turns = [Turn(number, hyps=[Hypothesis(text)]) for number, text in enumerate(Corpus.of(given), 1)]
             return Results("<sentences>", turns, is_transcript=True, has_ids=False)
         return Results("<turns>", as_turns(given))
+    if not os.path.isdir(source) and files.head_of(source).startswith(store.MAGIC):
+        raise wrong_kind(load(source), "a recognizer's results")
     # Kaldi's and SRILM's lists can pass for transcripts, so a single file of them needs its format named.
     is_lists = os.path.isdir(source) or format_of(source, reading) in ("turns", "slf")
     if format in TRANSCRIPTS or not (format or is_lists):

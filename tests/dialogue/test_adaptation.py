@@ -80,11 +80,8 @@ def test_tiny_inputs(order, smoothing):
 
 
 def test_each_source_of_knowledge_helps_on_turns_that_were_not_tuned_on(travel):
-    dev = [
-        turn
-        for turn in fstlm.load(travel["dev"])
-        if not fstlm.score(fstlm.train(travel["train"]), [turn]).oov
-    ]
+    known = fstlm.train(travel["train"])
+    dev = [turn for turn in fstlm.load(travel["dev"]) if not fstlm.score(known, [turn]).oov]
     plain, with_grammar = (fstlm.adapt(travel["train"], grammar=one) for one in (None, travel["travel"]))
     general, adapted, helped = (
         fstlm.score(one, dev).perplexity for one in (plain.general, plain, with_grammar)
@@ -155,6 +152,13 @@ def test_a_ready_model_is_stored_once(travel, tmp_path):
     assert (tmp_path / "adapted.fstlm").stat().st_size < 1.3 * (tmp_path / "ready.fstlm").stat().st_size
     assert fstlm.score(model, ["w1 to boston"], state="request_city").oov == 0
     assert not fstlm.check(model.for_state("confirm"))
+
+
+def test_a_state_does_not_store_every_word():
+    said = [{"state": f"s{row % 3}", "ref": f"word{row} please"} for row in range(6000)]
+    model = fstlm.adapt(said, dev=said[:3])
+    assert all(len(part.vocabulary) < 3100 for part in model.parts.values())
+    assert not fstlm.check(model.for_state("s0")) and fstlm.score(model, said, state="s0").perplexity < 100
 
 
 def test_only_some_states_stay_in_memory(travel, monkeypatch):

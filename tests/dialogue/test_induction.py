@@ -54,6 +54,13 @@ def test_states_survive_a_trip_through_a_file(extension, tmp_path):
     assert network_for(networks, "open") is None and network_for(networks, None) is networks[None]
 
 
+def test_a_grammar_that_is_not_laid_out_by_state_serves_them_all(write):
+    path = write("g.jsgf", "public <a> = <go> | <stop>; <go> = go <far>; <stop> = stop; <far> = far;")
+    networks = state_networks(path, ["confirm", None])
+    assert network_for(networks, "confirm") is networks[None]
+    assert set(state_networks(path, ["confirm", "far"])) == {None, "far"}
+
+
 def test_a_class_that_is_a_grammar_keeps_its_probabilities(write):
     digits = fstlm.load(write("n.jsgf", "#JSGF V1.0; grammar n; public <n> = (/3/ one | /1/ two)+;"))
     turns = [{"ref": f"dial {number}"} for number in ("one", "two", "one two", "two one")]

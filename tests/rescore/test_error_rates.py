@@ -103,6 +103,7 @@ def test_numbers_in_a_row_are_ids(write):
         ("a (u1)\nb (u1)\n", "a (u1)\n", "ref.txt:2: the id u1 is used twice"),
         ("a (u1)\n", "a (v1)\n", "shares no id"),
         ("a (u1)\nb (u2)\nc\n", "a (u1)\n", "ref.txt:3: the line does not end in an id"),
+        ("\n", "a\n", "ref.txt: it is empty"),
         ("GO HOME\n", "go home\n", "--lower"),
         ("a\n", '{"ref": "a"}\n', "no hypotheses"),
         ('{"id": 1}\n', '{"id": 1, "hyps": ["a"]}\n', "no references"),
