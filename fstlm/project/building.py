@@ -34,7 +34,7 @@ class Build:
                 lines = [f"{line}{cell:>12}" for line, cell in zip(lines, (title, *cells))]
         if measured := self.report["measured_on"]:
             known = measured["by_grammar"].get("in_grammar", 0)
-            covered = f", of which {known:,} are in the grammar" if measured["by_grammar"] else ""
+            covered = f", {known:,} of them in the grammar" if measured["by_grammar"] else ""
             lines.append(f"Measured on {measured['file']}: {measured['sentences']:,} sentences{covered}.")
         done = f"Built {len(self.files)} files" if self.ran else "Up to date"
         return "\n".join([*lines, f"{done}; see {self.folder / 'report.html'}"])

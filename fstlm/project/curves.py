@@ -1,7 +1,7 @@
 """The report's curves: what another worth of the grammar, or another amount selected, would have given."""
 
 from collections.abc import Callable, Iterable
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 import fstlm
@@ -35,7 +35,7 @@ def curves(modeling: Modeling, measuring: Measuring) -> Record:
 
 def _of_worth(modeling: Modeling, measuring: Measuring, model: Step, parts: dict[str, Step]) -> Record:
     loaded, chosen = {label: stored(part) for label, part in parts.items()}, model.figures["worth"]
-    blend = cache(lambda worth: modeling.blend(worth, loaded))
+    blend = partial(modeling.blend, parts=loaded)
     worths = sorted({chosen, *(worth for worth in _WORTHS if not 0.5 < worth / chosen < 2)})
     return _curve(measuring, chosen, {worth: blend(worth).perplexity for worth in worths}, worths, blend)
 

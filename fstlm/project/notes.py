@@ -8,13 +8,18 @@ from contextlib import AbstractContextManager, contextmanager
 from fstlm.base import progress
 from fstlm.base.errors import FstlmError
 
-_AS_KEYS = {
-    r"--(lower|strip-punctuation)\b": r"\1 = true",
+_REWORDED = {
+    r"--lower\b": "lower = true",
+    r"--strip-punctuation\b": "strip_punctuation = true",
     r"--encoding ([\w-]+)": r'encoding = "\1"',
-    r"--(dictionary|acoustic-model|depth|rule|language|words)\b": r"the recipe's \1",
-    r"--list\b": "the recipe's lists",
-    r"(strip|acoustic)-(punctuation|model)": r"\1_\2",
+    r"--depth (\d+)": r"depth = \1",
+    r"a larger --size": "a larger size",
+    r"--(dictionary|depth|rule|language|words)\b": r"the recipe's \1",
+    r"--acoustic-model\b": "the recipe's acoustic_model",
+    r"--list\b( \S+=FILE)?": "the recipe's lists",
+    r"--vocab\b": "the recipe's corpus_words",
     r" \(--unpronounced [^)]*\)|, or use --from text": "",
+    r"^.*\.fstlm-cache.[0-9a-f]+(\.draft)?.": "",  # a file goes by the name that it will have
 }
 
 
@@ -23,7 +28,7 @@ def relayed() -> Iterator[None]:
     said: set[str] = set()
 
     def is_new(record: logging.LogRecord) -> bool:
-        record.msg, before = _with_keys(record.msg), len(said)
+        record.msg, before = _reworded(record.msg), len(said)
         said.add(record.msg)
         return len(said) > before
 
@@ -31,7 +36,8 @@ def relayed() -> Iterator[None]:
         with _filtered(is_new):
             yield
     except FstlmError as error:
-        raise FstlmError(error.cause, error.place, _with_keys(error.remedy)) from error.__cause__
+        place = error.place and error.place._replace(file=_reworded(error.place.file))
+        raise FstlmError(error.cause, place, _reworded(error.remedy)) from error.__cause__
 
 
 def withheld() -> AbstractContextManager[None]:
@@ -48,7 +54,7 @@ def _filtered(passes: Callable[[logging.LogRecord], bool]) -> Iterator[None]:
         progress.log.removeFilter(passes)
 
 
-def _with_keys(message: str) -> str:
-    for option, key in _AS_KEYS.items():
-        message = re.sub(option, key, message)
+def _reworded(message: str) -> str:
+    for pattern, wording in _REWORDED.items():
+        message = re.sub(pattern, wording, message)
     return message

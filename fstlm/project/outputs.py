@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import fstlm
-from fstlm.base.errors import FstlmError, Place, did_you_mean
+from fstlm.base.errors import FstlmError, did_you_mean
 from fstlm.project.inputs import Inputs
 from fstlm.verbs.formats import FORMATS, format_to_write
 from fstlm.wfst.symbols import beside
@@ -61,16 +61,8 @@ class Output:
         recipe = self.inputs.recipe
         for state, name in self._by_state().items():
             if (thing := thing_for(state)) is not None:
-                words = beside(folder / name, "words.txt") if self._has_own_table else None
-                try:
-                    fstlm.save(
-                        thing, folder / name, words=recipe.path(recipe.words) if recipe.words else words
-                    )
-                except FstlmError as error:
-                    is_draft = error.place and error.place.file == str(folder / name)
-                    raise FstlmError(
-                        error.cause, Place(name) if is_draft else error.place, error.remedy
-                    ) from error
+                own = beside(folder / name, "words.txt") if self._has_own_table else None
+                fstlm.save(thing, folder / name, words=recipe.path(recipe.words) if recipe.words else own)
 
     @property
     def _has_own_table(self) -> bool:

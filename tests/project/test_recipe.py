@@ -64,3 +64,9 @@ def test_remedies_name_keys_and_the_keys_work(lights, write):
         build(lights('text = "loud.txt"'))
     built = build(lights('text = "loud.txt"', "lower = true", 'encoding = "cp1252"'))
     assert "the café light" in (built.folder / "model.arpa").read_text()
+
+
+def test_notes_come_once_and_name_the_output_as_it_will_be(cli, write):
+    write("wild.abnf", "#ABNF 1.0;\nroot $a;\npublic $a = yes | call $GARBAGE now | no $a thanks;\n")
+    notes = cli("build", write("recipe.toml", 'grammar = "wild.abnf"')).stderr
+    assert notes.count("embeds itself") == 1 and "\ngrammar.fsg: " in notes and "--" not in notes
