@@ -30,6 +30,7 @@ max_words = click.option(
 @max_words
 @tag
 @tags
+@options.state
 @options.seed
 @options.output()
 @options.loading()

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 
+from fstlm.base import limits
 from fstlm.base.errors import FstlmError, Place, did_you_mean
 from fstlm.grammar.formats.building import Names
 from fstlm.grammar.selection import tags_of, with_tags
@@ -13,7 +14,6 @@ from fstlm.ngram.classes.networks import mixture
 from fstlm.wfst.network import Network
 from fstlm.wfst.optimize import optimize
 
-_MOST_MOVES = 1000
 _ESCAPE = re.compile(r"_x([0-9a-f]{1,6})_|__")
 
 
@@ -63,8 +63,8 @@ def _alternatives(grammar: Grammar, rule: str) -> list[str]:
 def default_moves(grammar: Grammar | Network) -> dict[str, Network]:
     """One for each tag that some sentence carries. Without tags, one for each of the `state_rules`."""
     tags, moves = list(filter(None, tags_of(grammar))), {}
-    if len(tags) > _MOST_MOVES:
-        cause = f"it has {len(tags):,} different tags, and the limit for moves is {_MOST_MOVES:,}"
+    if len(tags) > limits.MOVES:
+        cause = f"it has {len(tags):,} different tags, and the limit for moves is {limits.MOVES:,}"
         raise FstlmError(cause, Place(grammar.name), "name the moves with --move")
     for tag in tags:
         with suppress(FstlmError):  # the root does not reach it

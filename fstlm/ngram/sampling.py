@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from fstlm.base import limits
 from fstlm.base.arrays import Array, changes, offsets_of
 from fstlm.base.errors import FstlmError
 from fstlm.ngram.model import NEVER, Model
@@ -12,7 +13,6 @@ from fstlm.text.vocabulary import END
 from fstlm.wfst.walks import alias_tables
 
 _BACK_OFF = -1
-_LONGEST = 100_000  # words in a sentence
 _NEGLIGIBLE = 1e-6  # a smaller backoff mass may be rounding alone, with no word behind it
 
 
@@ -42,8 +42,8 @@ class Sampler:
         lengths = np.zeros(count, np.int64)
         steps: list[tuple[Array, Array]] = []
         while len(walkers):
-            if len(steps) > _LONGEST:
-                raise FstlmError(f"the model's sentences go on for over {_LONGEST:,} words")
+            if len(steps) > limits.PATH_WORDS:
+                raise FstlmError(f"the model's sentences go on for over {limits.PATH_WORDS:,} words")
             nodes = self._draw(states, rng)
             words = model.trie.words[nodes]
             steps.append((walkers, words))

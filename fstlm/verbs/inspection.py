@@ -57,10 +57,11 @@ def check(source: Any, *, dictionary: FilePath | None = None, reading: Reading =
         return check_grammar(as_grammar(thing), dictionary, reading)
     if os.path.isfile(name := name_of(thing)) and files.head_of(name).startswith(store.MAGIC):
         stored.read(name, reading, thorough=True)
-    findings = [*repairs.get(thing, ()), *check_model(thing, name)] if isinstance(thing, Model) else []
+    ngrams = getattr(thing, "ngrams", thing)
+    findings = [*repairs.get(ngrams, ()), *check_model(ngrams, name)] if isinstance(ngrams, Model) else []
     if dictionary is None:
         return findings
-    words = as_model(thing).vocabulary.words[len(MARKERS) :]
+    words = getattr(thing, "spoken_vocabulary", as_model(thing).vocabulary).words[len(MARKERS) :]
     return [*unpronounceable([(Place(name), words)], dictionary, reading), *findings]
 
 

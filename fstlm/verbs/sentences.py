@@ -18,7 +18,7 @@ from fstlm.grammar.selection import with_tags
 from fstlm.grammar.tree import Grammar
 from fstlm.text.corpus import Corpus
 from fstlm.text.vocabulary import require_same_case
-from fstlm.verbs.loading import as_grammar, as_source, as_text
+from fstlm.verbs.loading import as_grammar, as_model, as_source, as_text
 from fstlm.wfst.network import Network
 
 _WAYS = ("weight", "branch", "sentence")
@@ -52,6 +52,7 @@ def sample(
     max_words: int | None = None,
     tag: str | Iterable[str] = (),
     tags: bool = False,
+    state: str | None = None,
 ) -> Sentences | Iterator[Record]:
     """`n` random sentences of a grammar, network or model. With `tags`, records of text, tags and slots.
 
@@ -61,7 +62,7 @@ def sample(
     _require_counts(n=n, seed=seed, max_words=max_words)
     if by not in _WAYS:
         raise FstlmError(f"cannot sample by {by!r}", remedy=f"choose from {', '.join(_WAYS)}")
-    source, wanted = as_source(source), _listed(tag)
+    source, wanted = as_source(source) if state is None else as_model(source, state), _listed(tag)
     if hasattr(source, "sample") and not (by != "weight" or wanted or tags):
         draw = _model_draw(source, max_words)
     elif by == "sentence":

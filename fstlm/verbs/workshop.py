@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fstlm.base import progress
+from fstlm.base import limits, progress
 from fstlm.base.arrays import Array
 from fstlm.base.errors import FstlmError, Place
 from fstlm.base.workspace import Workspace
@@ -22,7 +22,6 @@ from fstlm.verbs.training import checked_weights, dev_corpus, pool_counts
 from fstlm.wfst.network import Network
 
 DEFAULT_THRESHOLD = 1e-7
-_MOST_PHRASES = 1_000_000  # taken from a grammar
 
 
 def mix(
@@ -104,9 +103,9 @@ def phrases_of(grammar: Grammar | Network) -> tuple[Corpus, Array]:
     from fstlm.verbs import sentences
 
     listed = listed_phrases(grammar)
-    items = list(listed.items if listed else sentences.enumerate(grammar, limit=_MOST_PHRASES + 1))
-    if not listed and len(items) > _MOST_PHRASES:
-        cause = f"the grammar has over {_MOST_PHRASES:,} sentences"
+    items = list(listed.items if listed else sentences.enumerate(grammar, limit=limits.LISTED_PHRASES + 1))
+    if not listed and len(items) > limits.LISTED_PHRASES:
+        cause = f"the grammar has over {limits.LISTED_PHRASES:,} sentences"
         raise FstlmError(cause, Place(name_of(grammar)), "give it to fstlm mix, or pick a --rule")
     weights = dict(zip(map(str, items), (listed and listed.weights) or [1.0] * len(items)))
     phrases, values = Corpus.of(weights), np.array(list(weights.values()))

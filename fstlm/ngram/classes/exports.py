@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from fstlm.base import progress
+from fstlm.base import limits, progress
 from fstlm.base.errors import FstlmError, Place
 from fstlm.ngram.classes.classes import Classes, bare
 from fstlm.ngram.classes.model import ClassModel
@@ -19,7 +19,6 @@ from fstlm.wfst.lengths import is_finite
 from fstlm.wfst.listing import best_first
 from fstlm.wfst.network import Network
 
-MOST_MEMBERS = 1_000_000
 MOST_OF_ENDLESS = 10_000  # members that are listed of a class with a loop
 _SPHINX_CLASSES = 128
 Pronunciations = Mapping[str, list[str]]
@@ -28,7 +27,7 @@ _Members = dict[str, list[tuple[str, float]]]
 
 def list_members(token: str, network: Network) -> list[tuple[str, float]]:
     """The likeliest members first, with probabilities that sum to 1. A note says what is left out."""
-    most = MOST_MEMBERS if is_finite(network) else MOST_OF_ENDLESS
+    most = limits.LISTED_PHRASES if is_finite(network) else MOST_OF_ENDLESS
     batches, count = [], 0
     for batch in best_first(network):
         batches.append(batch)
