@@ -77,8 +77,7 @@ def main(
             if job.sizes[SIZES.index(size)] is None:
                 continue
             if only_prepare:
-                click.echo(f"Preparing {job.name}, {size}", err=True)
-                prepare(job, size)
+                click.echo(f"{job.name}, {size}: {prepare(job, size)}", err=True)
                 continue
             for row in rows_of(job, size, settings):
                 rows = sorted({_place(one): one for one in [*rows, row]}.values(), key=_place)

@@ -59,12 +59,15 @@ def rows_of(job: Job, size: str, settings: Settings) -> Iterator[Row]:
         yield row | {"status": "failed", "notes": [str(failure)]}
 
 
-def prepare(job: Job, size: str) -> None:
-    """Make the inputs of all sides that are installed."""
-    with suppress(Missing):
+def prepare(job: Job, size: str) -> str:
+    """Make the inputs, and say how it went."""
+    try:
         for peer in job.case(job.sizes[SIZES.index(size)]).peers:
             with suppress(Missing):
                 peer.command_line()
+    except (Missing, Failed) as cause:
+        return str(cause)
+    return "ready"
 
 
 def compare(side: str, found: Any, wanted: Any, tolerance: float) -> None:

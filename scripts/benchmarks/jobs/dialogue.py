@@ -25,7 +25,7 @@ def compose(count: int) -> Case:
     def ngramapply() -> str:
         ready = cached(
             f"talk-{count}-opengrm",
-            f"""mkdir $out; {OPENGRM}/ngramread --ARPA {model} $out/model.fst
+            f"""mkdir $out; {OPENGRM}/ngramread --ARPA --epsilon_symbol='<eps>' {model} $out/model.fst
             {OPENGRM}/fstsymbols --save_isymbols=$out/words.txt $out/model.fst /dev/null
             {OPENGRM}/fstprint --isymbols={network}/words.txt --osymbols={network}/words.txt {network}/G.fst |
                 {OPENGRM}/fstcompile --{{i,o}}symbols=$out/words.txt --keep_{{i,o}}symbols |

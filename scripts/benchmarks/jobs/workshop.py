@@ -104,13 +104,19 @@ def select(words: int) -> Case:
     dtsel = f"""
         {IRSTLM}/dtsel -i={seed} -o={pool} -s=scores.txt -n=3 -m=2
         grep -v nan scores.txt | LC_ALL=C sort -g | sed -n '1,{keep}s/^[^ ]* //p' > kept.txt"""
+
+    def finds(share: float) -> tuple[int, bool]:
+        kept = lines("kept.txt")
+        return len(kept), sum(map(set(requests).__contains__, kept)) >= share * keep
+
     return Case(
         f"{amount(words)} words",
         f"fstlm select {pool} --like {seed} --keep {keep} -o kept.txt",
         python=f"fstlm.save(fstlm.select('{pool}', like='{seed}', keep={keep}), 'kept.txt')",
-        peers=[Peer("IRSTLM dtsel", dtsel)] if words <= 1_000_000 else [],
-        answer=lambda: (len(kept := lines("kept.txt")), sum(map(set(requests).__contains__, kept)) / keep),
-        expected=lambda: (keep, Between(0.4, 1)),
+        # dtsel finds fewer of them, so it need only do well above chance.
+        peers=[Peer("IRSTLM dtsel", dtsel, lambda: finds(0.05))] if words <= 1_000_000 else [],
+        answer=lambda: finds(0.4),
+        expected=lambda: (keep, True),
     )
 
 
