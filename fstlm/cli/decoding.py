@@ -34,7 +34,8 @@ from fstlm.cli import options
 @click.option(
     "--grammar", type=options.INPUT, metavar="FILE", help="Search the state's grammar too, and choose."
 )
-@click.option("--margin", type=float, help="The lead in phone confidence that --lm needs over --grammar.")
+@click.option("--by", type=click.Choice(["score", "phone"]), help="What to choose by.  [default: score]")
+@click.option("--margin", type=float, help="The lead that --lm needs over --grammar.  [default: 0]")
 @click.option("--confidence", is_flag=True, help="Write phone confidence, as --grammar does.")
 @click.option(
     "--lm-weight",

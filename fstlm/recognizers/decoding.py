@@ -27,8 +27,6 @@ from fstlm.verbs import stored
 from fstlm.verbs.loading import as_source, as_turns, check_case
 from fstlm.wfst.symbols import stem_of
 
-MARGIN = 0.0
-
 
 def decode(
     turns: Any,
@@ -40,7 +38,8 @@ def decode(
     acoustic_model: FilePath | None = None,
     grammar: Any = None,
     confidence: bool = False,
-    margin: float = MARGIN,
+    by: str = "score",
+    margin: float = 0.0,
     lm_weight: float | None = None,
     unpronounced: FilePath | None = None,
     jobs: int | None = None,
@@ -50,13 +49,13 @@ def decode(
     `turns` is a file of turns, an audio file, or a list of those or of turns. `lm` is any grammar, network or
     model, and a per-state model follows each turn's state. `nbest` is 10 for a model and otherwise 1.
 
-    With `grammar`, the state's grammar is searched too, and wins unless the model's hypothesis has more
-    phone confidence by over `margin`. `confidence` measures that without a grammar. `lattices` is a folder
-    for those of `lm`, and `unpronounced` a file for the words that no dictionary has.
+    With `grammar`, the state's grammar is searched too, and wins unless the model's hypothesis is ahead
+    by over `margin`, `by` "score" or "phone" confidence. `confidence` measures that without a grammar.
+    `lattices` is a folder for those of `lm`, and `unpronounced` a file for words that no dictionary has.
     """
     for module in ("pocketsphinx", "soundfile", "soxr"):
         import_extra(module, "pocketsphinx")
-    _check_settings(nbest, jobs, lm_weight, margin)
+    _check_settings(nbest, jobs, lm_weight, by, margin)
     turns = _as_audio_turns(turns)
     lattice_paths = _lattice_paths(turns, lattices)
     if not isinstance(dictionary, dictionaries.Dictionary):
@@ -83,16 +82,22 @@ def decode(
         work = [Job(turn, usable[turn.state], path) for turn, path in zip(turns, lattice_paths)]
         with workers.pool(min(jobs or parallel.cores(), len(turns)) or 1, *settings) as run:
             found = recognition.of(work, run)
-    chosen = (lists[0] if grammar is None else _merged(*lists, margin=margin)[:nbest] for lists in found)
+    chosen = (
+        lists[0] if grammar is None else _merged(*lists, by=by, margin=margin)[:nbest] for lists in found
+    )
     return [replace(turn, hyps=hyps) for turn, hyps in zip(turns, chosen)]
 
 
-def _check_settings(nbest: int | None, jobs: int | None, lm_weight: float | None, margin: float) -> None:
+def _check_settings(
+    nbest: int | None, jobs: int | None, lm_weight: float | None, by: str, margin: float
+) -> None:
     for name, value in (("nbest", nbest), ("jobs", jobs)):
         if value is not None and value < 1:
             raise FstlmError(f"{name} is {value}", remedy="give 1 or more")
     if lm_weight is not None and not 0 < lm_weight <= 100:
         raise FstlmError(f"the language weight is {lm_weight:g}", remedy="give one above 0, up to 100")
+    if by not in ("score", "phone"):
+        raise FstlmError(f"cannot choose by {by}", remedy="give score or phone")
     if math.isnan(margin):
         raise FstlmError("the margin is not a number")
 
@@ -150,18 +155,20 @@ def _searches(
 ) -> dict[str | None, tuple[Search, ...]]:
     """For each state, the search of `lm` and then that of its grammar, if it has one."""
     general = search_for(lm.for_state(None) if _is_per_state(lm) else lm, lm_weight)
-    networks = {} if grammar is None or _is_per_state(grammar) else state_networks(grammar)
     made = cache(partial(search_for, lm_weight=general.lm_weight))
     searches: dict[str | None, tuple[Search, ...]] = {}
     for state in states:
         is_adapted = _is_per_state(lm) and (own := lm.for_state(state)) is not lm.general
-        network = (
-            grammar.grammar_for(state)
-            if _is_per_state(grammar)
-            else networks and network_for(networks, state)
-        )
-        searches[state] = (made(own) if is_adapted else general, *([made(network)] if network else []))
-    if grammar is not None and (without := [str(state) for state, own in searches.items() if len(own) < 2]):
+        searches[state] = (made(own) if is_adapted else general,)
+    if grammar is None:
+        return searches
+    grammar_for = (
+        grammar.grammar_for if _is_per_state(grammar) else partial(network_for, state_networks(grammar))
+    )
+    for state in searches:
+        if network := grammar_for(state):
+            searches[state] += (made(network),)
+    if without := [str(state) for state, own in searches.items() if len(own) < 2]:
         progress.note(f"these states have no grammar, and are left to --lm: {' '.join(without)}")
     return searches
 
@@ -189,17 +196,16 @@ def _written(
 
 
 def _merged(
-    of_lm: Sequence[Hypothesis], of_grammar: Sequence[Hypothesis] = (), *, margin: float
+    of_lm: Sequence[Hypothesis], of_grammar: Sequence[Hypothesis] = (), *, by: str, margin: float
 ) -> list[Hypothesis]:
     """One list from those of the model and the grammar: the winner, the loser, and then the rest by score."""
     lists = list(of_lm), list(of_grammar)
-    for name, hyps in zip(("lm", "grammar"), lists):
+    for search, hyps in zip(("lm", "grammar"), lists):
         for hypothesis in hyps:
-            hypothesis.extra["search"] = name
-    lm_confidence, grammar_confidence = (
-        hyps[0].extra.get(PHONE_FIELD, -math.inf) if hyps else -math.inf for hyps in lists
-    )
-    winner, loser = lists if lm_confidence > grammar_confidence + margin else lists[::-1]
+            hypothesis.extra["search"] = search
+    name = PHONE_FIELD if by == "phone" else by
+    for_lm, for_grammar = (hyps[0].to_json().get(name, -math.inf) if hyps else -math.inf for hyps in lists)
+    winner, loser = lists if for_lm > for_grammar + margin else lists[::-1]
     distinct: dict[str, Hypothesis] = {}
     for hypothesis in winner[:1] + loser[:1] + sorted(winner[1:] + loser[1:], key=lambda one: -one.score):
         if distinct.setdefault(hypothesis.text, hypothesis) is not hypothesis:

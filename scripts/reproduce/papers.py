@@ -13,7 +13,8 @@ from bench import Bench
 import fstlm
 
 TABLES = {
-    "talk": talk.main_tables,
+    "grammar": talk.without_transcripts,
+    "in-domain": talk.with_transcripts,
     "filtering": talk.filtering,
     "moves": talk.moves,
     "solsona": solsona.table,

@@ -33,6 +33,7 @@ def table(bench: Bench) -> None:
     report("Class trigram", 21.1, general)
     report("The state's grammar alone", "", own)
     report("Choosing by phone confidence", 18.5, fstlm.choose(own, general, by="phone").turns)
+    report("Choosing by path score", "", fstlm.choose(own, general, by="score").turns)
     for by, name in (("phone", "phone confidence"), ("score", "path score")):
         choice = fstlm.choose(own, general, by=by, dev=tuning[::-1])
         report(f"Choosing by {name}, with a margin of {choice.margin:.3g} from dev", "", choice.turns)

@@ -1,11 +1,11 @@
 """The TALK report (Weilhammer, Jonson, Ranta and Young, 2006): models from a grammar, alone and mixed."""
 
-from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from bench import TOURIST, Bench, change, heading, row, size, wer, wer_with_interval
+from speech import CONDITIONS, VOICES
 
 import fstlm
 
@@ -21,46 +21,51 @@ MOVES = {
 }
 
 
-def main_tables(bench: Bench) -> None:
-    """Tables 3.7 and 3.3."""
+def without_transcripts(bench: Bench) -> None:
+    """Tables 3.7 and 3.3: what can be had before any caller has spoken."""
+    grammar, conversation = bench.grammar, _conversation(bench.data)
+    rows = [
+        ("Grammar's model, exact counts", "", fstlm.train(grammar)),
+        ("Grammar and Switchboard, interpolated", 22.7, _mixed(bench, conversation, dev=WRITTEN_DEV)),
+    ]
     turns = bench.spoken(bench.count)
+    for condition in CONDITIONS:
+        own = [turn for turn in turns if turn.extra["condition"] == condition]
+        _against_the_network(bench, f"TALK tables 3.7 and 3.3, {condition}", own, rows)
+    _against_the_network(bench, "TALK tables 3.7 and 3.3", turns, rows)
+
+
+def with_transcripts(bench: Bench) -> None:
+    """The rest of table 3.7."""
+    grammar, dev, in_domain = bench.grammar, bench.data / "dstc2" / "dev.txt", _in_domain(bench.data)
+    rows = [
+        ("Grammar's model, 30,000 samples", 28.5, fstlm.train(list(fstlm.sample(grammar, 30_000)))),
+        ("Grammar's model, exact counts", "", fstlm.train(grammar)),
+        ("In-domain text", 28.7, fstlm.train(in_domain)),
+        ("Grammar and in-domain, pooled", 22.2, fstlm.train(grammar, in_domain, dev=dev)),
+        ("Grammar and in-domain, interpolated", 21.2, fstlm.mix(grammar, in_domain, dev=dev)),
+    ]
+    _against_the_network(bench, "TALK table 3.7", bench.spoken(bench.count // 2), rows)
+
+
+def _against_the_network(bench: Bench, title: str, turns: list[fstlm.Turn], rows: list[tuple]) -> None:
     covered = [parse["accepted"] for parse in fstlm.parse(bench.grammar, [turn.ref for turn in turns])]
     heading(
-        f"TALK tables 3.7 and 3.3: {size(turns)}, {sum(covered) / len(turns):.1%} of them in the grammar",
-        *("Model", "WER", "Change", "Clean", "Noisy", "In grammar", "Out of grammar", "Report"),
+        f"{title}: {size(turns)}, {sum(covered) / len(turns):.1%} of them in the grammar",
+        *("Model", "WER", "Change", "In grammar", "Out of grammar", *VOICES, "Report"),
     )
     network = None
-    for name, published, lm in _main_models(bench):
+    for name, published, lm in [("Grammar network", 40.4, bench.grammar), *rows]:
         decoded = bench.decode(turns, lm)
         network = network or decoded
-        row(
-            *(name, wer_with_interval(decoded), change(network, decoded), *_by_condition(decoded)),
-            *(
-                wer(turn for turn, inside in zip(decoded, covered) if inside == side)
-                for side in (True, False)
-            ),
-            published,
-        )
-
-
-def _main_models(bench: Bench) -> Iterator[tuple[str, Any, Any]]:
-    grammar, dev, in_domain = bench.grammar, bench.data / "dstc2" / "dev.txt", _in_domain(bench.data)
-    yield "Grammar network", 40.4, grammar
-    yield "Grammar's model, exact counts", "", fstlm.train(grammar)
-    yield (
-        "Grammar and Switchboard, interpolated",
-        22.7,
-        _mixed(bench, _conversation(bench.data), dev=WRITTEN_DEV),
-    )
-    yield "Grammar's model, 30,000 samples", 28.5, fstlm.train(list(fstlm.sample(grammar, 30_000)))
-    yield "In-domain text", 28.7, fstlm.train(in_domain)
-    yield "Grammar and in-domain, pooled", 22.2, fstlm.train(grammar, in_domain, dev=dev)
-    yield "Grammar and in-domain, interpolated", 21.2, fstlm.mix(grammar, in_domain, dev=dev)
+        by_coverage = (wer(one for one, is_in in zip(decoded, covered) if is_in == side) for side in (1, 0))
+        by_voice = (wer(turn for turn in decoded if turn.speaker == voice) for voice in VOICES)
+        row(name, wer_with_interval(decoded), change(network, decoded), *by_coverage, *by_voice, published)
 
 
 def filtering(bench: Bench) -> None:
     """Table 4.3. The large corpus is Switchboard with the in-domain sentences hidden in it."""
-    turns, dev = bench.spoken(bench.count // 2), bench.data / "dstc2" / "dev.txt"
+    turns, dev = bench.spoken(bench.count // 4), bench.data / "dstc2" / "dev.txt"
     conversation, in_domain = _conversation(bench.data), _in_domain(bench.data)
     pool = conversation + in_domain
     selection = fstlm.select(pool, like=bench.grammar, dev=dev)
@@ -88,7 +93,7 @@ def moves(bench: Bench) -> None:
 
 
 def _by_condition(turns: list[fstlm.Turn]) -> list[str]:
-    return [wer(turn for turn in turns if turn.extra["condition"] == one) for one in ("clean", "noisy")]
+    return [wer(turn for turn in turns if turn.extra["condition"] == one) for one in CONDITIONS]
 
 
 def _mixed(bench: Bench, *texts: list[str], dev: Path) -> Any:

@@ -97,7 +97,7 @@ def test_the_model_follows_the_state(wav):
     assert best(fstlm.decode(turns, fstlm.adapt(lessons), jobs=1)) == ["write", "right"] * 2
 
 
-def test_parallel_searches_choose_by_phone_confidence(wav, grammar, write):
+def test_parallel_searches_choose_and_measure_confidence(wav, grammar, write):
     states = write(
         "states.jsgf",
         GRAMMAR.replace("<s>", "<lights>") + "public <way> = left | right; public <odd> = zzxq;",
@@ -109,7 +109,9 @@ def test_parallel_searches_choose_by_phone_confidence(wav, grammar, write):
     assert [turn.hyps[0].extra["search"] for turn in decoded] == ["both", "lm", "grammar", "lm", "lm"]
     winner, loser = (one.extra["phone_confidence"] for one in decoded[1].hyps)
     assert winner > loser
-    forced = fstlm.decode(turns[1], fstlm.train(grammar), grammar=states, margin=winner - loser + 1)
+    forced = fstlm.decode(
+        turns[1], fstlm.train(grammar), grammar=states, by="phone", margin=winner - loser + 1
+    )
     assert forced[0].hyps == decoded[1].hyps[::-1]
 
 
