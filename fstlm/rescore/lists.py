@@ -19,6 +19,7 @@ Item = TypeVar("Item")
 
 LARGEST_SCORE = 1e30  # stands for infinity, so that differences and totals stay numbers
 LEAST_LOG_POSTERIOR = -30.0
+_REACH = 1e3  # in log posterior
 _SPREAD = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -121,6 +122,11 @@ class Lists:
         """Each list's state as a position in `known` counted from 1, or 0."""
         numbers = {state: number for number, state in enumerate(known, 1)}
         return np.array([numbers.get(state, 0) for state in self.states], int)
+
+    def near_best(self, values: Array) -> Array:
+        """Kept within reach of the best hypothesis's value, so a negative weight favors no absurd one."""
+        best = values.take(self.groups.winners(self.scores)).take(self.groups.owners)
+        return values.clip(best - _REACH / self.scale, best + _REACH / self.scale)
 
     def has(self, part: str) -> bool:
         return all(getattr(hyp, part) is not None for turn in self.turns for hyp in turn.hyps or ())

@@ -147,11 +147,10 @@ class Rescorer:
         lists = Lists.of(turns, self.scale, confusions.vocabulary if confusions else None)
         candidates = Candidates.of(lists, confusions)
         own = {"recognizer": lists.scores, "rank": np.log1p(lists.groups.places)}
-        own |= {
-            name: lists.part(part)
-            for name, part in (("acoustic", "am"), ("recognizer_lm", "lm"))
-            if name in names
-        }
+        if "acoustic" in names:
+            own["acoustic"] = lists.part("am")
+        if "recognizer_lm" in names:
+            own["recognizer_lm"] = lists.near_best(lists.part("lm"))
         values = {name: scores.take(candidates.sources) for name, scores in own.items()}
         values |= features.of_sentences(
             candidates, self.models, self.grammar_for if "grammar" in names else None

@@ -20,12 +20,11 @@ from fstlm.rescore.lists import LEAST_LOG_POSTERIOR, Groups, Lists
 from fstlm.rescore.rescorer import Rescorer, as_models, as_results, check_case_of, in_batches
 from fstlm.text.corpus import Corpus
 from fstlm.text.turns import Turn
+from fstlm.text.vocabulary import require_same_case
 from fstlm.verbs.loading import as_grammar
 
 _FOLDS = 3
-_SOFTENING = (
-    0.65  # of posteriors: the lower hypotheses tell more about the words than their chance to be best
-)
+_SOFTENING = 0.65  # lower hypotheses say more about the words than their chance of being best suggests
 _LEAST_RECOGNIZER_WEIGHT = 0.05  # on its log posterior, so that a hopeless score always loses
 _OF_CONFUSIONS = ("confusions", "rewritten", "heard", "said")
 
@@ -50,19 +49,21 @@ def tune(dev: Any, lm: Any = (), *, confusions: Any = None, grammar: Any = None)
         rescorer = replace(rescorer, scale=_SOFTENING * posterior_scale(lists.groups, lists.scores, errors))
         tuner = _Tuner(turns, rescorer)
         plain = tuner.trial(rescorer, tuner.names)
-        choices = {"the models' scores": plain}
+        trials = [plain]
         if lessons is not None:
             check_case_of(lessons, models)
             rescorer = _taught(rescorer, lessons)
-            choices["the confusions"] = tuner.trial(rescorer, [*tuner.names, *_OF_CONFUSIONS], lessons)
+            trials.append(tuner.trial(rescorer, [*tuner.names, *_OF_CONFUSIONS], lessons))
         own_errors = errors = plain.problem.errors_with({"recognizer": 1.0})
         chosen = None
-        for name, trial in choices.items():
+        for trial in trials:
             if _is_no_worse(trial.held_out_errors, errors):
                 chosen, errors = trial, trial.held_out_errors
-            elif trial is not plain or lessons is None:
-                progress.note(f"{name} do not clearly help on dev, so they are not used")
         rescorer = tuner.fitted(rescorer, chosen) if chosen else rescorer
+    if chosen is None:
+        progress.note("nothing clearly helps on dev, so the rescorer keeps the recognizer's order")
+    elif chosen is not trials[-1]:
+        progress.note("the confusions do not clearly help on dev, so they are not used")
     words = max(Corpus.of(turn.ref or "" for turn in turns).lengths.sum(), 1)
     before, after = (100 * part.sum() / words for part in (own_errors, errors))
     progress.note(f"word error on dev: {before:.2f}% before, {after:.2f}% after (cross-validated)")
@@ -72,12 +73,13 @@ def tune(dev: Any, lm: Any = (), *, confusions: Any = None, grammar: Any = None)
 def _transcribed(source: Any) -> list[Turn]:
     given = as_results(source)
     turns = [] if lattices.are_lattices(given) else [t for t in given if t.hyps and t.ref is not None]
+    first = getattr(given[0], "place", None) if given else None
+    name = first.file if first else "<turns>"
     if not turns:
-        place = getattr(given[0], "place", None) if given else None
         remedy = "give turns that have both, or name the transcripts with --ref"
-        raise FstlmError(
-            "there is no turn with hyps and a ref to learn from", place and Place(place.file), remedy
-        )
+        raise FstlmError("there is no turn with hyps and a ref to learn from", Place(name), remedy)
+    refs, hyps = Corpus.of(turn.ref for turn in turns[:200]), Lists.of(turns[:200]).sentences
+    require_same_case({f"{name} (ref)": refs.vocabulary, f"{name} (hyps)": hyps.vocabulary})
     return turns
 
 
@@ -97,11 +99,8 @@ def _errors(turns: Sequence[Turn], groups: Groups, sentences: Corpus) -> Array:
 def _taught(rescorer: Rescorer, lessons: Sequence[Turn]) -> Rescorer:
     refs = Corpus.of(turn.ref or "" for turn in lessons)
     lists = Lists.of(lessons, rescorer.scale, refs.vocabulary)
-    given = (
-        lists,
-        refs.in_vocabulary(lists.sentences.vocabulary),
-        tuple(sorted(set(filter(None, lists.states)))),
-    )
+    states = tuple(sorted(set(filter(None, lists.states))))
+    given = lists, refs.in_vocabulary(lists.sentences.vocabulary), states
     return replace(rescorer, confusions=learn_confusions(*given), evidence=learn_evidence(*given))
 
 
@@ -190,14 +189,8 @@ class _Tuner:
         """Features with no outliers: hopeless scores are raised, and an unknown word is as the rarest."""
         candidates, values = rescorer.measure(turns, names)
         groups = candidates.groups
-        if "recognizer_lm" in values:
-            own = values["recognizer_lm"].take(groups.winners(values["recognizer"])).take(groups.owners)
-            values["recognizer_lm"] = (values["recognizer_lm"] - own).clip(
-                -1e3 / rescorer.scale, 1e3 / rescorer.scale
-            )
-        values["recognizer"] = np.maximum(
-            rescorer.scale * groups.below_best(values["recognizer"]), LEAST_LOG_POSTERIOR
-        )
+        log_posteriors = rescorer.scale * groups.below_best(values["recognizer"])
+        values["recognizer"] = np.maximum(log_posteriors, LEAST_LOG_POSTERIOR)
         for number, rarest in enumerate(self.rarest):
             values[numbered("lm", number)] += rarest * values[numbered("unknown", number)]
         return groups.sizes, candidates.sentences, values
@@ -209,9 +202,8 @@ def _identity(turn: Turn) -> tuple[Any, ...]:
 
 def _folds(turns: Sequence[Turn]) -> Array:
     """Speakers stay whole if there are enough of them. If not, runs of turns do."""
-    speakers = {
-        speaker: number for number, speaker in enumerate(dict.fromkeys(turn.speaker for turn in turns))
-    }
+    names = dict.fromkeys(turn.speaker for turn in turns)
+    speakers = {name: number for number, name in enumerate(names)}
     if len(speakers) >= 2 * _FOLDS:
         return np.array([speakers[turn.speaker] % _FOLDS for turn in turns])
     return np.arange(len(turns)) * _FOLDS // len(turns)

@@ -117,6 +117,16 @@ def test_a_misleading_recognizer_model_is_taken_out(model):
     assert tuned.weights["recognizer_lm"] == pytest.approx(-1, abs=0.25)
 
 
+def test_an_absurd_model_score_never_wins_by_a_negative_weight():
+    turn = {"hyps": [{"text": "absurd", "am": -1, "lm": -5e9}, {"text": "sound", "am": -1, "lm": -2}]}
+    assert texts(fstlm.Rescorer({"recognizer": 1, "recognizer_lm": -1.2})(turn))[0] == "sound"
+
+
+def test_references_in_another_case_stop_it(model):
+    with pytest.raises(fstlm.FstlmError, match="--lower"):
+        fstlm.tune([replace(turn, ref=turn.ref.upper()) for turn in DEV], model)
+
+
 def test_membership_in_the_states_grammar(write, tmp_path):
     grammar = write("g.jsgf", "#JSGF V1.0; grammar g; public <area> = west; public <confirm> = yes;")
     dev = [
