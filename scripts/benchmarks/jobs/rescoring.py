@@ -135,12 +135,13 @@ def rescore_lattices(count: int) -> Case:
         f"{amount(count)} lattices",
         f"fstlm rescore {lattices} --words {words} --lm {ours} --nbest 1 --to kaldi-text -o best.txt",
         peers=[
-            # This one takes backoff as epsilon, so some of its choices differ.
+            # This one is much the slower. It takes backoff as epsilon, so some of its choices differ.
             Peer(
                 "Kaldi lattice-lmrescore",
                 partial(kaldi, "lattice-lmrescore"),
                 partial(error_rate, True),
-                0.05,
+                tolerance=0.05,
+                spare=count > 1_000,
             ),
             Peer(
                 "Kaldi lattice-lmrescore-const-arpa",
@@ -226,7 +227,7 @@ JOBS = [
         {"usual": Target(seconds=30, gigabytes=1)},
         with_python=False,
     ),
-    Job("rescore-lattices", rescore_lattices, (100, 2_000, 20_000), {"large": Target(ratio=2)}),
+    Job("rescore-lattices", rescore_lattices, (100, 1_000, 10_000), {"large": Target(ratio=2)}),
     Job("wer", wer, LISTS),
     Job("choose", choose, (100, _DEV, 10 * _DEV)),
 ]
