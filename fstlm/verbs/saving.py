@@ -88,18 +88,22 @@ def _save_network(thing: Any, chosen: Format, path: FilePath, words: FilePath | 
 
     if stored.kind_of(thing):
         network, has_backoff = as_model(thing).to_network(), True
-    elif isinstance(thing, Network):
-        network, has_backoff = thing, thing.state_count > 1 and is_backoff_model(thing)
     else:
-        from fstlm.grammar.compiler import compile_grammar
-
-        grammar = as_grammar(thing)
-        network, has_backoff = (
-            compile_grammar(grammar, tags=tags) if isinstance(grammar, Grammar) else grammar,
-            False,
-        )
+        source = as_grammar(thing)
+        has_backoff = isinstance(source, Network) and source.state_count > 1 and is_backoff_model(source)
+        network = source if isinstance(source, Network) and has_backoff else _small(source, tags)
     settings = {"backoff": True} if has_backoff and chosen.name.startswith("fst") else {}
     chosen.module.write(network, path, words, **settings)
+
+
+def _small(source: Grammar | Network, tags: bool) -> Network:
+    from fstlm.grammar.compiler import compile_grammar
+    from fstlm.grammar.expansion import QUICK_ARCS
+    from fstlm.wfst.optimize import optimize
+
+    if isinstance(source, Grammar):
+        return compile_grammar(source, tags=tags)
+    return optimize(source) if type(source) is Network and source.arc_count <= QUICK_ARCS else source
 
 
 def _as_rules(thing: Any) -> Grammar:
