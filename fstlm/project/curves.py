@@ -37,7 +37,8 @@ def _of_worth(modeling: Modeling, measuring: Measuring, model: Step, parts: dict
     loaded, chosen = {label: stored(part) for label, part in parts.items()}, model.figures["worth"]
     blend = partial(modeling.blend, parts=loaded)
     worths = sorted({chosen, *(worth for worth in _WORTHS if not 0.5 < worth / chosen < 2)})
-    return _curve(measuring, chosen, {worth: blend(worth).perplexity for worth in worths}, worths, blend)
+    perplexities = {worth: blend(worth).perplexity for worth in worths}
+    return _curve(measuring, model, chosen, perplexities, worths, blend)
 
 
 def _of_selection(modeling: Modeling, measuring: Measuring, selection: Step) -> Record:
@@ -48,11 +49,13 @@ def _of_selection(modeling: Modeling, measuring: Measuring, selection: Step) -> 
         return modeling.blend(modeling.unpruned.figures["worth"], loaded | other)
 
     perplexities = {amount: value for amount, value in selection.figures["curve"] if amount}
-    return _curve(measuring, kept, perplexities, {kept, *spread([*perplexities], _AMOUNTS)}, blend)
+    heard = {kept, *spread([*perplexities], _AMOUNTS)}
+    return _curve(measuring, modeling.unpruned, kept, perplexities, heard, blend)
 
 
 def _curve(
     measuring: Measuring,
+    model: Step,
     chosen: float,
     perplexities: dict[Any, Any],
     heard: Iterable[float],
@@ -64,6 +67,7 @@ def _curve(
     if measuring.wer_from:
         with notes.withheld():
             for size in heard:
-                turns = measuring.recognized(blend(size).merged(), _TURNS[measuring.wer_from])
+                variant = blend(size).merged(model.figures["by_history"])
+                turns = measuring.recognized(variant, _TURNS[measuring.wer_from])
                 points[size]["wer"] = fstlm.wer(turns).wer
     return {"chosen": chosen, "wer_turns": len(turns), "points": list(points.values())}

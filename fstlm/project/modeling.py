@@ -190,13 +190,13 @@ class Modeling:
             settings += [
                 setting(f"Weight of {one}", share, self.tuned) for one, share in zip(labels, mixed.weights)
             ]
-        model = mixed.merged()
+        options, by_history = {False: mixed.merged()}, False
         if self.dev and len(labels) > 1:
-            options = {"no": model, "yes": mixed.merged(by_history=True)}
-            best = min(options, key=lambda option: fstlm.score(options[option], self.dev).perplexity)
-            model = options[best]
-            settings.append(setting("Weights vary by history", best, "dev"))
-        return model, {"description": description, "worth": worth, "settings": settings}
+            options[True] = mixed.merged(by_history=True)
+            by_history = min(options, key=lambda option: fstlm.score(options[option], self.dev).perplexity)
+            settings.append(setting("Weights vary by history", "yes" if by_history else "no", "dev"))
+        figures = {"description": description, "worth": worth, "by_history": by_history, "settings": settings}
+        return options[by_history], figures
 
     def _pruned(self) -> Made:
         with notes.withheld():

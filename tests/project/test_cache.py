@@ -27,7 +27,7 @@ def test_an_unchanged_project_does_nothing_and_imports_nothing_heavy(starter):
 
 
 def test_the_same_inputs_give_the_same_bytes_in_another_place(lights, tmp_path, tmp_path_factory):
-    recipe = lights(*EVERYTHING, 'test = "test.jsonl"')
+    recipe = lights(*EVERYTHING, 'test = "test.txt"')
     elsewhere = shutil.copytree(tmp_path, tmp_path_factory.mktemp("elsewhere") / "a b")
     build(recipe)
     environment = {**os.environ, "PYTHONHASHSEED": "1"}
@@ -36,9 +36,9 @@ def test_the_same_inputs_give_the_same_bytes_in_another_place(lights, tmp_path, 
 
 
 def test_test_data_changes_the_report_alone(lights, write, tmp_path):
-    recipe = lights(*EVERYTHING, 'test = "test.jsonl"')
+    recipe = lights(*EVERYTHING, 'test = "test.txt"')
     models = {path: path.read_bytes() for path in build(recipe).files}
-    write("test.jsonl", (tmp_path / "test.jsonl").read_text().replace("kitchen", "cellar"))
+    write("test.txt", (tmp_path / "test.txt").read_text().replace("kitchen", "cellar"))
     shutil.rmtree(tmp_path / "build")
     changed = [path.name for path in build(recipe).files if path.read_bytes() != models[path]]
     assert changed == ["report.html", "report.json"]
