@@ -48,7 +48,7 @@ def count_steps(fragments: list[Fragment]) -> dict[int, int]:
     for (number,) in call_order(fragments):
         fragment = fragments[number]
         if not fragment.calls:  # perhaps a long list, whose mean will do
-            steps[number] = len(fragment.labels) // max(int((fragment.sources == ENTRY).sum()), 1)
+            steps[number] = len(fragment.labels) // int(np.bincount(fragment.sources).max(initial=1))
             continue
         reached = [0] * fragment.size
         # Arcs were laid out in reading order, so one pass finds it.

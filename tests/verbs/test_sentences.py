@@ -166,3 +166,9 @@ def test_a_network_is_taken_for_a_grammar(music):
     assert next(fstlm.parse(network, ["play pop"]))["tags"] == ["play"]
     expected = {"stop": 1 / 2, "play jazz": 1 / 6, "play rock": 1 / 6, "play pop": 1 / 6}
     check_frequencies(fstlm.sample(network, DRAWS, by="branch"), expected)
+
+
+def test_a_long_slot_list_is_not_taken_for_a_long_sentence(write):
+    names = [f"first{number} last{number}" for number in range(60_000)]
+    grammar = fstlm.load(write("g.jsgf", "public <g> = call <name>;"), lists={"name": names})
+    assert next(fstlm.parse(grammar, ["call first7 last7"]))["slots"] == {"name": "first7 last7"}
