@@ -52,7 +52,7 @@ def _against_the_network(bench: Bench, title: str, turns: list[fstlm.Turn], rows
     covered = [parse["accepted"] for parse in fstlm.parse(bench.grammar, [turn.ref for turn in turns])]
     heading(
         f"{title}: {size(turns)}, {sum(covered) / len(turns):.1%} of them in the grammar",
-        *("Model", "WER", "Change", "In grammar", "Out of grammar", *VOICES, "Report"),
+        *("Model", "WER", "Change", "In grammar", "Out of grammar", "Clean", "Noisy", *VOICES, "Report"),
     )
     network = None
     for name, published, lm in [("Grammar network", 40.4, bench.grammar), *rows]:
@@ -60,7 +60,8 @@ def _against_the_network(bench: Bench, title: str, turns: list[fstlm.Turn], rows
         network = network or decoded
         by_coverage = (wer(one for one, is_in in zip(decoded, covered) if is_in == side) for side in (1, 0))
         by_voice = (wer(turn for turn in decoded if turn.speaker == voice) for voice in VOICES)
-        row(name, wer_with_interval(decoded), change(network, decoded), *by_coverage, *by_voice, published)
+        overall = wer_with_interval(decoded), change(network, decoded)
+        row(name, *overall, *by_coverage, *_by_condition(decoded), *by_voice, published)
 
 
 def filtering(bench: Bench) -> None:
