@@ -1,4 +1,4 @@
-"""The TALK report (Weilhammer, Jonson, Ranta and Young, 2006): models from a grammar, alone and mixed."""
+"""The TALK report (Weilhammer et al., 2006): models from a grammar, alone and mixed."""
 
 from functools import cache
 from pathlib import Path
