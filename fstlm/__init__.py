@@ -48,10 +48,10 @@ _HOMES = {
     "dialogue.adaptation": "adapt",
     "dialogue.prompts": "states",
     "dialogue.induction": "induce",
-    "rescore.rescorer": "Rescorer rescore",
-    "rescore.tuning": "tune",
-    "rescore.choosing": "choose",
-    "rescore.error_rates": "wer",
+    "rescoring.rescorer": "Rescorer rescore",
+    "rescoring.tuning": "tune",
+    "rescoring.choosing": "choose",
+    "rescoring.error_rates": "wer",
     "recognizers.decoding": "decode",
     "project.building": "build",
     "project.starting": "init",
@@ -63,15 +63,9 @@ __all__ = sorted(_MODULES)
 def __getattr__(name: str) -> Any:
     if name not in _MODULES:
         raise AttributeError(f"module 'fstlm' has no attribute {name!r}")
-    return getattr(importlib.import_module(f"fstlm.{_MODULES[name]}"), name)
+    globals()[name] = found = getattr(importlib.import_module(f"fstlm.{_MODULES[name]}"), name)
+    return found
 
 
 def __dir__() -> list[str]:
     return __all__
-
-
-class _Package(type(importlib)):  # type: ignore[misc]
-    rescore = property(lambda _: __getattr__("rescore"), lambda *_: None)
-
-
-importlib.sys.modules[__name__].__class__ = _Package  # type: ignore[attr-defined]

@@ -9,7 +9,7 @@ from fstlm.text import files
 
 
 def _results(inputs: Inputs, path: str | None, format: str | None) -> Any:
-    from fstlm.rescore.pairing import read_results
+    from fstlm.rescoring.pairing import read_results
 
     return None if path is None else read_results(path, format, inputs.reading)
 
@@ -44,7 +44,7 @@ def wer(
 
     TURNS and OTHER are turns with hyps, or transcripts: --from takes text, kaldi-text or trn.
     """
-    from fstlm.rescore import reports
+    from fstlm.rescoring import reports
 
     first, second, references = (_results(inputs, path, inputs.format) for path in (turns, other, ref))
     result = fstlm.wer(first, second, ref=references, grammar=inputs.other(grammar), **settings)

@@ -1,5 +1,6 @@
 """The `fstlm` program: its commands by task, and how every one of them ends."""
 
+import gc
 import importlib
 import logging
 import os
@@ -105,6 +106,7 @@ def main() -> None:
 def run() -> None:
     # We run our own threads, and starting those of the linear algebra library slows every command.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    gc.set_threshold(200_000)  # we make many lasting objects and few cycles
     sys.set_int_max_str_digits(0)  # a grammar's number of sentences can be very long
     # Leaving by an exception lets unfinished output be removed.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))

@@ -58,7 +58,7 @@ def tune(
     **settings: Any,
 ) -> None:
     """Learn rescoring weights for the least word error."""
-    from fstlm.rescore import formats, pairing, transducer
+    from fstlm.rescoring import formats, pairing, transducer
 
     if export_confusions and not confusions:
         raise click.UsageError("--export-confusions needs --confusions")
@@ -115,7 +115,7 @@ def rescore(
     NBEST is a file or a folder of turns, Kaldi's N-best text (kaldi), SRILM's lists (srilm), HTK's lattices
     (slf) or Kaldi's text lattices (kaldi-lattice). The names in brackets are for --from.
     """
-    from fstlm.rescore import formats, rescorer
+    from fstlm.rescoring import formats, rescorer
     from fstlm.wfst.symbols import tables_for
 
     as_lattices = formats.output_format(output, to) == "kaldi-lattice"

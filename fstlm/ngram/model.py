@@ -39,7 +39,7 @@ class LanguageModel(Protocol):
     def expand(self, states: Array, words: Array) -> tuple[Array, Array, Array]:
         """Each way to read a word in its state, as (row of the input, log10 probability, next state)."""
 
-    def sample(self, count: int, rng: np.random.Generator) -> Corpus: ...
+    def sample(self, count: int, rng: "np.random.Generator") -> Corpus: ...
 
     def to_network(self) -> "Network":
         """The model with its backoff as epsilon arcs, as recognizers take it."""
@@ -150,7 +150,7 @@ class Model:
         log10_probs, next_states = self.step(states, words)
         return np.arange(len(states)), log10_probs, next_states.astype(np.int64)
 
-    def sample(self, count: int, rng: np.random.Generator) -> Corpus:
+    def sample(self, count: int, rng: "np.random.Generator") -> Corpus:
         return self._sampler.sample(count, rng)
 
     @cached_property

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import chain, islice
 
 import numpy as np
 
@@ -33,6 +34,8 @@ class Score:
     @classmethod
     def total(cls, parts: Iterable["Score"]) -> "Score":
         parts = list(parts)
+        if len(parts) == 1:
+            return parts[0]
         sentences = np.concatenate([np.zeros(0), *(part.sentence_log10_probs for part in parts)])
         words, oov = sum(part.words for part in parts), sum(part.oov for part in parts)
         return cls(words, oov, sum(part.oov_log10_prob for part in parts), sentences)
@@ -67,8 +70,9 @@ def score_text(model: LanguageModel, text: Text) -> Score:
     def score_block(lines: str) -> Score:
         return Score.of(model, text.encode(lines, model.vocabulary))
 
-    model.log10_probs(Corpus.of([""], model.vocabulary))  # builds the indexes once, and not in each thread
-    return Score.total(parallel.stream(score_block, text.blocks()))
+    # The first block goes alone, so that the model's indexes are built once, and not in each thread.
+    blocks = text.blocks()
+    return Score.total(chain(map(score_block, islice(blocks, 1)), parallel.stream(score_block, blocks)))
 
 
 def sentence_details(model: LanguageModel, text: Text, per_word: bool = False) -> Iterator[Record]:

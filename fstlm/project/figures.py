@@ -11,8 +11,8 @@ from fstlm.project.cache import Step
 from fstlm.project.curves import curves
 from fstlm.project.measuring import GROUPINGS, Measuring
 from fstlm.project.modeling import Modeling, setting, shown, stored
-from fstlm.rescore.error_rates import percent
-from fstlm.rescore.rescorer import rescore
+from fstlm.rescoring.error_rates import percent
+from fstlm.rescoring.rescorer import rescore
 from fstlm.text.corpus import Text
 from fstlm.text.store import Record
 from fstlm.text.vocabulary import END, MARKERS, Vocabulary

@@ -12,8 +12,8 @@ from fstlm.ngram.scoring import Score
 from fstlm.project import notes
 from fstlm.project.inputs import Inputs, Sample
 from fstlm.project.modeling import shown
-from fstlm.rescore.error_rates import percent
-from fstlm.rescore.rescorer import rescore
+from fstlm.rescoring.error_rates import percent
+from fstlm.rescoring.rescorer import rescore
 from fstlm.text.store import Record
 from fstlm.text.turns import Turn
 

@@ -19,7 +19,7 @@ from fstlm.recognizers import dictionary as dictionaries
 from fstlm.recognizers.preparation import Acoustics, write_dictionary
 from fstlm.recognizers.recognition import Job, Recognition
 from fstlm.recognizers.searches import Search, search_for
-from fstlm.rescore.choosing import PHONE_FIELD
+from fstlm.rescoring.choosing import PHONE_FIELD
 from fstlm.text import files
 from fstlm.text.files import FilePath
 from fstlm.text.turns import Hypothesis, Turn

@@ -15,7 +15,7 @@ from fstlm.recognizers.confidence import phone_confidence
 from fstlm.recognizers.dictionary import Pronunciations
 from fstlm.recognizers.searches import Found, Search
 from fstlm.recognizers.workers import Stopped, Worker
-from fstlm.rescore.choosing import PHONE_FIELD
+from fstlm.rescoring.choosing import PHONE_FIELD
 from fstlm.text import files
 from fstlm.text.reading import PLAIN
 from fstlm.text.turns import Hypothesis, Turn

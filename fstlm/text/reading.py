@@ -38,7 +38,8 @@ class Reading:
         return self.decode(files.read_bytes(path), files.name_of(path), declared)
 
     def decode(self, data: bytes, name: str, declared: str | None = None) -> str:
-        return _Decoder(self._encoding_of(data, declared), name).decode(data, final=True)
+        text = _Decoder(self._encoding_of(data, declared), name).decode(data, final=True)
+        return unicodedata.normalize("NFC", text)
 
     def blocks(self, path: FilePath, size: int = 1 << 20) -> Iterator[tuple[int, str]]:
         """A file of any size as tidied blocks of whole lines, each with the number of its first line."""
@@ -139,4 +140,4 @@ class _Decoder:
             remedy = "if it is text, name its encoding, as in --encoding utf-16-le"
             raise FstlmError("zero bytes: this is a binary file, or UTF-16 with no mark", place, remedy)
         self.line += text.count("\n")
-        return tidy(text)
+        return _plain_spaces(text)

@@ -21,8 +21,13 @@ def score(model: Any, text: Any, *, state: str | None = None) -> Score:
 
     A per-state model scores each turn in its own state, unless `state` names one for all.
     """
-    parts, order = _by_state(model, text, state)
+    model, source = _loaded(model, text, state)
+    parts, order = _by_state(model, source)
     total = Score.total(score_text(*part) for part in parts)
+    if (
+        2 * total.oov > total.words
+    ):  # only then can the cases disagree, and looking is slower than a small job
+        check_case(model, as_text(source))
     return total if order is None else replace(total, sentence_log10_probs=total.sentence_log10_probs[order])
 
 
@@ -30,19 +35,22 @@ def score_details(
     model: Any, text: Any, *, state: str | None = None, words: bool = False
 ) -> Iterator[Record]:
     """A record for each sentence, which with `words` lists each word's probability too."""
-    parts, order = _by_state(model, text, state)
+    model, source = _loaded(model, text, state)
+    check_case(model, as_text(source))
+    parts, order = _by_state(model, source)
     records = (record for part in parts for record in sentence_details(*part, words))
     return records if order is None else map(list(records).__getitem__, order.tolist())
 
 
-def _by_state(model: Any, source: Any, state: str | None) -> tuple[Iterable[tuple[Any, Text]], Array | None]:
+def _loaded(model: Any, source: Any, state: str | None) -> tuple[Any, Any]:
+    return as_model(model, state), load(source) if isinstance(source, files.PATH_TYPES) else source
+
+
+def _by_state(model: Any, source: Any) -> tuple[Iterable[tuple[Any, Text]], Array | None]:
     """Each model with its sentences, and if there are several, where each sentence of the source went."""
-    model = as_model(model, state)
-    source = load(source) if isinstance(source, files.PATH_TYPES) else source
-    check_case(model, text := as_text(source))
     are_turns = isinstance(source, list | tuple) and source and not isinstance(source[0], str)
     if not (are_turns and stored.kind_of(model) == "state model"):
-        return [(model, text)], None
+        return [(model, as_text(source))], None
     turns, rows = [turn for turn in as_turns(source) if turn.ref], defaultdict(list)
     for row, turn in enumerate(turns):
         rows[turn.state or None].append(row)

@@ -74,8 +74,15 @@ def _parsed(text: str, name: str) -> Any:
             raise FstlmError(
                 f"this is not JSON: {error.msg}", Place(name, error.lineno, error.colno)
             ) from None
+    loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
     try:
-        return _merged_keys(yaml.load(text, yaml.BaseLoader), set())
+        # The C loader would overflow its stack, where its parser only counts.
+        depth = 0
+        for event in yaml.parse(text, loader):
+            depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+            if depth > limits.NESTING:
+                raise RecursionError
+        return _merged_keys(yaml.load(text, loader), set())
     except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         place = Place(name, mark.line + 1, mark.column + 1) if mark else Place(name)

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from fstlm.base.arrays import Array
-from fstlm.rescore.candidates import Candidates
-from fstlm.rescore.features import GrammarFor, by_grammar
+from fstlm.rescoring.candidates import Candidates
+from fstlm.rescoring.features import GrammarFor, by_grammar
 from fstlm.text.store import Record
 
 

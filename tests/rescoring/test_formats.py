@@ -4,7 +4,7 @@ import math
 import pytest
 
 import fstlm
-from fstlm.rescore.formats import format_of, read_lists
+from fstlm.rescoring.formats import format_of, read_lists
 
 LN_10, BYTELOG = math.log(10), 1024 * math.log(1.0001)
 

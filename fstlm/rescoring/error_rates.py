@@ -12,9 +12,9 @@ import numpy as np
 from fstlm.base import progress
 from fstlm.base.arrays import Array, offsets_of
 from fstlm.base.errors import FstlmError, Place
-from fstlm.rescore import significance
-from fstlm.rescore.alignment import DELETION, INSERTION, Edits, distances, spell
-from fstlm.rescore.pairing import Results, paired, read_results, with_references
+from fstlm.rescoring import significance
+from fstlm.rescoring.alignment import DELETION, INSERTION, Edits, distances, spell
+from fstlm.rescoring.pairing import Results, paired, read_results, with_references
 from fstlm.text.corpus import Corpus
 from fstlm.text.store import Record
 from fstlm.text.turns import Turn
@@ -228,7 +228,7 @@ def _error_rates(scored: Scored, grammar: Any, units: Array, seed: int) -> Error
 
 
 def _with_meanings(result: ErrorRates, grammar: Any) -> ErrorRates:
-    from fstlm.rescore.concepts import Meanings
+    from fstlm.rescoring.concepts import Meanings
 
     scored = result.scored
     check_case(grammar, scored.refs.vocabulary)

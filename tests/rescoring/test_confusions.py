@@ -6,14 +6,14 @@ import pynini
 import pytest
 
 import fstlm
-from fstlm.rescore import candidates, transducer
-from fstlm.rescore.candidates import Candidates
-from fstlm.rescore.confusions import learn_confusions
-from fstlm.rescore.evidence import learn_evidence
-from fstlm.rescore.lists import Lists, heaviest
+from fstlm.rescoring import candidates, transducer
+from fstlm.rescoring.candidates import Candidates
+from fstlm.rescoring.confusions import learn_confusions
+from fstlm.rescoring.evidence import learn_evidence
+from fstlm.rescoring.lists import Lists, heaviest
 from fstlm.text.corpus import Corpus
 from fstlm.verbs.loading import as_turns
-from tests.rescore.calls import calls
+from tests.rescoring.calls import calls
 
 
 def lesson(turns):

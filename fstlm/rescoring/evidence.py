@@ -10,8 +10,8 @@ import numpy as np
 
 from fstlm.base.arrays import Array, group_rows, offsets_of, pair, ranges
 from fstlm.base.hashing import KeyIndex, distinct
-from fstlm.rescore.candidates import Candidates
-from fstlm.rescore.lists import Lists
+from fstlm.rescoring.candidates import Candidates
+from fstlm.rescoring.lists import Lists
 from fstlm.text.corpus import Corpus
 from fstlm.text.store import Record
 from fstlm.text.vocabulary import END, UNKNOWN, Vocabulary

@@ -13,13 +13,13 @@ from fstlm.base.arrays import Array
 from fstlm.base.errors import FstlmError
 from fstlm.ngram.classes.networks import network_from_record, network_record
 from fstlm.ngram.model import LanguageModel
-from fstlm.rescore import features, formats, lattices
-from fstlm.rescore.candidates import Candidates
-from fstlm.rescore.confusions import Confusions
-from fstlm.rescore.evidence import Evidence
-from fstlm.rescore.explaining import explanations
-from fstlm.rescore.features import numbered
-from fstlm.rescore.lists import Lists, batches
+from fstlm.rescoring import features, formats, lattices
+from fstlm.rescoring.candidates import Candidates
+from fstlm.rescoring.confusions import Confusions
+from fstlm.rescoring.evidence import Evidence
+from fstlm.rescoring.explaining import explanations
+from fstlm.rescoring.features import numbered
+from fstlm.rescoring.lists import Lists, batches
 from fstlm.text import files
 from fstlm.text.corpus import Corpus
 from fstlm.text.store import Record

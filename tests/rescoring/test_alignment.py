@@ -1,6 +1,6 @@
 import numpy as np
 
-from fstlm.rescore.alignment import DELETION, INSERTION, SUBSTITUTION, Edits, distances, spell
+from fstlm.rescoring.alignment import DELETION, INSERTION, SUBSTITUTION, Edits, distances, spell
 from fstlm.text.corpus import Corpus
 
 

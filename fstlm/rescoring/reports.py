@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from fstlm.rescore.error_rates import Comparison, ErrorRates, Rates
+from fstlm.rescoring.error_rates import Comparison, ErrorRates, Rates
 
 
 def summary(result: ErrorRates, confusions: int = 0) -> Iterator[str]:

@@ -13,8 +13,8 @@ import numpy as np
 from fstlm.base.arrays import Array, changes, group_rows, offsets_of, ranges
 from fstlm.base.hashing import KeyIndex, distinct
 from fstlm.base.parallel import blocks
-from fstlm.rescore.alignment import Edits, spell
-from fstlm.rescore.lists import Lists, heaviest, phrase_hashes
+from fstlm.rescoring.alignment import Edits, spell
+from fstlm.rescoring.lists import Lists, heaviest, phrase_hashes
 from fstlm.text.corpus import Corpus
 from fstlm.text.store import Record
 from fstlm.text.vocabulary import END, UNKNOWN, Vocabulary

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import fstlm
-from fstlm.rescore import formats, lattices
+from fstlm.rescoring import formats, lattices
 
 WORDS = ["a", "b", "c", "d"]
 

@@ -7,7 +7,7 @@ import pytest
 
 import fstlm
 from fstlm import FstlmError
-from fstlm.rescore import significance
+from fstlm.rescoring import significance
 
 
 def turn(ref, *hyps, **fields):

@@ -10,8 +10,8 @@ import numpy as np
 from fstlm.base import progress
 from fstlm.base.arrays import Array
 from fstlm.base.errors import FstlmError, Place, did_you_mean
-from fstlm.rescore.error_rates import Scored, percent
-from fstlm.rescore.pairing import paired, read_results
+from fstlm.rescoring.error_rates import Scored, percent
+from fstlm.rescoring.pairing import paired, read_results
 from fstlm.text.store import Record
 from fstlm.text.turns import Turn
 

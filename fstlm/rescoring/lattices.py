@@ -10,8 +10,8 @@ import numpy as np
 from fstlm.base import parallel
 from fstlm.base.arrays import Array, offsets_of, sort_order
 from fstlm.ngram.model import LanguageModel
-from fstlm.rescore.features import numbered
-from fstlm.rescore.lists import batches
+from fstlm.rescoring.features import numbered
+from fstlm.rescoring.lists import batches
 from fstlm.text.turns import Hypothesis, Turn
 from fstlm.text.vocabulary import UNKNOWN
 from fstlm.wfst.composition import compose

@@ -10,14 +10,14 @@ import numpy as np
 from fstlm.base import parallel, progress
 from fstlm.base.arrays import Array
 from fstlm.base.errors import FstlmError, Place
-from fstlm.rescore import features, lattices
-from fstlm.rescore.alignment import distances, spell
-from fstlm.rescore.confusions import learn_confusions
-from fstlm.rescore.evidence import learn_evidence
-from fstlm.rescore.features import numbered
-from fstlm.rescore.fitting import Problem, posterior_scale
-from fstlm.rescore.lists import LEAST_LOG_POSTERIOR, Groups, Lists
-from fstlm.rescore.rescorer import Rescorer, as_models, as_results, check_case_of, in_batches
+from fstlm.rescoring import features, lattices
+from fstlm.rescoring.alignment import distances, spell
+from fstlm.rescoring.confusions import learn_confusions
+from fstlm.rescoring.evidence import learn_evidence
+from fstlm.rescoring.features import numbered
+from fstlm.rescoring.fitting import Problem, posterior_scale
+from fstlm.rescoring.lists import LEAST_LOG_POSTERIOR, Groups, Lists
+from fstlm.rescoring.rescorer import Rescorer, as_models, as_results, check_case_of, in_batches
 from fstlm.text.corpus import Corpus
 from fstlm.text.turns import Turn
 from fstlm.text.vocabulary import require_same_case

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from fstlm.base.errors import FstlmError, Place
-from fstlm.rescore.formats import format_of, read_lists
+from fstlm.rescoring.formats import format_of, read_lists
 from fstlm.text import files, store
 from fstlm.text.corpus import Corpus, Text
 from fstlm.text.files import FilePath

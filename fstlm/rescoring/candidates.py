@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from fstlm.base.arrays import Array, offsets_of, ranges, sort_order
-from fstlm.rescore.confusions import Confusions
-from fstlm.rescore.lists import Groups, Lists, distinct_sentences, heaviest
+from fstlm.rescoring.confusions import Confusions
+from fstlm.rescoring.lists import Groups, Lists, distinct_sentences, heaviest
 from fstlm.text.corpus import Corpus
 
 MOST_EDITS = 3  # in one hypothesis

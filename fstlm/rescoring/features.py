@@ -8,9 +8,9 @@ import numpy as np
 from fstlm.base.arrays import Array, ranges
 from fstlm.ngram.classes.lexicon import ids_in
 from fstlm.ngram.model import NEVER, LanguageModel
-from fstlm.rescore.alignment import distances, spell
-from fstlm.rescore.candidates import Candidates
-from fstlm.rescore.lists import Groups, distinct_sentences
+from fstlm.rescoring.alignment import distances, spell
+from fstlm.rescoring.candidates import Candidates
+from fstlm.rescoring.lists import Groups, distinct_sentences
 from fstlm.text.corpus import Corpus
 from fstlm.text.vocabulary import UNKNOWN
 from fstlm.wfst.composition import LN_10

@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 
 import fstlm
-from fstlm.rescore.features import risks
-from fstlm.rescore.lists import Groups
+from fstlm.rescoring.features import risks
+from fstlm.rescoring.lists import Groups
 from fstlm.text.corpus import Corpus
-from tests.rescore.calls import calls, texts
+from tests.rescoring.calls import calls, texts
 
 LN_10 = math.log(10)
 

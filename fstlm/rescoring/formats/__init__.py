@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from fstlm.base.errors import FstlmError, Place, did_you_mean
-from fstlm.rescore.formats import kaldi, srilm
-from fstlm.rescore.lattices import NBEST, are_lattices, best_turns
+from fstlm.rescoring.formats import kaldi, srilm
+from fstlm.rescoring.lattices import NBEST, are_lattices, best_turns
 from fstlm.text import files, turns
 from fstlm.text.files import FilePath
 from fstlm.text.reading import PLAIN, Reading, split_words

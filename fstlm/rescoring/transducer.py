@@ -8,7 +8,7 @@ import numpy as np
 
 from fstlm.base.arrays import Array, offsets_of, ranges
 from fstlm.base.errors import FstlmError, did_you_mean
-from fstlm.rescore.confusions import ANY, Confusions
+from fstlm.rescoring.confusions import ANY, Confusions
 from fstlm.text import files
 from fstlm.text.corpus import Corpus
 from fstlm.text.files import FilePath

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 import fstlm
-from fstlm.rescore.fitting import posterior_scale
-from fstlm.rescore.lists import Groups
+from fstlm.rescoring.fitting import posterior_scale
+from fstlm.rescoring.lists import Groups
 from fstlm.text.turns import Hypothesis
-from tests.rescore.calls import calls, texts, wrong
+from tests.rescoring.calls import calls, texts, wrong
 
 TRAIN, DEV, TEST = calls(400, 0), calls(200, 1), calls(200, 2)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fstlm.base.arrays import Array
-from fstlm.rescore.lists import Groups
+from fstlm.rescoring.lists import Groups
 
 _PENALTY = 0.3  # errors, for a squared weight on a feature of unit spread
 _STEPS = 60
