@@ -35,7 +35,7 @@ class KeyIndex:
             stride = 0
             while len(positions):
                 holders = index.table.take(slots)
-                index.table[slots] = np.where(holders < 0, positions, holders)
+                index.table[slots] = holders + (holders < 0) * (positions - MISSING)
                 unplaced = np.flatnonzero(index.table.take(slots) != positions)
                 stride += 1
                 positions = positions.take(unplaced)
@@ -50,7 +50,9 @@ class KeyIndex:
         holders = found = self.table.take(slots)
         rows = None
         for stride in range(1, _MOST_PROBES):
-            collided = np.flatnonzero((self.keys.take(holders) != wanted) & (holders >= 0))
+            # A negative index costs `take` a mispredicted branch, which stalls its other loads.
+            held = self.keys.take(np.maximum(holders, 0, dtype=np.intp))
+            collided = np.flatnonzero((held != wanted) & (holders >= 0))
             if not len(collided):
                 break
             rows = collided if rows is None else rows.take(collided)

@@ -28,6 +28,8 @@ def stream(work: Callable[[Item], Result], items: Iterable[Item], threads: int =
     if len(head) < 2:
         yield from map(work, head)
         return
+    # Once glibc has freed a chunk this large, it reuses the blocks' memory and stops faulting in fresh pages.
+    bytes(31 << 20)
     threads = threads or min(cores(), 16)
     pool = ThreadPoolExecutor(threads)
     try:

@@ -114,12 +114,12 @@ class Model:
         histories, words, positions = unigram(corpus.previous()), corpus.tokens, np.arange(len(orders))
         for order in range(2, self.order + 1):
             nodes = self.trie.find(histories, words)
-            found = nodes >= 0
-            backed_off = log10_probs.take(positions) + self.log10_backoffs.take(histories)
-            log10_probs[positions] = np.where(found, self.ngram_log10_probs.take(nodes), backed_off)
-            orders[positions.compress(found)] = order
+            missed, found = np.flatnonzero(nodes < 0), np.flatnonzero(nodes >= 0)
+            log10_probs[positions.take(missed)] += self.log10_backoffs.take(histories.take(missed))
+            nodes, positions = nodes.take(found), positions.take(found)
+            log10_probs[positions], orders[positions] = self.ngram_log10_probs.take(nodes), order
             if order < self.order:
-                going_on = np.flatnonzero(found & (words != END))
+                going_on = np.flatnonzero(words.take(found) != END)
                 histories, positions = nodes.take(going_on), positions.take(going_on) + 1
                 words = corpus.tokens.take(positions)
         return log10_probs, orders

@@ -17,6 +17,7 @@ from fstlm.text.vocabulary import Vocabulary
 
 ROOT = 0  # the empty history
 ROOT_KEY = -1
+_FEW = 1000  # keys, for which a search of the sorted array is quicker than the index and its building
 
 
 def unigram(words: Array | int) -> Array:
@@ -189,7 +190,11 @@ class Trie:
 
     def find(self, contexts: Array, words: Array) -> Array:
         """The node that extends each context by its word, or -1. A context may be -1 too."""
-        return self.index.find(pair(contexts, words))
+        wanted = pair(contexts, words)
+        if len(wanted) > _FEW:
+            return self.index.find(wanted)
+        nodes = self.keys.searchsorted(wanted).astype(np.int32)
+        return np.where(self.keys.take(nodes, mode="clip") == wanted, nodes, np.int32(-1))
 
     def locate(self, other: "Trie") -> Array:
         """Our node for each of the other trie's nodes, or -1."""

@@ -31,21 +31,21 @@ class Corpus:
     @classmethod
     def from_lines(cls, lines: str, vocabulary: Vocabulary | None = None) -> "Corpus":
         """One sentence for each line of tidied text. Sentence markers in the text are dropped."""
-        spans = Spans.split(lines.encode(errors="replace"))
-        if vocabulary is None:
-            vocabulary, tokens = Vocabulary.encode(spans)
-        else:
-            tokens = vocabulary.ids(spans)
-        ends_line = spans.lengths == 0
-        tokens[ends_line] = END
+        spans, lengths = Spans.split(lines.encode(errors="replace"))
+        vocabulary, words = Vocabulary.encode(spans) if vocabulary is None else (vocabulary, vocabulary.ids(spans))
         if "<" in lines:
-            tokens = tokens[ends_line | (tokens > END)]
-        return cls(vocabulary, tokens)
+            is_word = words > END
+            words, lengths = words[is_word], np.diff(offsets_of(is_word).take(offsets_of(lengths)))
+        return cls.from_words(vocabulary, words, lengths)
 
     @classmethod
     def from_words(cls, vocabulary: Vocabulary, words: Array, lengths: Array) -> "Corpus":
         """From the sentences' word ids end to end, without END."""
-        return cls(vocabulary, np.insert(words.astype(np.int32), offsets_of(lengths)[1:], END))
+        is_word = np.ones(len(words) + len(lengths), bool)
+        is_word[np.cumsum(lengths + 1) - 1] = False
+        tokens = np.full(len(is_word), END, np.int32)
+        tokens[is_word] = words
+        return cls(vocabulary, tokens)
 
     @classmethod
     def concatenate(cls, parts: Sequence["Corpus"]) -> "Corpus":

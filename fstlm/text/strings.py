@@ -24,25 +24,20 @@ class Spans:
     lengths: Array
 
     @classmethod
-    def split(cls, lines: bytes) -> "Spans":
-        """The words of whole lines of tidied text. An empty span stands for each line's end."""
+    def split(cls, lines: bytes) -> tuple["Spans", Array]:
+        """The words of whole lines of tidied text, and how many of them each line has."""
         codes = np.frombuffer(lines, np.uint8)
-        # Each span stops at a separator, so one scan finds them all.
+        # Each word stops at a separator, so one scan finds them all.
         stops = np.flatnonzero(codes <= ord(" "))
-        lengths = np.diff(stops, prepend=-1) - 1
-        line_ends = np.flatnonzero(codes.take(stops) == NEWLINE)
-        after_word = line_ends[lengths.take(line_ends) > 0]
-        if len(stops) - np.count_nonzero(lengths) > len(line_ends) - len(after_word):
-            keep = lengths > 0  # of a run of separators, only line breaks count
-            keep[line_ends] = True
-            stops, lengths, after_word = stops[keep], lengths[keep], np.cumsum(keep).take(after_word) - 1
-        # A line break that closes a word stands for a second, empty span.
-        is_old = np.ones(len(stops) + len(after_word), bool)
-        added = after_word + np.arange(1, len(after_word) + 1)
-        is_old[added] = False
-        starts, all_lengths = np.zeros((2, len(is_old)), np.int64)
-        starts[is_old], starts[added], all_lengths[is_old] = stops - lengths, stops.take(after_word), lengths
-        return cls(lines, starts, all_lengths)
+        starts = np.empty_like(stops)
+        starts[:1] = 0
+        np.add(stops[:-1], 1, out=starts[1:])
+        lengths = stops - starts
+        line_ends = np.flatnonzero(codes.take(stops) == NEWLINE) + 1
+        if not lengths.all():
+            is_word = lengths > 0
+            starts, lengths, line_ends = starts[is_word], lengths[is_word], np.cumsum(is_word).take(line_ends - 1)
+        return cls(lines, starts, lengths), np.diff(line_ends, prepend=0)
 
     def __len__(self) -> int:
         return len(self.starts)

@@ -9,7 +9,7 @@ import numpy as np
 
 from fstlm.base.arrays import Array
 from fstlm.base.errors import FstlmError, Place
-from fstlm.base.hashing import KeyIndex, distinct
+from fstlm.base.hashing import MISSING, KeyIndex, distinct
 from fstlm.text.strings import Spans, Strings
 
 BEGIN, END, UNKNOWN = 0, 1, 2
@@ -100,7 +100,8 @@ class Vocabulary:
 
     def ids_of_hashes(self, hashes: Array, missing: int = UNKNOWN) -> Array:
         found = self.index.find(hashes)
-        found[found < 0] = missing
+        if missing != MISSING:
+            found[found < 0] = missing
         return found
 
     def subset(self, keep: Array) -> tuple["Vocabulary", Array]:

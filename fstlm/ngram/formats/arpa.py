@@ -101,7 +101,7 @@ class _Reader:
 
     def _ngrams(self, piece: Piece) -> _Section:
         entries = parse(piece, self.source.name)
-        ngrams = self.ids.take(self.spelled.ids(entries.words, missing=-1)).reshape(-1, piece.order)
+        ngrams = self.ids.take(self.spelled.ids(entries.words, missing=-1)).reshape(piece.order, -1).T
         return _Section(entries.lines, entries.log10_probs, entries.log10_backoffs, ngrams)
 
     def _report(self, section: _Section, rows: Array, what: str, repair: str) -> bool:

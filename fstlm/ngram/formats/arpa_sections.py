@@ -86,16 +86,14 @@ class Entries:
     lines: Array
     log10_probs: Array
     log10_backoffs: Array
-    words: Spans  # row by row
+    words: Spans  # the first word of each n-gram, then the second of each, and so on
 
 
 def parse(piece: Piece, name: str) -> Entries:
-    fields = Spans.split(piece.text.encode())
-    stops = np.flatnonzero(fields.lengths == 0)
-    sizes = np.diff(stops, prepend=-1) - 1
+    fields, sizes = Spans.split(piece.text.encode())
     lines = np.flatnonzero(sizes)
     sizes = sizes.take(lines)
-    firsts = stops.take(lines) - sizes
+    firsts = np.cumsum(sizes) - sizes
     lines += piece.line
     if len(wrong := np.flatnonzero((sizes <= piece.order) | (sizes > piece.order + 2))):
         cause = (
@@ -114,7 +112,5 @@ def parse(piece: Piece, name: str) -> Entries:
     log10_probs, backoffs = numbers(slice(None), 0), np.zeros(len(lines), np.float32)
     if len(with_backoff := np.flatnonzero(sizes == piece.order + 2)):
         backoffs[with_backoff] = numbers(with_backoff, piece.order + 1)
-    words = np.empty((len(firsts), piece.order), np.int64)
-    for column in range(piece.order):
-        words[:, column] = firsts + (column + 1)
-    return Entries(lines, log10_probs, backoffs, fields.take(words.reshape(-1)))
+    words = firsts + np.arange(1, piece.order + 1)[:, None]
+    return Entries(lines.astype(np.uint32), log10_probs, backoffs, fields.take(words.reshape(-1)))

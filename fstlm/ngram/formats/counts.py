@@ -83,11 +83,10 @@ def _parse(
     """The words, the length of each n-gram, its count, and whether that is whole."""
     import pyarrow.compute as pc
 
-    fields = Spans.split((text.lower() if reading.lower else text).encode())
-    stops = np.flatnonzero(fields.lengths == 0)
-    lengths = np.diff(stops, prepend=-1) - 2
-    lines = np.flatnonzero(lengths >= 0)
-    lengths, numbers = lengths[lines], fields.take(stops[lines] - 1)
+    fields, sizes = Spans.split((text.lower() if reading.lower else text).encode())
+    lines = np.flatnonzero(sizes)
+    lengths, lasts = sizes[lines] - 1, np.cumsum(sizes[lines]) - 1
+    numbers = fields.take(lasts)
     values = numbers.numbers()
     if len(
         wrong := np.flatnonzero((lengths < 1) | (lengths > limits.ORDER) | ~((values >= 0) & (values < 1e15)))
@@ -96,7 +95,7 @@ def _parse(
         raise FstlmError(
             cause, Place(name, first_line + int(lines[wrong[0]])), "for a corpus, use --from text"
         )
-    is_word = fields.lengths > 0
-    is_word[stops[lines] - 1] = False
+    is_word = np.ones(len(fields), bool)
+    is_word[lasts] = False
     is_whole = np.array(pc.ascii_is_decimal(numbers.strings().to_arrow()), bool)
     return *Vocabulary.encode(fields.take(np.flatnonzero(is_word))), lengths, values, is_whole

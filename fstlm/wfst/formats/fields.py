@@ -23,10 +23,8 @@ class Fields:
 
     def __init__(self, text: str, name: str) -> None:
         self.name = name
-        spans = Spans.split(text.encode() + b"\n")
-        self.codes = np.frombuffer(spans.data, np.uint8)
-        self.all = spans.take(np.flatnonzero(spans.lengths))
-        self.counts = np.diff(np.flatnonzero(spans.lengths == 0), prepend=-1) - 1
+        self.all, self.counts = Spans.split(text.encode() + b"\n")
+        self.codes = np.frombuffer(self.all.data, np.uint8)
         self.firsts = offsets_of(self.counts)[:-1]
 
     def column(self, lines: Array, position: int | Array) -> Spans:
