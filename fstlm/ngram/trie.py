@@ -73,7 +73,7 @@ class Trie:
                 continue
             distinct, positions = _sort_distinct(keys)
             levels.append(distinct)
-            nodes.append(positions + first)
+            nodes.append(np.add(positions, first, out=positions))
             if len(nodes) < len(rows):
                 indexes.append((KeyIndex.build(distinct), first))
             first += len(distinct)
@@ -191,7 +191,8 @@ class Trie:
     def find(self, contexts: Array, words: Array) -> Array:
         """The node that extends each context by its word, or -1. A context may be -1 too."""
         wanted = pair(contexts, words)
-        if len(wanted) > _FEW:
+        is_indexed = self.stored_index is not None or "index" in vars(self)
+        if len(wanted) > max(_FEW, 0 if is_indexed else len(self) // 256):
             return self.index.find(wanted)
         nodes = self.keys.searchsorted(wanted).astype(np.int32)
         return np.where(self.keys.take(nodes, mode="clip") == wanted, nodes, np.int32(-1))
@@ -288,10 +289,10 @@ def _fill_keys(keys: Array, ngrams: Array, indexes: list[tuple[KeyIndex, int]], 
 
 def _sort_distinct(keys: Array) -> tuple[Array, Array]:
     if np.all(keys[1:] > keys[:-1]):
-        return keys, np.arange(len(keys))
+        return keys, np.arange(len(keys), dtype=np.int32)
     order = sort_order(keys >> 32, keys & 0xFFFFFFFF)
     keys = keys.take(order)
     opens_group = changes(keys)
-    positions = np.empty(len(keys), np.int64)
+    positions = np.empty(len(keys), np.int32)
     positions[order] = np.cumsum(opens_group) - 1
     return keys[opens_group], positions

@@ -32,7 +32,9 @@ class Corpus:
     def from_lines(cls, lines: str, vocabulary: Vocabulary | None = None) -> "Corpus":
         """One sentence for each line of tidied text. Sentence markers in the text are dropped."""
         spans, lengths = Spans.split(lines.encode(errors="replace"))
-        vocabulary, words = Vocabulary.encode(spans) if vocabulary is None else (vocabulary, vocabulary.ids(spans))
+        vocabulary, words = (
+            Vocabulary.encode(spans) if vocabulary is None else (vocabulary, vocabulary.ids(spans))
+        )
         if "<" in lines:
             is_word = words > END
             words, lengths = words[is_word], np.diff(offsets_of(is_word).take(offsets_of(lengths)))

@@ -24,9 +24,7 @@ def score(model: Any, text: Any, *, state: str | None = None) -> Score:
     model, source = _loaded(model, text, state)
     parts, order = _by_state(model, source)
     total = Score.total(score_text(*part) for part in parts)
-    if (
-        2 * total.oov > total.words
-    ):  # only then can the cases disagree, and looking is slower than a small job
+    if 2 * total.oov > total.words:  # looking takes longer than a small job does
         check_case(model, as_text(source))
     return total if order is None else replace(total, sentence_log10_probs=total.sentence_log10_probs[order])
 

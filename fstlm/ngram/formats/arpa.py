@@ -41,7 +41,11 @@ class _Section:
 
     @classmethod
     def concatenate(cls, parts: list["_Section"]) -> "_Section":
-        return cls(*(np.concatenate([getattr(part, one.name) for part in parts]) for one in fields(cls)))
+        return cls(
+            *parallel.each(
+                np.concatenate, ([getattr(part, one.name) for part in parts] for one in fields(cls))
+            )
+        )
 
     def without(self, dropped: Array) -> "_Section":
         return _Section(*(getattr(self, one.name)[~dropped] for one in fields(self)))

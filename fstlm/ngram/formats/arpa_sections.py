@@ -37,7 +37,7 @@ class Sections:
 
     def __iter__(self) -> Iterator[Piece]:
         order, line = _PREAMBLE, 1
-        for line, block in self.reading.blocks(self.path):
+        for line, block in self.reading.blocks(self.path, 2 << 20):
             parts = _HEADING.split(block) if "\\" in block else [block]
             for position in range(0, len(parts), 3):
                 text = parts[position]
