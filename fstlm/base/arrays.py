@@ -31,6 +31,12 @@ def changes(*columns: Array) -> Array:
     return changed
 
 
+def sorted_distinct(values: Array) -> Array:
+    """`np.unique`, which hashes, is many times slower on integers."""
+    values = np.sort(values)
+    return values[changes(values)]
+
+
 def pair(high: Array, low: Array) -> Array:
     """Two 32-bit numbers as one int64 key that sorts by `high`, then by `low`, which is not negative."""
     keys = np.left_shift(high, 32, dtype=np.int64)

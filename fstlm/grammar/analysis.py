@@ -9,12 +9,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fstlm.base.errors import FstlmError, Place, did_you_mean
+from fstlm.base.errors import FstlmError, Place, did_you_mean, listed
 from fstlm.grammar.fragments import Fragment, lay_out, repeat_mass, shares
 from fstlm.grammar.recursion import Kind, components, cycles_of
 from fstlm.grammar.tree import Choice, Expression, Grammar, Reference, Repeat, Sequence, Slot, children
 from fstlm.wfst.graph import Graph
 
+DEAD_ENDS = "every path meets VOID, an empty list, a weight of 0 or an endless recursion"
 _NEWTON_ROUNDS = 100  # at worst a round gains one bit
 _STEP = 1e-30
 
@@ -43,6 +44,11 @@ def references(expression: Expression) -> list[Reference]:
 def rule_groups(grammar: Grammar, roots: Iterable[str] | None = None) -> list[list[str]]:
     """The rules that the roots reach, in groups that lead to each other. Each follows the groups it uses."""
     return _survey(grammar, grammar.roots if roots is None else roots)[0]
+
+
+def is_cycle(grammar: Grammar, group: list[str]) -> bool:
+    """Whether one of the `rule_groups` is recursive."""
+    return len(group) > 1 or Reference(group[0]) in references(grammar.rules[group[0]].body)
 
 
 def undefined_references(grammar: Grammar, roots: Iterable[str] | None = None) -> list[FstlmError]:
@@ -75,7 +81,7 @@ def unproductive_rules(grammar: Grammar) -> list[str]:
 def recursions(grammar: Grammar, *, tags: bool = False) -> list[Recursion]:
     """The cycles that the roots reach. With `tags`, a tag or a slot's edge counts as a word would."""
     groups = rule_groups(grammar)
-    if not any(others or Reference(name) in references(grammar.rules[name].body) for name, *others in groups):
+    if not any(is_cycle(grammar, group) for group in groups):
         return []
     fragments = lay_out(grammar, [name for group in groups for name in reversed(group)], tags).fragments
     return [Recursion.of(fragments, members, kind) for members, kind in cycles_of(fragments)]
@@ -104,6 +110,22 @@ def rule_masses(grammar: Grammar) -> dict[str, float]:
         else:
             masses[group[0]] = mass_of(bodies[group[0]], masses)
     return masses
+
+
+def total_mass(grammar: Grammar) -> float:
+    """The summed probability of all the grammar's derivations, before they are scaled to 1."""
+    masses = rule_masses(grammar)
+    return sum(masses[root] for root in grammar.roots) / max(len(grammar.roots), 1)
+
+
+def no_sentence(grammar: Grammar) -> FstlmError:
+    """The error for a grammar whose total mass is 0."""
+    if not grammar.roots:
+        return FstlmError(
+            "the grammar has no rule to start from", Place(grammar.name), "name one with --rule"
+        )
+    cause = f"the grammar has no sentence: {listed(grammar.roots)} can match nothing"
+    return FstlmError(cause, grammar.rules[grammar.roots[0]].place or Place(grammar.name), DEAD_ENDS)
 
 
 def mass_of(expression: Expression, masses: Mapping[str, Any]) -> Any:

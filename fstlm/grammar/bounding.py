@@ -6,7 +6,7 @@ from functools import partial
 
 from fstlm.base import limits
 from fstlm.base.errors import FstlmError, Place
-from fstlm.grammar.analysis import references, required_rules, rule_groups
+from fstlm.grammar.analysis import is_cycle, references, required_rules, rule_groups
 from fstlm.grammar.fragments import shares
 from fstlm.grammar.tree import (
     NULL,
@@ -50,7 +50,7 @@ def within_depth(grammar: Grammar, depth: int) -> Grammar:
 
     for group in rule_groups(grammar):
         ranks = {name: rank for rank, name in enumerate(group)}
-        for level in range(depth + 1 if _is_cycle(grammar, group) else 1):
+        for level in range(depth + 1 if is_cycle(grammar, group) else 1):
             for name in group:
                 add(
                     _at_level(name, level),
@@ -67,7 +67,7 @@ def within_words(grammar: Grammar, max_words: int) -> Grammar:
     """
     fewest, recursive = fewest_words(grammar), set[str]()
     for group in rule_groups(grammar):
-        if _is_cycle(grammar, group) or any(_refers(grammar, name, recursive) for name in group):
+        if is_cycle(grammar, group) or any(_refers(grammar, name, recursive) for name in group):
             recursive.update(group)
     rules, pending = dict(grammar.rules), []
 
@@ -138,7 +138,3 @@ def _at_level(name: str, level: int) -> str:
 
 def _refers(grammar: Grammar, name: str, others: set[str]) -> bool:
     return any(reference.name in others for reference in references(grammar.rules[name].body))
-
-
-def _is_cycle(grammar: Grammar, group: list[str]) -> bool:
-    return _refers(grammar, group[0], set(group))

@@ -3,9 +3,8 @@
 import re
 from collections.abc import Iterable, Iterator
 
-import numpy as np
-
-from fstlm.base.errors import Finding, FstlmError, Place
+from fstlm.base.arrays import sorted_distinct
+from fstlm.base.errors import Finding, FstlmError, Place, listed
 from fstlm.grammar import analysis
 from fstlm.grammar.joining import JoinedGrammar
 from fstlm.grammar.tree import Grammar, walk
@@ -35,8 +34,7 @@ def _of_grammar(grammar: Grammar) -> Iterator[Finding]:
     for remark in grammar.remarks:
         yield Finding("error" if _is_srgs(remark) else "warning", remark)
     if not grammar.roots:
-        cause = "the grammar has no rule to start from"
-        yield Finding("error", FstlmError(cause, Place(grammar.name), "name one with --rule"))
+        yield Finding("error", analysis.no_sentence(grammar))
     if isinstance(grammar, JoinedGrammar) and grammar.open_lists:
         yield Finding("note", grammar.open_lists_remark())
     public = [name for name, rule in grammar.rules.items() if rule.public]
@@ -49,8 +47,7 @@ def _of_grammar(grammar: Grammar) -> Iterator[Finding]:
     unproductive = analysis.unproductive_rules(grammar)
     for name in unproductive:
         is_fatal = name in grammar.roots and set(grammar.roots) <= set(unproductive)
-        remedy = "every path meets VOID, an empty list, a weight of 0 or an endless recursion"
-        problem = FstlmError(f"the rule {name} can match nothing", _place(grammar, name), remedy)
+        problem = FstlmError(f"the rule {name} can match nothing", _place(grammar, name), analysis.DEAD_ENDS)
         yield Finding("error" if is_fatal else "warning", problem)
     for name in analysis.unused_rules(grammar):
         # A library need not be used in full.
@@ -58,7 +55,7 @@ def _of_grammar(grammar: Grammar) -> Iterator[Finding]:
             yield Finding("warning", FstlmError(f"the rule {name} is never used", place))
     for (name, *others), kind in [] if needed else analysis.recursions(grammar):
         if kind == "self-embedding" and name not in unproductive:
-            cause = f"the rule {name} embeds itself" + (f" through {', '.join(others[:5])}" if others else "")
+            cause = f"the rule {name} embeds itself" + (f" through {listed(others)}" if others else "")
             remedy = "a network holds it only to --depth"
             yield Finding("warning", FstlmError(cause, _place(grammar, name), remedy))
 
@@ -108,7 +105,7 @@ def unpronounceable(
 
 def _words_by_place(source: Grammar | Network) -> Iterator[tuple[Place, list[str]]]:
     if isinstance(source, Network):
-        used = np.unique(trim(source).words)
+        used = sorted_distinct(trim(source).words)
         yield Place(source.name), [source.vocabulary.words[word] for word in used[used > UNKNOWN]]
         return
     used_rules = {name for group in analysis.rule_groups(source) for name in group}

@@ -12,7 +12,7 @@ import numpy as np
 
 from fstlm.base import limits, progress
 from fstlm.base.errors import FstlmError, Place, listed
-from fstlm.grammar.analysis import Recursion, required_rules, rule_masses
+from fstlm.grammar.analysis import Recursion, no_sentence, required_rules, total_mass
 from fstlm.grammar.expansion import QUICK_ARCS, as_network, count_arcs, count_steps, expand, shrink
 from fstlm.grammar.fragments import Fragment, Layout, lay_out, too_large
 from fstlm.grammar.recursion import close_loops, cycles_of, unroll
@@ -36,9 +36,15 @@ def compile_grammar(grammar: Grammar, *, tags: bool = False, optimize: bool = Tr
     """
     networks = _compiled.setdefault(grammar, {})
     if (tags, optimize) not in networks:
-        with progress.task(f"Compiling {grammar.name}"):
+        with progress.task(f"compiling {grammar.name}"):
             networks[tags, optimize] = _compile(grammar, tags, optimize)
     return networks[tags, optimize]
+
+
+def require_unrollable(grammar: Grammar, depth: int, rule_count: int) -> None:
+    if not 0 <= depth * rule_count <= limits.UNROLLED_RULES:
+        cause = f"its rules cannot be unrolled to depth {depth:,}"
+        raise FstlmError(cause, Place(grammar.name), "give a smaller --depth")
 
 
 def _compile(grammar: Grammar, tags: bool, optimize: bool) -> Network:
@@ -55,7 +61,7 @@ def _compile(grammar: Grammar, tags: bool, optimize: bool) -> Network:
     _require_room(grammar, fragments)
     network = trim(as_network(expand(fragments), layout.vocabulary))
     if is_empty(network):
-        raise _no_sentence(grammar, depth)
+        raise _why_empty(grammar, depth)
     if embedding:
         cycles = [Recursion.of(layout.fragments, members, "self-embedding") for members in embedding]
         _note_unrolling(grammar, cycles, depth, backward_masses(network)[network.start])
@@ -67,9 +73,7 @@ def _compile(grammar: Grammar, tags: bool, optimize: bool) -> Network:
 
 def _depth(grammar: Grammar, fragments: list[Fragment], embedding: list[list[int]]) -> int:
     if grammar.depth is not None:
-        if not 0 <= grammar.depth * sum(map(len, embedding)) <= limits.UNROLLED_RULES:
-            cause = f"its rules cannot be unrolled to depth {grammar.depth:,}"
-            raise FstlmError(cause, Place(grammar.name), "give a smaller --depth")
+        require_unrollable(grammar, grammar.depth, sum(map(len, embedding)))
         return grammar.depth
 
     def arcs_at(depth: int) -> int:
@@ -99,24 +103,15 @@ def _require_room(grammar: Grammar, fragments: list[Fragment]) -> None:
         raise too_large(grammar, rule, cause, remedy)
 
 
-def _no_sentence(grammar: Grammar, depth: int) -> FstlmError:
-    if not grammar.roots:
-        return FstlmError(
-            "the grammar has no rule to start from", Place(grammar.name), "name one with --rule"
-        )
-    masses = rule_masses(grammar)
+def _why_empty(grammar: Grammar, depth: int) -> FstlmError:
+    if not total_mass(grammar):
+        return no_sentence(grammar)
     place = grammar.rules[grammar.roots[0]].place or Place(grammar.name)
-    if any(masses[root] for root in grammar.roots):
-        return FstlmError(f"the grammar has no sentence within depth {depth}", place, "give a larger --depth")
-    cause = f"the grammar has no sentence: {listed(grammar.roots)} can match nothing"
-    return FstlmError(
-        cause, place, "every path meets VOID, an empty list, a weight of 0 or an endless recursion"
-    )
+    return FstlmError(f"the grammar has no sentence within depth {depth}", place, "give a larger --depth")
 
 
 def _note_unrolling(grammar: Grammar, cycles: list[Recursion], depth: int, kept: float) -> None:
-    masses = rule_masses(grammar)
-    whole = sum(masses[root] for root in grammar.roots) / len(grammar.roots)
+    whole = total_mass(grammar)
     named = "; ".join(
         f"{cycle.rules[0]} embeds itself" + (f" through {listed(cycle.rules[1:])}" if cycle.rules[1:] else "")
         for cycle in cycles[:3]

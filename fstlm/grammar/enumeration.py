@@ -7,7 +7,7 @@ import numpy as np
 
 from fstlm.base import limits
 from fstlm.base.errors import FstlmError, Place
-from fstlm.grammar.analysis import embeds_itself
+from fstlm.grammar.analysis import embeds_itself, no_sentence
 from fstlm.grammar.bounding import fewest_words, within_words
 from fstlm.grammar.selection import with_tags
 from fstlm.grammar.tree import Grammar
@@ -68,7 +68,7 @@ def _by_stages(grammar: Grammar, max_words: int) -> Iterator[Corpus]:
 def _shortest(grammar: Grammar) -> int:
     fewest = fewest_words(grammar)
     if (shortest := min(fewest[root] for root in grammar.roots)) == math.inf:
-        raise FstlmError("the grammar has no sentence", Place(grammar.name), "fstlm check tells why")
+        raise no_sentence(grammar)
     return int(shortest)
 
 

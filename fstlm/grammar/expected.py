@@ -114,7 +114,7 @@ def expected_counts(network: Network, order: int, *, most_ngrams: int = MOST_NGR
     orders = [_Order(unigrams, np.zeros_like(unigrams), np.maximum(counts[present], _TINY))]
     walkers = walkers._replace(ngrams=(np.cumsum(present) - 1).take(words))
     room, kept_share = most_ngrams, 1.0
-    with progress.task("Counting n-grams", order - 1) as advance:
+    with progress.task("counting n-grams", order - 1) as advance:
         for length in range(2, order + 1):
             going_on = orders[-1].counts[_last_words(orders[-1].keys) != END].sum()
             walkers = stepper.land(walkers, with_start=length == 2)

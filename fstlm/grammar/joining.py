@@ -15,6 +15,7 @@ from typing import Any, Protocol
 from fstlm.base import limits
 from fstlm.base.errors import FstlmError, Place
 from fstlm.grammar.analysis import rule_groups
+from fstlm.grammar.formats.building import Names, sequence_of
 from fstlm.grammar.tree import (
     NULL,
     Choice,
@@ -82,29 +83,7 @@ def join_words(
     return {name: joiner.joined[name] for name in (*roots, *reversed(joiner.joined)) if name in used}
 
 
-def unused_name(stem: str, taken: dict[str, int]) -> str:
-    """The stem, numbered if need be. `taken` holds every name in use, with the last number tried for it."""
-    name = stem
-    while name in taken:
-        taken[stem] += 1
-        name = f"{stem}_{taken[stem]}"
-    taken[name] = 1
-    return name
-
-
-def in_sequence(items: Iterable[Expression]) -> Expression:
-    """A flat sequence, with neighboring words in one string."""
-    flat: list[Expression] = []
-    for item in items:
-        for part in item.items if isinstance(item, Sequence) else (item,):
-            if isinstance(part, str) and flat and isinstance(flat[-1], str):
-                flat[-1] = f"{flat[-1]} {part}".rstrip()
-            elif part != NULL:
-                flat.append(part)
-    return Sequence(tuple(flat)) if len(flat) > 1 else flat[0] if flat else NULL
-
-
-def one_of(options: list[_Weighted]) -> Expression:
+def _plainest_choice(options: list[_Weighted]) -> Expression:
     """A choice as a person would write it: with no weights if they are equal, and `[x]` for x or nothing."""
     if len(options) == 1:
         return options[0][1]
@@ -123,7 +102,7 @@ class _Joiner:
     def __init__(self, rules: Mapping[str, Rule], spelling: Spelling, budget: int) -> None:
         self.rules, self.spelling, self.budget = rules, spelling, budget
         self.joined: dict[str, Rule] = {}
-        self.taken = dict.fromkeys(rules, 1)
+        self.taken = Names(rules)
         self.names: dict[tuple[_Call, Hashable], str] = {}
         self.needs: dict[tuple[str, int], int] = {}
         self.outcomes: dict[_Call, _Outcomes] = {}
@@ -181,7 +160,7 @@ class _Joiner:
                 for handed, (share, words) in self._join(item, state, need).items()
             )
         if isinstance(expression, Sequence):
-            return self._join_sequence(expression.items, state, need)
+            return self._josequence_of(expression.items, state, need)
         if isinstance(expression, Slot):
             return self._join_slot(expression, state, need)
         # What this part has no use for is finished outside it, so that a rule can keep its plain form.
@@ -191,9 +170,9 @@ class _Joiner:
             self.steps += len(outcomes)
         else:
             outcomes = {state: (1.0, expression)}
-        return {handed: (share, in_sequence([words, after])) for handed, (share, words) in outcomes.items()}
+        return {handed: (share, sequence_of([words, after])) for handed, (share, words) in outcomes.items()}
 
-    def _join_sequence(self, items: tuple[Expression, ...], state: Hashable, need: int) -> _Outcomes:
+    def _josequence_of(self, items: tuple[Expression, ...], state: Hashable, need: int) -> _Outcomes:
         needs = [need]
         for item in items[:-1]:
             needs.append(self._need(item, needs[-1]))
@@ -204,12 +183,12 @@ class _Joiner:
                 settled += (words for _, words in outcomes.values())
                 outcomes = {between: (share, NULL) for between, (share, _) in outcomes.items()}
             outcomes = _merged(
-                (handed, head_share * tail_share, in_sequence([head, tail]))
+                (handed, head_share * tail_share, sequence_of([head, tail]))
                 for between, (tail_share, tail) in outcomes.items()
                 for handed, (head_share, head) in self._join(item, between, need).items()
             )
-        end = in_sequence(reversed(settled))
-        return {handed: (share, in_sequence([words, end])) for handed, (share, words) in outcomes.items()}
+        end = sequence_of(settled[::-1])
+        return {handed: (share, sequence_of([words, end])) for handed, (share, words) in outcomes.items()}
 
     def _join_slot(self, slot: Slot, state: Hashable, need: int) -> _Outcomes:
         if slot.value is None and isinstance(slot.item, Choice) and (need or state != self.spelling.clear):
@@ -239,7 +218,7 @@ class _Joiner:
             is_whole = is_plain and handed == self.spelling.clear
             if is_whole or not isinstance(body.item if isinstance(body, Slot) else body, str):
                 if (call, handed) not in self.names:
-                    self.names[call, handed] = name if is_whole else unused_name(name, self.taken)
+                    self.names[call, handed] = name if is_whole else self.taken.new(name)
                 self.joined[self.names[call, handed]] = Rule(body, is_whole and rule.public, rule.place)
                 body = Reference(self.names[call, handed])
             outcomes[handed] = share / total, body
@@ -250,4 +229,6 @@ def _merged(options: Iterable[tuple[Hashable, float, Expression]]) -> _Outcomes:
     by_state = defaultdict(list)
     for state, share, words in options:
         by_state[state].append((share, words))
-    return {state: (sum(share for share, _ in same), one_of(same)) for state, same in by_state.items()}
+    return {
+        state: (sum(share for share, _ in same), _plainest_choice(same)) for state, same in by_state.items()
+    }

@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from fstlm.base.arrays import Array, offsets_of
+from fstlm.base.arrays import offsets_of, sorted_distinct
 from fstlm.grammar.analysis import embeds_itself
 from fstlm.grammar.compiler import compile_grammar
 from fstlm.grammar.tree import Grammar
 from fstlm.wfst.algorithms import graph_of, is_acyclic, normalize, remove_epsilons, visits
-from fstlm.wfst.graph import Graph
+from fstlm.wfst.lengths import has_empty_cycle
 from fstlm.wfst.network import EPSILON, Network
 from fstlm.wfst.optimize import determinize
 
@@ -27,10 +27,9 @@ def describe(source: Grammar | Network) -> dict[str, int | float | str]:
     given = compile_grammar(source) if isinstance(source, Grammar) else source
     facts: dict[str, int | float | str] = {"rules": len(source.rules)} if isinstance(source, Grammar) else {}
     network = normalize(replace(given, outputs=None))
-    empty = network.words == EPSILON
-    facts["vocabulary"] = int(np.count_nonzero(np.bincount(network.words[~empty])))
+    facts["vocabulary"] = int(np.count_nonzero(np.bincount(network.words[network.words != EPSILON])))
     facts.update(states=given.state_count, arcs=given.arc_count)
-    if _has_empty_cycle(network, empty):
+    if has_empty_cycle(network):
         network = remove_epsilons(network)
     most_states = 2 * network.state_count + 100_000
     exact = determinize(network, most_states)
@@ -46,11 +45,6 @@ def describe(source: Grammar | Network) -> dict[str, int | float | str]:
     over = "" if exact else "derivation_"
     perplexity = 2 ** (bits / (mean_length + 1))
     return {**facts, "mean_length": mean_length, f"{over}entropy_bits": bits, f"{over}perplexity": perplexity}
-
-
-def _has_empty_cycle(network: Network, empty: Array) -> bool:
-    levels = Graph(network.state_count, network.sources[empty], network.targets[empty]).levels()
-    return sum(map(len, levels)) < network.state_count
 
 
 def _count_paths(network: Network) -> int:
@@ -70,7 +64,7 @@ def _shortest(network: Network) -> int:
         _, arcs = network.leaving(improved)
         targets = network.targets.take(arcs)
         offered = lengths.take(network.sources.take(arcs)) + (network.words.take(arcs) != EPSILON)
-        improved = np.unique(targets[offered < lengths.take(targets)])
+        improved = sorted_distinct(targets[offered < lengths.take(targets)])
         np.minimum.at(lengths, targets, offered)
     return int(lengths[network.final_costs < np.inf].min())
 

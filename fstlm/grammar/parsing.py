@@ -14,9 +14,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fstlm.base import limits
-from fstlm.base.arrays import Array
+from fstlm.base.arrays import Array, sorted_distinct
 from fstlm.base.errors import FstlmError, Place
-from fstlm.grammar.analysis import required_rules, rule_masses
+from fstlm.grammar.analysis import no_sentence, required_rules, total_mass
 from fstlm.grammar.compiler import compile_grammar
 from fstlm.grammar.expansion import as_network, count_arcs, expand
 from fstlm.grammar.fragments import Layout, lay_out
@@ -65,7 +65,7 @@ def parses(source: Grammar | Network, corpus: Corpus) -> Iterator[Record]:
 
 def meanings(derivations: Derivations) -> Iterator[tuple[str, list[str], dict[str, str]]]:
     """Each sentence with its tags in order, and its slots. A slot filled twice keeps the later value."""
-    used = np.unique(derivations.outputs).tolist()
+    used = sorted_distinct(derivations.outputs).tolist()
     parts = {output: derivations.names[output].partition(":") for output in used}
     events = list(zip(map(parts.__getitem__, derivations.outputs.tolist()), derivations.positions.tolist()))
     for text, (first, stop) in zip(derivations.corpus, pairwise(derivations.offsets.tolist())):
@@ -149,9 +149,8 @@ def _networks(grammar: Grammar, layout: Layout) -> list[Network]:
     is_regular = all(kind != "self-embedding" for _, kind in cycles)
     if is_regular and sum(count_arcs(close_loops(fragments)).values()) <= limits.ARCS:
         return [compile_grammar(grammar, tags=len(layout.output_names) > 1)]
-    masses = rule_masses(grammar)
-    if not (total := sum(masses[root] for root in grammar.roots) / len(grammar.roots)):
-        raise FstlmError("the grammar has no sentence", Place(grammar.name), "fstlm check tells why")
+    if not (total := total_mass(grammar)):
+        raise no_sentence(grammar)
     called = {member for members, _ in cycles for member in members}
     arcs: dict[int, int] = {}
     for number in (member for members in call_order(fragments) for member in members):

@@ -13,7 +13,14 @@ from fstlm.grammar.bounding import within_words
 from fstlm.grammar.selection import with_tags
 from fstlm.grammar.tree import Choice, Expression, Grammar, Repeat
 from fstlm.text.corpus import Corpus
-from fstlm.wfst.algorithms import is_deterministic, is_empty, normalize, normalize_states, remove_epsilons
+from fstlm.wfst.algorithms import (
+    is_deterministic,
+    is_empty,
+    normalize,
+    normalize_states,
+    remove_epsilons,
+    without_costs,
+)
 from fstlm.wfst.forward import Matcher
 from fstlm.wfst.lengths import is_finite, within_length
 from fstlm.wfst.network import Network
@@ -54,9 +61,7 @@ def weighted_walker(
 def evenly_branched(source: Grammar | Network) -> Grammar | Network:
     """With every possible alternative as likely as its siblings, and even odds that a repeat goes on."""
     if isinstance(source, Network):
-        network = normalize(source)
-        final_costs = np.where(network.final_costs < np.inf, 0.0, np.inf)
-        return normalize_states(replace(network, costs=np.zeros(network.arc_count), final_costs=final_costs))
+        return normalize_states(without_costs(normalize(source)))
 
     def even(part: Expression) -> Expression:
         if isinstance(part, Choice) and part.weights:

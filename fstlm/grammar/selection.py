@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fstlm.base.errors import FstlmError, Place, did_you_mean
+from fstlm.base.errors import FstlmError, Place, did_you_mean, listed
 from fstlm.grammar.compiler import compile_grammar
 from fstlm.grammar.tree import NULL, Expression, Grammar, Slot, Tag, walk
 from fstlm.text.reading import tidy
@@ -52,7 +52,7 @@ def _require_known(source: Grammar | Network, wanted: list[str]) -> None:
     known = tags_of(source)
     for tag in wanted:
         if tag not in known:
-            otherwise = f"its tags include {', '.join(known[:5])}" if known else "it has no tags"
+            otherwise = f"its tags are {listed(known)}" if known else "it has no tags"
             raise FstlmError(
                 f"there is no tag {tag}", Place(source.name), did_you_mean(tag, known, otherwise)
             )

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fstlm.base.arrays import Array, changes, pair
+from fstlm.base.arrays import Array, pair, sorted_distinct
 from fstlm.text.corpus import Corpus
 from fstlm.wfst.forward import CROWD, Crowded, Matcher, find_all
 from fstlm.wfst.graph import Graph
@@ -34,7 +34,7 @@ class Trellis(NamedTuple):
                 rows, found = find_all(epsilon_sources, fresh & 0xFFFFFFFF, most)
                 reached = pair(fresh.take(rows) >> 32, network.targets.take(epsilons.take(found)))
                 edges.append((fresh.take(rows), reached, epsilons.take(found)))
-                reached = _distinct(reached)
+                reached = sorted_distinct(reached)
                 at = nodes.searchsorted(reached)
                 is_new = nodes.take(at, mode="clip") != reached
                 fresh, nodes = reached[is_new], np.insert(nodes, at[is_new], reached[is_new])
@@ -43,14 +43,14 @@ class Trellis(NamedTuple):
             edges.append((nodes[stops], np.full(stops.sum(), end), network.arc_count + states[stops]))
             rows, arcs = matcher.arcs(states, corpus.tokens.take(places), most)
             edges.append((nodes.take(rows), pair(places.take(rows) + 1, network.targets.take(arcs)), arcs))
-            nodes = _distinct(edges[-1][1])
+            nodes = sorted_distinct(edges[-1][1])
             if sum(len(steps) for _, _, steps in edges) > most:
                 raise Crowded
         return cls._of_useful(entries, end, *map(np.concatenate, zip(*edges)))
 
     @classmethod
     def _of_useful(cls, entries: Array, end: int, sources: Array, targets: Array, steps: Array) -> "Trellis":
-        keys = _distinct(np.concatenate([entries, targets, [end]]))
+        keys = sorted_distinct(np.concatenate([entries, targets, [end]]))
         whole = Graph(len(keys), keys.searchsorted(sources), keys.searchsorted(targets))
         useful = whole.reverse.distances(np.array([len(keys) - 1])) >= 0
         numbers, kept = np.where(useful, np.cumsum(useful) - 1, -1), useful.take(whole.targets)
@@ -67,9 +67,3 @@ class Trellis(NamedTuple):
         starts[self.entries[possible]] = -np.log(counts[possible]) - after.take(self.entries[possible])
         before = np.asarray(graph.reverse.path_costs(costs, starts))
         return np.exp(-(before.take(graph.sources) + costs + after.take(graph.targets)))
-
-
-def _distinct(keys: Array) -> Array:
-    """`np.unique` hashes, which is many times slower on these keys."""
-    keys = np.sort(keys)
-    return keys[changes(keys)]

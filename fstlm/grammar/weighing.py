@@ -15,8 +15,8 @@ from fstlm.base.arrays import Array
 from fstlm.base.errors import FstlmError, Place
 from fstlm.grammar.analysis import recursions, required_rules
 from fstlm.grammar.compiler import compile_grammar
+from fstlm.grammar.formats.building import Names
 from fstlm.grammar.fragments import shares
-from fstlm.grammar.joining import unused_name
 from fstlm.grammar.tree import (
     Choice,
     Expression,
@@ -54,7 +54,7 @@ def weigh_grammar(grammar: Grammar, sentences: Corpus, counts: Array) -> Grammar
     """The same rules with new weights and repeat probabilities. Several roots are put under one."""
     rules = dict(grammar.rules)
     if len(grammar.roots) > 1:
-        root = unused_name("root", dict.fromkeys(rules, 1))
+        root = Names(rules).new("root")
         rules = {name: replace(rule, public=False) for name, rule in rules.items()}
         rules = {root: Rule(Choice(tuple(map(Reference, grammar.roots))), True), **rules}
         grammar = replace(grammar, roots=(root,))

@@ -114,6 +114,12 @@ def normalize_states(network: Network) -> Network:
     return replace(network, costs=costs, final_costs=network.final_costs - totals)
 
 
+def without_costs(network: Network) -> Network:
+    """The same paths, each at a cost of 0."""
+    final_costs = np.where(network.final_costs < np.inf, 0.0, np.inf)
+    return replace(network, costs=np.zeros(network.arc_count), final_costs=final_costs)
+
+
 def remove_epsilons(network: Network) -> Network:
     """The same probabilities, trim, with no arc that neither reads nor writes."""
     network = trim(network)

@@ -15,7 +15,7 @@ from fstlm.text.corpus import Corpus
 from fstlm.text.vocabulary import END
 from fstlm.wfst.derivations import Derivations
 from fstlm.wfst.forward import CROWD, Crowded, Matcher, find_all, in_batches
-from fstlm.wfst.lookahead import EpsilonIndex
+from fstlm.wfst.lookahead import EpsilonIndex, WordsAhead
 from fstlm.wfst.network import EPSILON, Network
 
 _NO_ITEM = 0  # it costs nothing
@@ -33,6 +33,7 @@ class ChartParser:
     def __init__(self, *networks: Network) -> None:
         self.network = network = _side_by_side(networks)  # n is entered at state 2n, and left at 2n + 1
         self.matcher = Matcher(network)
+        self.ahead = WordsAhead(network)
         self.count = len(networks)
         self.callees = np.maximum(network.words - len(network.vocabulary), 0)
         self.epsilons, self.calls = EpsilonIndex(network), np.flatnonzero(self.callees)
@@ -115,6 +116,7 @@ class _Chart:
     def __init__(self, parser: ChartParser, corpus: Corpus) -> None:
         self.parser, self.network, self.corpus = parser, parser.network, corpus
         self.most = CROWD if len(corpus) > 1 else np.inf
+        self.bits = WordsAhead.bits(corpus.tokens)
         self.costs = _Table(2, np.float64)  # of each item: summed, and least
         self.best = _Table(3, np.int64)  # its cheapest edge: earlier item, finished item, arc
         self.waiting = _Table(4, np.int64)  # calls: (place, callee) in order, then item, its origin, arc
@@ -144,8 +146,11 @@ class _Chart:
         self.edges: list[list[Array]] = []
         self.edge_count = 0
 
+    def _next_places(self, origins: Array) -> Array:
+        return self.corpus.offsets.take(origins % len(self.corpus)) + self.step
+
     def _next_words(self, items: _Items) -> Array:
-        places = self.corpus.offsets.take(items.origins % len(self.corpus)) + self.step
+        places = self._next_places(items.origins)
         return self.corpus.tokens.take(places, mode="clip")  # an item past END has no arcs
 
     def _items(self, origins: Array, states: Array) -> Array:
@@ -166,14 +171,18 @@ class _Chart:
         return numbers.take(key_of_row)
 
     def _derive(self, earlier: Array, origins: Array, arcs: Array, finished: Array | None = None) -> None:
-        if not len(arcs):
+        rows = self.parser.ahead.viable(
+            self.network.targets.take(arcs), self.bits, self._next_places(origins)
+        )
+        if not len(rows):
             return
+        earlier, origins, arcs = earlier.take(rows), origins.take(rows), arcs.take(rows)
         self.edge_count += len(arcs)
         if max(self.edge_count, self.costs.size) > self.most:
             raise Crowded
         heads = self._items(origins, self.network.targets.take(arcs))
         spans = self.step - origins // len(self.corpus)
-        finished = np.full(len(arcs), _NO_ITEM) if finished is None else finished
+        finished = np.full(len(arcs), _NO_ITEM) if finished is None else finished.take(rows)
         self.edges.append([spans, heads, earlier, finished, arcs])
 
     def _close(self) -> _Items:

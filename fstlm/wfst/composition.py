@@ -64,7 +64,7 @@ def compose(
     pairs.number(starts, np.full(len(starts), model.start) if model_starts is None else model_starts)
     found: list[tuple[Array, ...]] = []
     done = arc_count = 0
-    with progress.task("Composing") as advance:
+    with progress.task("composing") as advance:
         while done < pairs.count:
             states = _frontier(network, pairs.states[done : pairs.count])
             rows, arcs = network.leaving(states)

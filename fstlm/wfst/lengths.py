@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from fstlm.base import limits
-from fstlm.base.arrays import Array
+from fstlm.base.arrays import Array, sorted_distinct
 from fstlm.base.errors import FstlmError, Place
 from fstlm.wfst.algorithms import is_acyclic, remove_epsilons, trim
 from fstlm.wfst.graph import Graph
@@ -27,7 +27,7 @@ def within_length(network: Network, max_words: int) -> Network:
         leaving = network.leaving(states)[1]
         layers.append(states)
         arcs.append(leaving if len(layers) <= max_words else leaving[silent.take(leaving)])
-        states = np.unique(network.targets.take(leaving[~silent.take(leaving)]))
+        states = sorted_distinct(network.targets.take(leaving[~silent.take(leaving)]))
         arc_count += len(leaving)
         if arc_count > limits.ARCS or len(layers) > limits.PATH_WORDS:
             cause = f"counting up to {max_words:,} words takes too large a network"
@@ -55,8 +55,12 @@ def is_finite(network: Network) -> bool:
     """Whether a trim network has finitely many sentences, so that no cycle reads a word."""
     if is_acyclic(network):
         return True
-    has_empty_cycle = sum(map(len, _wordless(network).levels())) < network.state_count
-    return has_empty_cycle and is_acyclic(remove_epsilons(replace(network, outputs=None)))
+    return has_empty_cycle(network) and is_acyclic(remove_epsilons(replace(network, outputs=None)))
+
+
+def has_empty_cycle(network: Network) -> bool:
+    """Whether some cycle reads no word."""
+    return sum(map(len, _wordless(network).levels())) < network.state_count
 
 
 def _wordless(network: Network) -> Graph:

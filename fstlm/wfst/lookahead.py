@@ -1,18 +1,71 @@
-"""Following only the epsilons that can lead to the next word.
+"""Sparing a parser the arcs that cannot lead to the words ahead.
 
-Otherwise a slot around a wildcard is closed after every word, and where each name of a list begins with its
-own tag, the whole list is entered.
+Otherwise a slot around a wildcard is closed after every word, every path that begins with a wildcard is
+tried, and where each name of a list begins with its own tag, the whole list is entered.
 """
 
 import numpy as np
 
-from fstlm.base.arrays import Array, offsets_of, pair
-from fstlm.text.vocabulary import UNKNOWN
+from fstlm.base.arrays import Array, changes, offsets_of, pair, sorted_distinct
+from fstlm.text.vocabulary import END, UNKNOWN
 from fstlm.wfst.forward import find_all, runs
 from fstlm.wfst.network import EPSILON, Network
 
 _FARTHEST = 8  # epsilons in a row
 _ROOM = 1 << 20  # arcs on the way to first words, shared evenly by the epsilons
+_WORDS_AHEAD = 4
+_END_BIT, _ALL_BITS = np.uint64(1), np.uint64(2**64 - 1)
+
+
+class WordsAhead:
+    """Rules out states from which the next few words cannot be read, and never any other.
+
+    A word stands for one of 64 bits. For each distance, a state has the bits of all that it can read there.
+    """
+
+    def __init__(self, network: Network) -> None:
+        is_epsilon = network.words == EPSILON
+        reading, epsilons = np.flatnonzero(~is_epsilon), np.flatnonzero(is_epsilon)
+        sources, targets = network.sources.take(reading), network.targets.take(reading)
+        empty_sources, empty_targets = network.sources.take(epsilons), network.targets.take(epsilons)
+        # Anything may follow a call, or the end of a network.
+        unsure = np.where(np.diff(network.offsets), np.uint64(0), _ALL_BITS)
+        unsure[network.sources[network.words >= len(network.vocabulary)]] = _ALL_BITS
+        words = network.words.take(reading)
+        arc_bits = np.where(words == UNKNOWN, ~_END_BIT, _bit_of(words))
+        self._masks = []
+        for _ in range(_WORDS_AHEAD):
+            own = _with_bits(unsure, sources, arc_bits)
+            # Narrowing from all bits is safe wherever it stops.
+            masks = own.copy()
+            masks[empty_sources] = _ALL_BITS
+            for _ in range(_FARTHEST):
+                masks = _with_bits(own, empty_sources, masks.take(empty_targets))
+            self._masks.append(masks)
+            arc_bits = masks.take(targets)
+
+    @staticmethod
+    def bits(tokens: Array) -> Array:
+        """The tokens of a corpus as `viable` takes them."""
+        return np.append(_bit_of(tokens), np.full(_WORDS_AHEAD, _END_BIT))
+
+    def viable(self, states: Array, bits: Array, places: Array) -> Array:
+        """The positions of the states that may read on from these places in `bits`."""
+        rows = np.arange(len(states))
+        for distance, masks in enumerate(self._masks):
+            kept = np.flatnonzero(masks.take(states) & bits[distance:].take(places) != 0)
+            rows, states, places = rows.take(kept), states.take(kept), places.take(kept)
+        return rows
+
+
+def _bit_of(words: Array) -> Array:
+    return np.where(words == END, _END_BIT, np.uint64(2) << (words % 63).astype(np.uint64))
+
+
+def _with_bits(masks: Array, sorted_states: Array, bits: Array) -> Array:
+    masks, starts = masks.copy(), np.flatnonzero(changes(sorted_states))
+    masks[sorted_states.take(starts)] |= np.bitwise_or.reduceat(bits, starts)
+    return masks
 
 
 class EpsilonIndex:
@@ -51,6 +104,6 @@ def _first_words(network: Network, epsilons: Array) -> tuple[Array, Array]:
         pairs.append(pair(owners, words)[words != EPSILON])
         owners, states = owners[words == EPSILON], network.targets.take(arcs[words == EPSILON])
     work[owners] = np.inf
-    found = np.unique(np.concatenate(pairs))
+    found = sorted_distinct(np.concatenate(pairs))
     found = found[work.take(found >> 32) <= widest]
     return epsilons.take(found >> 32), found & 0xFFFFFFFF

@@ -4,8 +4,6 @@ These work on arrays because OpenFst cannot bound determinization in the log sem
 minimize a network that is not deterministic. A transducer's word and output count as one symbol.
 """
 
-from dataclasses import replace
-
 import numpy as np
 
 from fstlm.base import limits
@@ -19,6 +17,7 @@ from fstlm.wfst.algorithms import (
     normalize_states,
     push,
     trim,
+    without_costs,
 )
 from fstlm.wfst.epsilons import bypass, silent_arcs, with_arcs
 from fstlm.wfst.graph import hash_rows, sum_costs
@@ -75,7 +74,7 @@ def _shrink(network: Network, weighted: bool) -> Network:
     plain = network if plain is None or plain is network else trim(plain)
     subsets = _subsets(plain, 2 * plain.state_count + 10_000, 2 * affordable, weighted, _DEEPEST)
     for candidate in filter(None, (subsets, plain, network)):
-        result = minimize(candidate) if weighted else _without_costs(_merge_states(_without_costs(candidate)))
+        result = minimize(candidate) if weighted else without_costs(_merge_states(without_costs(candidate)))
         if result.arc_count <= acceptable:
             break
     return result
@@ -84,11 +83,6 @@ def _shrink(network: Network, weighted: bool) -> Network:
 def _enters_hub(network: Network) -> Array:
     entering = np.bincount(network.targets[silent_arcs(network)], minlength=network.state_count)
     return ((entering - 1) * np.diff(network.offsets) > _HUB_ARCS).take(network.targets)
-
-
-def _without_costs(network: Network) -> Network:
-    final_costs = np.where(network.final_costs < np.inf, 0.0, np.inf)
-    return replace(network, costs=np.zeros(network.arc_count), final_costs=final_costs)
 
 
 def _symbols(network: Network) -> Array:
@@ -106,7 +100,7 @@ def _subsets(
     symbols = _symbols(network)
     if len(group_rows(network.sources, symbols)[0]) == network.arc_count:
         fitting = network if network.state_count <= most_states else None
-        return fitting if weighted else fitting and _without_costs(fitting)
+        return fitting if weighted else fitting and without_costs(fitting)
     # Each member of a subset is an old state, with the cost that is still owed on the way to it.
     subsets, members, owed = np.zeros(1, np.int64), np.array([network.start]), np.zeros(1)
     known_hashes, known_numbers = hash_rows(members, _rounded(owed)), np.zeros(1, np.int64)
@@ -142,7 +136,7 @@ def _subsets(
         if not len(unseen):
             sources, targets, arcs, costs = map(np.concatenate, zip(*parts))
             result = with_arcs(network, 0, sources, targets, arcs, costs, np.concatenate(final_costs))
-            return result if weighted else _without_costs(result)
+            return result if weighted else without_costs(result)
         founded = np.full(len(starts), -1)
         founded[examples.take(unseen)] = np.arange(len(unseen))
         founding = founded.take(new_arcs) >= 0

@@ -8,7 +8,7 @@ import numpy as np
 
 from fstlm.base import progress
 from fstlm.base.arrays import Array
-from fstlm.base.errors import FstlmError, Place
+from fstlm.base.errors import FstlmError, Place, listed
 from fstlm.base.hashing import distinct
 from fstlm.text import files
 from fstlm.text.files import FilePath
@@ -159,8 +159,7 @@ class Labeling:
         used[word_ids] = True
         used[EPSILON] = False
         missing = [vocabulary.words[word] for word in np.flatnonzero(used & (self.labels == _MISSING))]
-        shown = ", ".join(missing[:5]) + (", ..." if len(missing) > 5 else "")
-        lacks = f"lacks {len(missing):,} of the {used.sum():,} words ({shown})"
+        lacks = f"lacks {len(missing):,} of the {used.sum():,} words ({listed(missing)})"
         place = Place(files.name_of(self.path or ""))
         if 2 * len(set(missing) - {"<unk>"}) > used[UNKNOWN + 1 :].sum():
             raise FstlmError(lacks, place, self._remedy(missing))

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from fstlm.base.arrays import group_rows, ranges, sort_order, sort_rows
+from fstlm.base.arrays import group_rows, ranges, sort_order, sort_rows, sorted_distinct
 from fstlm.base.hashing import KeyIndex, distinct, hash_spans
 
 
@@ -46,3 +46,9 @@ def test_spans_hash_alike_only_if_they_are_equal():
     hashes = hash_spans(data, *np.array(spans).T).tolist()
     texts = [data[start : start + length] for start, length in spans]
     assert len(set(zip(hashes, texts))) == len(set(texts)) == len(set(hashes))
+
+
+@pytest.mark.parametrize("size", [0, 1, 5000])
+def test_sorted_distinct_values(size):
+    values = np.random.default_rng(size).integers(-50, 50, size)
+    assert sorted_distinct(values).tolist() == sorted(set(values.tolist()))

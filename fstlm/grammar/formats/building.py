@@ -30,6 +30,12 @@ class Names:
     def __init__(self, taken: Iterable[str] = ()) -> None:
         self._last_number = dict.fromkeys(taken, 1)
 
+    def __contains__(self, name: str) -> bool:
+        return name in self._last_number
+
+    def reserve(self, name: str) -> None:
+        self._last_number.setdefault(name, 1)
+
     def new(self, wish: str) -> str:
         name = wish
         while name in self._last_number:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from fstlm.base import limits, progress
 from fstlm.base.errors import FstlmError, Place
-from fstlm.grammar.joining import in_sequence, unused_name
+from fstlm.grammar.formats.building import Names, sequence_of
 from fstlm.grammar.tree import (
     NULL,
     Choice,
@@ -59,7 +59,7 @@ class WordPieces:
             elif len(held) > 1000:
                 raise FstlmError("a rule adds to one word without end", remedy="put a space in its recursion")
         if _WILD.search(whole):
-            return in_sequence(map(self._word, whole.split(" "))), held
+            return sequence_of([self._word(word) for word in whole.split(" ")]), held
         return " ".join(self.reading.spoken(whole).split()), held
 
     def _word(self, word: str) -> Expression:
@@ -94,7 +94,7 @@ class Translation:
         self.fillable = {*self.top.rules, *self.top.lists}
         self._names: dict[tuple[object, ...], str] = {}
         # Intents and lists have the first claim to their names: Swedish has both {name} and <name>.
-        self._taken = dict.fromkeys([*document["intents"], *self.top.lists, *RUN_TIME_LISTS, *lists], 1)
+        self._taken = Names([*document["intents"], *self.top.lists, *RUN_TIME_LISTS, *lists])
         self._listed = {*self.top.lists, *re.findall(r"\{([^{}:\s\"]+)[:}]", text)}
         try:
             for intent in document["intents"]:
@@ -195,7 +195,7 @@ class Translation:
             is_filled = name in self.bound and name not in self._listed
             is_own = is_filled and name not in self.rules
             stem = f"{name}_rule" if name in self._listed else name
-            self._names[key] = rule = name if is_own else unused_name(stem, self._taken)
+            self._names[key] = rule = name if is_own else self._taken.new(stem)
             body = self._filled(name, name) if is_filled else self._template(scope.rules[name], scope)
             self.rules[rule] = Rule(body, place=self._place(str(scope.rules[name])))
         return Reference(self._names[key])
@@ -220,8 +220,9 @@ class Translation:
         key = ("list", name, slot, scope.block)
         if key not in self._names:
             is_first = not inline and not any(other[:2] == key[:2] for other in self._names)
-            is_free = name not in self.rules and name not in self.intents and self._taken.setdefault(name, 1)
-            self._names[key] = rule = name if is_first and is_free else unused_name(slot, self._taken)
+            if is_free := name not in self.rules and name not in self.intents:
+                self._taken.reserve(name)
+            self._names[key] = rule = name if is_first and is_free else self._taken.new(slot)
             if name in self.bound:
                 body = self._filled(name, slot)
             elif definition is None:

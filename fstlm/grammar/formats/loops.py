@@ -10,7 +10,7 @@ from dataclasses import replace
 
 from fstlm.base import limits
 from fstlm.base.errors import FstlmError, Place, listed
-from fstlm.grammar.analysis import references, rule_masses
+from fstlm.grammar.analysis import is_cycle, references, rule_masses
 from fstlm.grammar.formats.building import sequence_of
 from fstlm.grammar.formats.draft import Draft, Weighed, one_of
 from fstlm.grammar.fragments import shares
@@ -35,11 +35,8 @@ _Ways = dict[str | None, list[Weighed]]  # what follows each unknown rule at the
 
 
 def recursive_groups(draft: Draft) -> list[list[str]]:
-    return [
-        group
-        for group in draft.groups()
-        if len(group) > 1 or Reference(group[0]) in references(draft.bodies[group[0]])
-    ]
+    grammar = draft.grammar()
+    return [group for group in draft.groups() if is_cycle(grammar, group)]
 
 
 def inline_wordless_rules(draft: Draft) -> set[str]:

@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from fstlm.base import progress
-from fstlm.base.errors import FstlmError, Place, did_you_mean, import_extra
+from fstlm.base.errors import FstlmError, Place, did_you_mean, import_extra, listed
+from fstlm.grammar.formats.building import Names
 from fstlm.grammar.formats.gf.binary import (
     BIND,
     CAPITAL,
@@ -30,7 +31,7 @@ from fstlm.grammar.formats.gf.binary import (
 from fstlm.grammar.formats.gf.forest import Forest, Node
 from fstlm.grammar.formats.gf.rules import CLOSE, OPEN, Rules, Stretch
 from fstlm.grammar.formats.gf.tokens import START, Tokens
-from fstlm.grammar.joining import JoinedGrammar, TooManyError, join_words, unused_name
+from fstlm.grammar.joining import JoinedGrammar, TooManyError, join_words
 from fstlm.grammar.tree import Choice, Reference, Rule, Sequence, Slot, walk
 from fstlm.text import files
 from fstlm.text.files import FilePath
@@ -64,7 +65,7 @@ def read(
     if higher := [
         key for key, (kind, _) in pgf.functions.items() if any(one.arguments for one in kind.arguments)
     ]:
-        progress.note(f"{name}: functions that bind variables are left out: {', '.join(higher)}")
+        progress.note(f"{name}: functions that bind variables are left out: {listed(higher)}")
     starts = [_start(pgf, text, name) for text in ([rule] if isinstance(rule, str) else rule) or [pgf.start]]
     source = _Source(pgf, _syntaxes(pgf, language, name), starts, name, sources, reading)
     try:
@@ -147,7 +148,7 @@ class _Source:
         filled = {**rules, **{name: Rule(Slot(name, phrases)) for name, phrases in lists.items()}}
         top = root
         if _has_joining_tokens(self.syntaxes[0]):
-            top = unused_name("Sentence", dict.fromkeys(filled, 1))
+            top = Names(filled).new("Sentence")
             filled[top] = Rule(Sequence((START, Reference(root))))
         filled[top] = replace(filled[top], public=True)
         budget = 3 * budget + 20 * sum(len(phrases.items) for phrases in lists.values())
@@ -269,7 +270,8 @@ def _biased(functions: dict[str, Function], path: str, reading: Reading) -> dict
     for name, function in functions.items():
         categories[function.type.category].append(name)
     for line, text in enumerate(reading.text(path).split("\n"), 1):
-        if not (parts := text.partition("--")[0].split()) or parts[0] in categories.keys() - functions.keys():
+        parts = text.partition("--")[0].split()
+        if not parts or (parts[0] in categories and parts[0] not in functions):
             continue
         if parts[0] not in functions:
             raise FstlmError(

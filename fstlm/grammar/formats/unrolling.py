@@ -5,7 +5,7 @@ from functools import partial
 from fstlm.base import limits
 from fstlm.base.errors import FstlmError, Place, listed
 from fstlm.grammar.analysis import mass_of, rule_masses
-from fstlm.grammar.compiler import DEFAULT_DEPTH
+from fstlm.grammar.compiler import DEFAULT_DEPTH, require_unrollable
 from fstlm.grammar.formats.draft import Draft
 from fstlm.grammar.tree import VOID, Expression, Reference, rewrite, walk
 
@@ -20,9 +20,7 @@ def unroll(draft: Draft, groups: list[list[str]]) -> None:
     if depth is None:
         sizes = [_expanded_size(draft, groups, depth) for depth in range(1, DEFAULT_DEPTH + 1)]
         depth = sum(size <= 2 * sizes[0] + _GROWTH for size in sizes)
-    if depth * sum(map(len, groups)) > limits.UNROLLED_RULES:
-        cause = f"its rules cannot be unrolled to depth {depth:,}"
-        raise FstlmError(cause, Place(draft.source.name), "give a smaller --depth")
+    require_unrollable(draft.source, depth, sum(map(len, groups)))
     for group in groups:
         deeper = dict.fromkeys(group, VOID)
         for level in range(depth, -1, -1):

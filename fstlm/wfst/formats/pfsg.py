@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from fstlm.base.arrays import sorted_distinct
 from fstlm.base.errors import FstlmError, Place
 from fstlm.text import files
 from fstlm.text.files import FilePath
@@ -25,7 +26,8 @@ def read(path: FilePath, reading: Reading, words: FilePath | None = None) -> Net
     labels = {"NULL": 0}
     parts = dict(_Parser(Fields(reading.text(path), name), labels).parts())
     calls = {
-        label: parts.keys() & set(np.unique(part.labels).tolist()) - {label} for label, part in parts.items()
+        label: parts.keys() & set(sorted_distinct(part.labels).tolist()) - {label}
+        for label, part in parts.items()
     }
     try:
         for label in graphlib.TopologicalSorter(calls).static_order():

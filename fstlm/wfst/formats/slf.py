@@ -9,8 +9,8 @@ from itertools import pairwise
 import numpy as np
 
 from fstlm.base import limits
-from fstlm.base.arrays import Array
-from fstlm.base.errors import FstlmError, Place
+from fstlm.base.arrays import Array, sorted_distinct
+from fstlm.base.errors import FstlmError, Place, listed
 from fstlm.text import files
 from fstlm.text.files import FilePath
 from fstlm.text.reading import Reading
@@ -127,7 +127,7 @@ class _File:
             self._costs(self._column(block.links, "a", "acoustic"), scale),
         )
         return network.inlined(
-            {call: parts[call] for call in np.unique(calls[calls != 0]).tolist()}, self.name
+            {call: parts[call] for call in sorted_distinct(calls[calls != 0]).tolist()}, self.name
         )
 
     def _declared(self, header: Array, key: str, what: str, found: int | None) -> int:
@@ -150,7 +150,7 @@ class _File:
         candidates[never] = False
         nodes = np.flatnonzero(candidates)
         if len(nodes) != 1:
-            found = f"nodes {', '.join(map(str, nodes[:5]))} have none" if len(nodes) else "all have some"
+            found = f"nodes {listed(list(map(str, nodes)))} have none" if len(nodes) else "all have some"
             cause = f"one node, the {key}, must have no links {'in' if key == 'start' else 'out'}; {found}"
             raise FstlmError(cause, Place(self.name), f"name it with {key}=")
         return int(nodes[0])

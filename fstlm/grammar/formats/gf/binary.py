@@ -88,6 +88,10 @@ def decode(data: bytes, name: str) -> Pgf:
         raise FstlmError("is cut short or damaged", Place(name), "compile it again with gf -make") from None
 
 
+def _without_controls(text: str) -> str:
+    return text if text.isprintable() else text.translate(_NO_CONTROLS)
+
+
 class _Decoder:
     """Raises LookupError or ValueError for whatever does not fit the format."""
 
@@ -99,16 +103,20 @@ class _Decoder:
         return self.data[self.at - 1]
 
     def integer(self) -> int:
-        value = 0
-        for shift in range(0, 70, 7):
-            byte = self.byte()
+        data, at, value, shift = self.data, self.at, 0, 0
+        while (byte := data[at]) >= 0x80:
             value |= (byte & 0x7F) << shift
-            if byte < 0x80:
-                return (value + 2**31) % 2**32 - 2**31
-        raise ValueError
+            at, shift = at + 1, shift + 7
+            if shift > 63:
+                raise ValueError
+        self.at = at + 1
+        value |= byte << shift
+        return value if shift < 28 else (value + 2**31) % 2**32 - 2**31
 
     def size(self) -> int:
-        if not 0 <= (size := self.integer()) <= len(self.data) - self.at:
+        if (size := self.data[self.at]) < 0x80:  # nearly always, and too small to need a check
+            self.at += 1
+        elif not 0 <= (size := self.integer()) <= len(self.data) - self.at:
             raise ValueError
         return size
 
@@ -119,7 +127,7 @@ class _Decoder:
     def identifier(self) -> str:
         size = self.size()
         self.at += size
-        return self.data[self.at - size : self.at].decode(errors="replace").translate(_NO_CONTROLS)
+        return _without_controls(self.data[self.at - size : self.at].decode(errors="replace"))
 
     def string(self) -> str:
         characters = self.size()
@@ -127,11 +135,14 @@ class _Decoder:
         self.at += len(text.encode())
         return text
 
-    def many(self, read: Callable[[], _Item]) -> tuple[_Item, ...]:
-        return tuple([read() for _ in range(self.size())])
+    def many(self, read: Callable[..., _Item], *arguments: object) -> tuple[_Item, ...]:
+        size = self.size()
+        if size < 2:  # most lists are, and a loop would cost more than their reading
+            return (read(*arguments),) if size else ()
+        return tuple([read(*arguments) for _ in range(size)])
 
     def table(self, key: Callable[[], Any], value: Callable[[], _Item]) -> dict[Any, _Item]:
-        return dict(self.many(lambda: (key(), value())))
+        return {key(): value() for _ in range(self.size())}
 
     def literal(self) -> object:
         return (self.string, self.integer, self.real)[self.byte()]()
@@ -141,7 +152,7 @@ class _Decoder:
         name, flags = self.identifier(), self.table(self.identifier, self.literal)
         functions = self.table(self.identifier, self.function)
         categories = self.table(self.identifier, self.category)
-        concretes = {concrete.name: concrete for concrete in self.many(partial(self.concrete, functions))}
+        concretes = {concrete.name: concrete for concrete in self.many(self.concrete, functions)}
         return Pgf(name, str(flags.get("startcat", "S")), tuple(categories), functions, concretes)
 
     def function(self) -> Function:
@@ -155,7 +166,10 @@ class _Decoder:
 
     def category(self) -> None:
         self.many(lambda: (self.byte(), self.identifier(), self.type(())))
-        self.many(lambda: (self.real(), self.identifier()))
+        for _ in range(self.size()):  # its functions' probabilities and names, once more
+            self.at += 8
+            size = self.size()
+            self.at += size
         self.real()
 
     def type(self, variables: tuple[int, ...]) -> Type:
@@ -165,7 +179,7 @@ class _Decoder:
             _, name = self.byte(), self.identifier()
             arguments.append(self.type(variables))
             variables = variables if name == "_" else (position, *variables)
-        return Type(self.identifier(), self.many(partial(self.term, variables)), tuple(arguments))
+        return Type(self.identifier(), self.many(self.term, variables), tuple(arguments))
 
     def term(self, variables: tuple[int, ...]) -> Term:
         """What is more than functions and variables is read as any tree."""
@@ -206,13 +220,11 @@ class _Decoder:
         name, flags = self.identifier(), self.table(self.identifier, self.literal)
         self.table(self.identifier, self.string)
         pres: dict[Pre, int] = {}
-        sequences = self.many(lambda: self.symbols(pres))
+        sequences = self.many(self.symbols, pres)
         rules = self.many(lambda: (self.identifier(), self.many(lambda: sequences[self.integer()])))
         self.table(self.integer, partial(self.many, self.integer))
         sentences = self.table(self.integer, lambda: self.many(lambda: rules[self.integer()][1][0]))
-        productions = self.table(
-            self.integer, lambda: list(self.many(lambda: self.production(rules, functions)))
-        )
+        productions = self.table(self.integer, lambda: list(self.many(self.production, rules, functions)))
         categories = self.table(self.identifier, self.numbers)
         self.integer()
         code = flags.get("language")
@@ -239,14 +251,14 @@ class _Decoder:
         return Production(function, fields, arguments)
 
     def symbols(self, pres: dict[Pre, int]) -> Symbols:
-        return tuple(filter(None, self.many(lambda: self.symbol(pres))))
+        return tuple(filter(None, self.many(self.symbol, pres)))
 
     def symbol(self, pres: dict[Pre, int]) -> Symbol:
         kind = self.byte()
         if kind <= 2:
             return self.integer(), self.integer()
         if kind == 3:
-            return " ".join(tidy(self.string()).translate(_NO_CONTROLS).split())
+            return " ".join(_without_controls(tidy(self.string())).split())
         if kind == 4:
             default = self.tokens(pres)
             pre = Pre(default, self.many(lambda: (self.tokens(pres), self.many(lambda: tidy(self.string())))))

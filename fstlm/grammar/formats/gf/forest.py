@@ -2,7 +2,8 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import product
+from functools import cache
+from itertools import product, repeat
 from math import prod
 from typing import NamedTuple
 
@@ -23,6 +24,7 @@ from fstlm.grammar.joining import TooManyError
 
 _INDEX_DEPTH = 2  # of the trees that are tried as the index of a dependent type
 _ROUNDS = 5000
+_Variant = tuple[float, tuple[Symbols, ...], tuple[int, ...]]  # a production's share, fields and arguments
 
 
 class Node(NamedTuple):
@@ -60,9 +62,9 @@ class Forest:
         self.masses = _masses(found)
         self.growths = {
             node: [
-                growth._replace(weight=weight)
-                for growth in growths
-                if (weight := growth.weight * prod(map(self.masses.__getitem__, growth.children)))
+                Growth(weight, fields, children)
+                for own, fields, children in growths
+                if (weight := own * prod(map(self.masses.__getitem__, children)))
             ]
             for node, growths in found.items()
         }
@@ -72,24 +74,22 @@ class Forest:
             token = node.pattern.function if node.pattern else LITERAL
             yield Growth(1.0, (((token,),),) * len(node.numbers), ())
             return
-        first, *others = (variants.of(number) for variants, number in zip(self._variants, node.numbers))
-        for name in [node.pattern.function] if node.pattern else first:
-            function = self.functions[name]
-            arguments = function.type.arguments
-            if any(argument.arguments for argument in arguments) or (
-                arguments and node.depth == 0 and not node.pattern
-            ):
-                continue
-            depth = node.depth if node.pattern or node.depth is None else node.depth - 1
-            for types, patterns in self._instances(function.type, node):
-                for variants in product(*(table.get(name, ()) for table in (first, *others))):
-                    numbers = zip(*(production.arguments for _, production in variants))
-                    children = tuple(Node(*parts, depth) for parts in zip(types, numbers, patterns))
-                    weight = function.probability * prod(share for share, _ in variants)
-                    yield Growth(weight, tuple(production.fields for _, production in variants), children)
+        tables = [variants.of(number) for variants, number in zip(self._variants, node.numbers)]
+        depth = node.depth if node.pattern or node.depth is None else node.depth - 1
+        instances = cache(lambda kind: list(self._instances(kind, node)))  # a lexicon's words share a type
+        for name in [node.pattern.function] if node.pattern else tables[0]:
+            kind, probability = self.functions[name]
+            for types, patterns in instances(kind):
+                for variants in product(*[table.get(name, ()) for table in tables]):
+                    shares, fields, arguments = zip(*variants)
+                    children = tuple(map(Node, types, zip(*arguments), patterns, repeat(depth)))
+                    yield Growth(probability * prod(shares), fields, children)
 
     def _instances(self, kind: Type, node: Node) -> Iterator[tuple[list[Type], list[Tree | None]]]:
         """The arguments' types and patterns, for each way to choose the arguments that types depend on."""
+        binds_variables = any(argument.arguments for argument in kind.arguments)
+        if binds_variables or (kind.arguments and node.depth == 0 and not node.pattern):
+            return
         given = node.pattern.arguments if node.pattern else (None,) * len(kind.arguments)
         values: dict[int, Tree] = {}
         if not all(_match(index, wanted, values) for index, wanted in zip(kind.indices, node.type.indices)):
@@ -145,7 +145,7 @@ class _Variants:
 
     def __init__(self, syntax: Concrete) -> None:
         self.syntax = syntax
-        self._tables: dict[int, dict[str, list[tuple[float, Production]]]] = {}
+        self._tables: dict[int, dict[str, list[_Variant]]] = {}
         self._counts: Counter[tuple[str, tuple[int, ...]]] = Counter()
         # For a function's argument and a value of its parameters: the numbers that it has there.
         self._covering: dict[tuple[str, int, int], set[int]] = defaultdict(set)
@@ -159,17 +159,20 @@ class _Variants:
     def _members(self, number: int) -> list[int]:
         return [rule for rule in self.syntax.productions.get(number, ()) if isinstance(rule, int)] or [number]
 
-    def of(self, number: int) -> dict[str, list[tuple[float, Production]]]:
+    def of(self, number: int) -> dict[str, list[_Variant]]:
         """By function, the productions of a category's number, each with its share."""
         if number not in self._tables:
             table = self._tables[number] = {}
             for member in self._members(number):
                 for rule in self.syntax.productions.get(member, ()):
                     if not isinstance(rule, int):
-                        table.setdefault(rule.function, []).append((1 / self._rivals(rule), rule))
+                        variant = 1 / self._rivals(rule), rule.fields, rule.arguments
+                        table.setdefault(rule.function, []).append(variant)
         return self._tables[number]
 
     def _rivals(self, rule: Production) -> int:
+        if not rule.arguments:
+            return self._counts[rule.function, ()]
         firsts = (self._members(number)[0] for number in rule.arguments)
         covering = (self._covering[rule.function, place, first] for place, first in enumerate(firsts))
         return sum(self._counts[rule.function, arguments] for arguments in product(*covering))
@@ -182,8 +185,9 @@ def _masses(found: dict[Node, list[Growth]]) -> dict[Node, float]:
     owners = np.array([owner for owner, _ in growths], np.int64)
     weights = np.array([growth.weight for _, growth in growths])
     children = np.full((len(growths), max((len(growth.children) for _, growth in growths), default=0)), -1)
-    for row, (_, growth) in zip(children, growths):
-        row[: len(growth.children)] = [index[child] for child in growth.children]
+    for row, (_, growth) in enumerate(growths):
+        for column, child in enumerate(growth.children):
+            children[row, column] = index[child]
     masses = np.zeros(len(found))
     for _ in range(_ROUNDS):
         grown = weights * np.append(masses, 1.0)[children].prod(axis=1)

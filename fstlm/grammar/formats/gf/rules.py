@@ -8,10 +8,11 @@ A second tape holds the meaning; it is cut where the words are, and comes out as
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from fstlm.grammar.formats.building import Names, sequence_of
 from fstlm.grammar.formats.gf.binary import LITERAL_CATEGORIES, MISSING, Symbol, Symbols
 from fstlm.grammar.formats.gf.forest import Forest, Growth, Node
 from fstlm.grammar.formats.gf.tokens import START, Tokens
-from fstlm.grammar.joining import TooManyError, in_sequence, unused_name
+from fstlm.grammar.joining import TooManyError
 from fstlm.grammar.tree import Choice, Expression, Reference, Rule, Tag, Wildcard, walk
 
 # A tree's own brackets, which take no space on their inner side.
@@ -34,18 +35,18 @@ class Rules:
     def __init__(self, forest: Forest, meanings: Tokens, budget: int) -> None:
         self.forest, self.meanings, self.budget = forest, meanings, budget
         self._names: dict[Stretch, str] = {}
-        self._taken: dict[str, int] = {}
+        self._taken = Names()
         self._pending: list[Stretch] = []
 
     def shared(self, root: str, starts: list[tuple[float, Stretch]]) -> dict[str, Rule]:
         """Rules that share all they can. A sentence's meaning is its tags with spaces between them."""
         only = starts[0][1] if len(starts) == 1 else None
         if only and len(only.words) == 1 and not only.meaning:
-            self._names[only] = unused_name(root, self._taken)
+            self._names[only] = self._taken.new(root)
             self._pending.append(only)
             rules = {}
         else:
-            rules = {unused_name(root, self._taken): Rule(self._choice(starts))}
+            rules = {self._taken.new(root): Rule(self._choice(starts))}
         while self._pending:
             stretch = self._pending.pop()
             rules[self._names[stretch]] = Rule(self._choice(self._grown(stretch)))
@@ -62,13 +63,13 @@ class Rules:
                 pending += ((weight * share / mass, longer) for share, longer in reversed(grown))
             else:
                 weights.append(weight)
-                items.append(in_sequence(self._parts(stretch)))
+                items.append(sequence_of(list(self._parts(stretch))))
         return {root: Rule(Choice(tuple(items), tuple(weights)))}
 
     def _choice(self, options: list[tuple[float, Stretch]]) -> Choice:
         weights: dict[Expression, float] = {}
         for weight, stretch in options:
-            item = in_sequence(self._parts(stretch))
+            item = sequence_of(list(self._parts(stretch)))
             weights[item] = weights.get(item, 0) + weight
         return Choice(tuple(weights), tuple(weights.values()))
 
@@ -103,7 +104,7 @@ class Rules:
 
     def _reference(self, stretch: Stretch) -> Reference:
         if stretch not in self._names:
-            self._names[stretch] = unused_name(stretch.nodes[0].type.category, self._taken)
+            self._names[stretch] = self._taken.new(stretch.nodes[0].type.category)
             self._pending.append(stretch)
         return Reference(self._names[stretch])
 
@@ -139,6 +140,8 @@ def _first_cut(words: Symbols, meaning: Symbols) -> tuple[int, int]:
 def _renumbered(words: Symbols, meaning: Symbols, nodes: tuple[Node, ...]) -> Stretch:
     """With only the nodes that speak, in the order in which they do, so that equal stretches are equal."""
     order = {old: new for new, old in enumerate(dict.fromkeys(_subtrees(words + meaning)))}
+    if not order:
+        return Stretch(words, meaning, ())
     words, meaning = (
         tuple([symbol if isinstance(symbol, str) else (order[symbol[0]], symbol[1]) for symbol in tape])
         for tape in (words, meaning)

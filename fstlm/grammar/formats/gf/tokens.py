@@ -3,8 +3,9 @@
 from typing import NamedTuple
 
 from fstlm.base import limits
+from fstlm.grammar.formats.building import sequence_of
 from fstlm.grammar.formats.gf.binary import BIND, CAPITAL, CAPITALS, LITERAL, PRE, Pre
-from fstlm.grammar.joining import TooManyError, in_sequence
+from fstlm.grammar.joining import TooManyError
 from fstlm.grammar.tree import Expression, Wildcard
 from fstlm.text.reading import PLAIN, Reading
 
@@ -42,6 +43,8 @@ class Tokens:
         return before if not last else _HOLD if last in (BIND, CAPITAL, CAPITALS) else 0
 
     def spell(self, text: str, state: _Next, need: int) -> tuple[Expression, _Next]:
+        if not need and state == self.clear and text.isprintable():  # no token acts on another
+            return " ".join(self.reading.spoken(text).split()), state
         (held, bound, start), pending, words = state, text.split(), []
         while pending:
             token = pending.pop()
@@ -63,7 +66,7 @@ class Tokens:
         spoken = (
             Wildcard() if LITERAL in word else self.reading.spoken(word).strip() for word in words[::-1]
         )
-        return in_sequence(spoken), _Next(held, bound, start if need else None)
+        return sequence_of(list(spoken)), _Next(held, bound, start if need else None)
 
 
 def _chosen(pre: Pre, start: str | None) -> str:

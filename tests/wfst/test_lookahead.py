@@ -1,0 +1,29 @@
+
+import numpy as np
+import pytest
+
+from fstlm.text.corpus import Corpus
+from fstlm.wfst.chart import ChartParser
+from fstlm.wfst.lookahead import WordsAhead
+from tests.wfst.samples import network_of, probabilities, random_network
+
+
+def test_states_are_ruled_out_by_words_beyond_a_wildcard():
+    arcs = [(0, 3, "<unk>", 1), (3, 5, "on", 1), (1, 4, "<unk>", 1), (4, 5, "off", 1), (2, 0, "", 1)]
+    network = network_of(arcs, {5: 1})
+    bits = WordsAhead.bits(Corpus.of(["lamp on"]).in_vocabulary(network.vocabulary).tokens)
+    assert WordsAhead(network).viable(np.arange(5), bits, np.zeros(5, int)).tolist() == [0, 2]
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_no_sentence_is_lost(seed):
+    network = random_network(seed, size=7)
+    expected = probabilities(network, 6)
+    costs = ChartParser(network).costs(Corpus.of(expected))
+    assert np.exp(-costs) == pytest.approx(list(expected.values()), rel=1e-9, abs=0)
+
+
+def test_more_epsilons_in_a_row_than_are_looked_through():
+    arcs = [*((state, state + 1, "", 1) for state in range(30)), (30, 31, "go", 0.5)]
+    costs = ChartParser(network_of(arcs, {31: 1})).costs(Corpus.of(["go", "stop", ""]))
+    assert np.exp(-costs) == pytest.approx([0.5, 0, 0])
