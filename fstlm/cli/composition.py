@@ -41,7 +41,12 @@ def compose(
 @click.argument("grammar", type=options.INPUT)
 @click.argument("model", type=options.INPUT)
 @click.option(
-    "--weight", type=click.FloatRange(0, 1), default=0.5, show_default=True, help="The grammar's share."
+    "--weight",
+    type=click.FloatRange(0, 1),
+    metavar="W",
+    default=0.5,
+    show_default=True,
+    help="The grammar's share.",
 )
 @options.output(required=True)
 @options.to_format

@@ -58,11 +58,17 @@ def states(inputs: Inputs, turns: str, output: str, n: int | None, **settings: A
 @options.words
 @options.classes
 @click.option(
-    "--min-count", type=click.IntRange(1), default=4, show_default=True, help="Keep what is said this often."
+    "--min-count",
+    type=click.IntRange(1),
+    metavar="C",
+    default=4,
+    show_default=True,
+    help="Keep what is said this often.",
 )
 @click.option(
     "--min-coverage",
     type=click.FloatRange(0, 1),
+    metavar="SHARE",
     default=0.3,
     show_default=True,
     help="A state below this share is too open.",
@@ -111,11 +117,10 @@ def adapt(inputs: Inputs, turns: str | None, output: str, moves: tuple[str, ...]
 
     TURNS may be a grammar instead, which gives a state for each --move, or by default for each tag.
     """
-    from fstlm.verbs.formats import format_to_write
-
     if turns is None and settings["grammar"] is None:
         raise click.UsageError("give TURNS, a grammar, or both")
-    if format_to_write(output, "fstlm").name != "fstlm":
-        raise click.UsageError("only .fstlm holds several states; fstlm compile --state exports one from it")
+    options.require_format(
+        output, "fstlm", "only .fstlm holds several states, and compile --state exports one"
+    )
     named = {name: parts or name for name, _, parts in (move.partition("=") for move in moves)}
     fstlm.save(fstlm.adapt(turns and inputs.main(turns), moves=named, **_loaded(inputs, settings)), output)

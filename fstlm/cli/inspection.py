@@ -30,6 +30,6 @@ def check(inputs: Inputs, source: str, output: str, dictionary: str | None) -> N
     The exit status is 1 if there is an error, and 0 if there are only warnings.
     """
     findings = fstlm.check(inputs.main(source), dictionary=dictionary, reading=inputs.reading)
-    files.write(output, [f"{finding}\n" for finding in findings or [f"{source}: no problems found"]])
+    files.write(output, [f"{finding}\n" for finding in findings] or [f"{source}: no problems found\n"])
     if any(finding.severity == "error" for finding in findings):
         raise click.exceptions.Exit(1)

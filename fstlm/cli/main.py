@@ -12,7 +12,7 @@ import click
 
 import fstlm
 from fstlm.base import progress
-from fstlm.base.errors import FstlmError, Place
+from fstlm.base.errors import FstlmError, Place, did_you_mean
 
 # A command is the function of its name in `fstlm.cli.<module>`, which is imported only when needed.
 TASKS = {
@@ -53,6 +53,22 @@ TASKS = {
     "Look inside": {"info": "inspection", "check": "inspection", "draw": "writing"},
 }
 _MODULES = {name: module for commands in TASKS.values() for name, module in commands.items()}
+# What people call a command, where the spelling is no hint.
+_SYNONYMS = {
+    "help": "--help",
+    "version": "--version",
+    "convert": "compile",
+    "export": "compile",
+    "generate": "sample",
+    "estimate": "train",
+    "perplexity": "score",
+    "ppl": "score",
+    "interpolate": "mix",
+    "merge": "mix",
+    "recognize": "decode",
+    "validate": "check",
+}
+_OWN_FAULT = 70  # the exit status EX_SOFTWARE, so that scripts can tell it from bad input
 
 
 class _Program(click.Group):
@@ -65,6 +81,13 @@ class _Program(click.Group):
         module = importlib.import_module(f"fstlm.cli.{_MODULES[cmd_name]}")
         commands = (value for value in vars(module).values() if isinstance(value, click.Command))
         return next(command for command in commands if command.name == cmd_name)
+
+    def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
+        name = args[0]
+        if name not in _MODULES and not name.startswith("-") and not ctx.resilient_parsing:
+            hint = f"did you mean {_SYNONYMS[name]}?" if name in _SYNONYMS else did_you_mean(name, _MODULES)
+            ctx.fail(str(FstlmError(f"there is no command {name}", remedy=hint)))
+        return super().resolve_command(ctx, args)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for task, names in TASKS.items():
@@ -110,4 +133,12 @@ def run() -> None:
     sys.set_int_max_str_digits(0)  # a grammar's number of sentences can be very long
     # Leaving by an exception lets unfinished output be removed.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    main()
+    try:
+        main()
+    except Exception as error:
+        if os.environ.get("FSTLM_TRACEBACK"):
+            raise
+        what = ": ".join([type(error).__name__, *str(error).strip().splitlines()[:1]])
+        remedy = "please report it, with what the same command prints when FSTLM_TRACEBACK=1 is set"
+        click.echo(f"fstlm {fstlm.__version__} has a fault ({what:.200}); {remedy}", err=True)
+        sys.exit(_OWN_FAULT)

@@ -41,6 +41,7 @@ def count(inputs: Inputs, sources: tuple[str, ...], output: str, vocab: str | No
 
     Grammars alone give the exact counts expected in one sentence.
     """
+    options.require_format(output, "counts", "counts go in a .counts file, and fstlm train makes a model")
     settings["classes"] = read_classes(inputs, settings["classes"])
     counts = fstlm.count(*map(inputs.main, sources), vocab=inputs.other(vocab), **settings)
     fstlm.save(counts, output, "counts")
@@ -106,7 +107,7 @@ def score(
     as_json: bool,
     sentences: bool,
     per_word: bool,
-    state: str,
+    state: str | None,
     classes: str | None,
 ) -> None:
     """Measure a model's perplexity on a text."""
@@ -114,7 +115,7 @@ def score(
     if classes is not None:
         from fstlm.verbs.classes import with_classes
 
-        loaded = with_classes(loaded[0], read_classes(inputs, classes), state), loaded[1]
+        loaded, state = (with_classes(loaded[0], read_classes(inputs, classes), state), loaded[1]), None
     if sentences or per_word:
         options.write_json_lines(output, fstlm.score_details(*loaded, state=state, words=per_word))
     else:

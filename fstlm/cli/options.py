@@ -10,6 +10,7 @@ from typing import Any
 import click
 
 import fstlm
+from fstlm.base import progress
 from fstlm.text import files
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
@@ -62,8 +63,12 @@ def output(required: bool = False, help: str = "Write to this file.") -> Decorat
 
 to_format = click.option("--to", metavar="FORMAT", help="The output's format, if its extension does not say.")
 as_json = click.option("--json", "as_json", is_flag=True, help="Write JSON.")
-seed = click.option("--seed", type=click.IntRange(0), default=0, show_default=True, help="The random seed.")
-order = click.option("--order", type=int, default=3, show_default=True, help="The longest n-gram.")
+seed = click.option(
+    "--seed", type=click.IntRange(0), metavar="N", default=0, show_default=True, help="The random seed."
+)
+order = click.option(
+    "--order", type=int, metavar="N", default=3, show_default=True, help="The longest n-gram."
+)
 dev = click.option("--dev", type=INPUT, metavar="FILE", help="Held-out data to tune on.")
 vocab = click.option(
     "--vocab", type=INPUT, metavar="FILE", help="Fix the vocabulary to the words of this file."
@@ -99,8 +104,16 @@ _READING = (
 )
 _GRAMMAR = (
     click.option("--rule", multiple=True, metavar="NAME", help="Start from this rule. May be repeated."),
-    click.option("--depth", type=click.IntRange(0), help="How far to unroll a rule that embeds itself."),
-    click.option("--list", "lists", multiple=True, metavar="NAME=FILE", help="Fill a rule from a slot list."),
+    click.option(
+        "--depth", type=click.IntRange(0), metavar="D", help="How far to unroll a rule that embeds itself."
+    ),
+    click.option(
+        "--list",
+        "lists",
+        multiple=True,
+        metavar="NAME=FILE",
+        help="Fill a rule from a slot list. May be repeated.",
+    ),
     click.option("--language", metavar="NAME", help="The concrete syntax of a GF grammar."),
 )
 
@@ -110,8 +123,11 @@ def loading(grammars: bool = True) -> Decorator:
 
     def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
         @functools.wraps(function)
-        def with_inputs(**given: Any) -> Any:
-            return function(inputs=Inputs(given), **given)
+        def with_inputs(**given: Any) -> None:
+            inputs = Inputs(given)
+            function(inputs=inputs, **given)
+            if inputs.unused:
+                progress.note(f"no input is a grammar with rules, so {inputs.unused[0]} had no effect")
 
         for option in reversed(_READING + (_GRAMMAR if grammars else ())):
             option(with_inputs)
@@ -128,6 +144,8 @@ class Inputs:
         self._reading = {name: given.pop(name) for name in ("encoding", "lower", "strip_punctuation")}
         self._grammar = {name: given.pop(name, None) for name in ("rule", "depth", "language")}
         self._grammar["lists"] = dict(map(_binding, given.pop("lists", ())))
+        flags = {"rule": "--rule", "lists": "--list", "language": "--language"}
+        self.unused = [flag for name, flag in flags.items() if self._grammar[name]]
 
     @property
     def reading(self) -> "fstlm.Reading":
@@ -138,7 +156,12 @@ class Inputs:
         return self.other(path, **{"format": self.format, **settings})
 
     def other(self, path: str | None, **settings: Any) -> Any:
-        return None if path is None else fstlm.load(path, **{**self._reading, **self._grammar, **settings})
+        if path is None:
+            return None
+        loaded = fstlm.load(path, **{**self._reading, **self._grammar, **settings})
+        if self.unused and isinstance(loaded, fstlm.Grammar):
+            self.unused = []
+        return loaded
 
 
 def _binding(text: str) -> tuple[str, str]:
@@ -146,6 +169,15 @@ def _binding(text: str) -> tuple[str, str]:
     if not (name and equals and path):
         raise click.BadParameter(f"{text!r} is not of the form NAME=FILE", param_hint="--list")
     return name, path
+
+
+def require_format(output: str, name: str, remedy: str) -> None:
+    """For a command that writes one format: refuse an extension that stands for another."""
+    from fstlm.verbs.formats import format_to_write
+
+    promised = format_to_write(output, name)
+    if promised.name not in (name, "list"):
+        raise click.UsageError(f"{output} would be taken for {promised.name}; {remedy}")
 
 
 def write_json_lines(path: str, records: Iterable[Any]) -> None:

@@ -17,7 +17,9 @@ from fstlm.cli.options import INPUT, OUTPUT, Inputs
 @options.order
 @options.smoothing
 @options.vocab
-@click.option("--tries", type=click.IntRange(0), default=100, show_default=True, help="Candidates to try.")
+@click.option(
+    "--tries", type=click.IntRange(0), metavar="N", default=100, show_default=True, help="Candidates to try."
+)
 @click.option("--write-phrases", type=OUTPUT, metavar="FILE", help="List the phrases here, one a line.")
 @options.words
 @options.loading(grammars=False)

@@ -28,6 +28,7 @@ _count = click.option(
 
 @options.command("tune", "dev.jsonl --lm model.fstlm --confusions train.jsonl -o rescorer.fstlm")
 @click.argument("dev", type=INPUT)
+@click.argument("more_models", metavar="[--lm MODEL...]", type=INPUT, nargs=-1)
 @_models
 @click.option("--confusions", type=INPUT, metavar="TURNS", help="Learn the recognizer's errors from these.")
 @click.option("--grammar", type=INPUT, metavar="FILE", help="A grammar whose rules are named as the states.")
@@ -47,6 +48,7 @@ _count = click.option(
 def tune(
     inputs: Inputs,
     dev: str,
+    more_models: tuple[str, ...],
     lm: tuple[str, ...],
     confusions: str | None,
     grammar: str | None,
@@ -62,6 +64,11 @@ def tune(
 
     if export_confusions and not confusions:
         raise click.UsageError("--export-confusions needs --confusions")
+    if state and not export_confusions:
+        raise click.UsageError("--state is for --export-confusions; tuning takes each turn in its own state")
+    if more_models and not lm:
+        raise click.UsageError(f"there is one DEV; if {more_models[0]} is a model, put --lm before it")
+    options.require_format(output, "fstlm", "a rescorer goes in a .fstlm file")
     references = None if ref is None else pairing.read_results(ref, None, inputs.reading)
 
     def lists(path: str) -> Any:
@@ -70,10 +77,10 @@ def tune(
             return turns
         return pairing.with_references(pairing.Results(path, turns), references).turns
 
-    models, lessons = list(map(inputs.other, lm)), lists(confusions) if confusions else None
+    models, lessons = list(map(inputs.other, lm + more_models)), lists(confusions) if confusions else None
     rescorer = fstlm.tune(lists(dev), models, confusions=lessons, grammar=inputs.other(grammar))
     fstlm.save(rescorer, output, "fstlm")
-    if export_confusions:
+    if export_confusions and rescorer.confusions is not None:
         transducer.export(rescorer.confusions, export_confusions, state)
 
 

@@ -19,7 +19,9 @@ max_words = click.option(
 
 @options.command("sample", "tourist.ebnf -n 30000 -o corpus.txt", "music.jsgf -n 5 --tags")
 @click.argument("source", metavar="INPUT", type=options.INPUT)
-@click.option("-n", type=click.IntRange(0), default=10, show_default=True, help="How many sentences.")
+@click.option(
+    "-n", type=click.IntRange(0), metavar="N", default=10, show_default=True, help="How many sentences."
+)
 @click.option(
     "--by",
     type=click.Choice(["weight", "branch", "sentence"]),

@@ -3,18 +3,21 @@
 import os
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
+from pathlib import Path
 from typing import Any
 
 import fstlm
 from fstlm.base import progress
 from fstlm.base.errors import FstlmError, Place
 from fstlm.dialogue.moves import matching
+from fstlm.grammar.analysis import references
 from fstlm.grammar.selection import tags_of
 from fstlm.grammar.tree import Grammar
 from fstlm.project import notes
 from fstlm.project.cache import digests
 from fstlm.project.recipe import Recipe
+from fstlm.text import files
 from fstlm.text.corpus import Text
 from fstlm.text.turns import Turn
 from fstlm.verbs.classes import as_classes
@@ -113,7 +116,7 @@ class Inputs:
         return {*self.moves, *(turn.state for turn in self.turns if turn.state)}
 
     @property
-    def recognizer(self) -> dict[str, str]:
+    def recognizer(self) -> dict[str, Any]:
         """The settings of `decode`."""
         named = self.recipe.named_paths("dictionary", "acoustic_model")
         return {key: self.recipe.path(name) for key, name in named}
@@ -137,12 +140,30 @@ class Inputs:
     def _grammar(self, name: str) -> Grammar | Network:
         recipe = self.recipe
         lists = {rule: recipe.path(file) for rule, file in recipe.lists.items()}
-        loaded = self._load(name, rule=recipe.rule, depth=recipe.depth, language=recipe.language, lists=lists)
+        load = partial(self._load, name, rule=recipe.rule, depth=recipe.depth, language=recipe.language)
+        loaded = load(lists=lists)
+        if isinstance(loaded, Grammar) and (members := self._class_lists(loaded)):
+            loaded = load(lists=lists | members)
         self._add_imports("grammar", name, loaded)
         for key in ("rule", "lists", "states"):
             if getattr(recipe, key) and not isinstance(loaded, Grammar):
                 raise FstlmError(f"{name} has no rules", recipe.place(key), "remove this line")
         return as_grammar(loaded)
+
+    def _class_lists(self, grammar: Grammar) -> dict[str, str]:
+        """The lists of the classes' folder that are named after a rule which the grammar uses but lacks."""
+        folder = self.recipe.classes and self.recipe.path(self.recipe.classes)
+        if not folder or not os.path.isdir(folder):
+            return {}
+        used = {one.name for rule in grammar.rules.values() for one in references(rule.body)}
+        lacking = used - grammar.rules.keys()
+        return {
+            name: str(path)
+            for path in sorted(Path(folder).iterdir())
+            if (name := path.name.partition(".")[0]) in lacking
+            and files.extension(path) in (".txt", ".csv", ".tsv", ".list")
+            and format_to_read(path, self.recipe.reading).name in ("list", "text")
+        }
 
     def _classes(self, name: str) -> Any:
         path = self.recipe.path(name)

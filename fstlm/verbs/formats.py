@@ -118,6 +118,7 @@ _FOREIGN = {
     rb"\{\\rtf1": ("an RTF document", "save it as plain text"),
     rb"version https://git-lfs": ("a Git LFS pointer", "fetch the file with git lfs pull"),
 }
+_AUDIO = rb"RIFF.{4}WAVE|fLaC[\0\x80]|OggS\0|ID3[\2-\4]\0|FORM.{4}AIF[FC]|NIST_1A\n"
 
 
 def format_named(name: str) -> Format:
@@ -136,6 +137,8 @@ def format_to_read(path: FilePath, reading: Reading) -> Format:
     for magic, (what, remedy) in _FOREIGN.items():
         if re.match(magic, start, re.DOTALL):
             raise FstlmError(f"this is {what}, which fstlm does not read", Place(files.name_of(path)), remedy)
+    if re.match(_AUDIO, start, re.DOTALL):
+        raise FstlmError("this is audio", Place(files.name_of(path)), "fstlm decode turns it into words")
     extension = files.extension(path)
     by_extension, is_table = _by_extension(extension), extension in (".csv", ".tsv")
     if by_extension and extension not in _VAGUE and not is_table:
@@ -178,6 +181,8 @@ def format_to_write(path: FilePath, default: str | None) -> Format:
     found = _by_extension(files.extension(path))
     if found and not (found.holds == "text" and default):
         return found
+    if default is None and path == files.STANDARD:
+        raise FstlmError("no format is named for the output", remedy="give -o FILE, or --to FORMAT")
     if default is None:
         cause = "the extension does not say which format to write"
         raise FstlmError(cause, Place(str(path)), "use one such as .fst, .fsg or .jsgf, or give --to")

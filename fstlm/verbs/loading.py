@@ -1,5 +1,6 @@
 """`load`, and how a verb gets what it needs from whatever it was given."""
 
+import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -7,7 +8,7 @@ from itertools import islice
 from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
 
-from fstlm.base.errors import FstlmError, Place
+from fstlm.base.errors import FstlmError, Place, did_you_mean, listed
 from fstlm.grammar.tree import Choice, Grammar, Rule, walk
 from fstlm.ngram.counts import Counts
 from fstlm.ngram.model import LanguageModel
@@ -45,6 +46,7 @@ def load(
     `lists` (slot lists by rule name) and `language` apply to grammars, and `words` is an FST's symbol table.
     """
     reading = Reading(encoding, lower, strip_punctuation)
+    _require_file(path)
     chosen = format_named(format) if format else format_to_read(path, reading)
     if chosen.holds == "text":
         return Text(path, reading)
@@ -57,6 +59,21 @@ def load(
     if not isinstance(loaded, list):
         _file_names[loaded] = files.name_of(path)
     return loaded
+
+
+def _require_file(path: FilePath) -> None:
+    """A missing file may be mistyped, or be a sentence that was given in its place."""
+    folder, name = os.path.split(path)
+    if files.is_pipe(path) or os.path.lexists(path) or not os.access(folder or os.curdir, os.R_OK | os.X_OK):
+        return
+    beside = os.listdir(folder or os.curdir) if os.path.isdir(folder or os.curdir) else []
+    # An extension is much of a short name, so the rest alone must be alike.
+    stem = name.partition(".")[0]
+    remedy = did_you_mean(name, (one for one in beside[:2000] if did_you_mean(stem, [one.partition(".")[0]])))
+    if not (remedy or folder or "." in name):
+        remedy = "a file's name goes here; to give sentences, pipe them in, or in Python put them in a list"
+    if remedy:
+        raise FstlmError("cannot be read: no such file or directory", Place(files.name_of(path)), remedy)
 
 
 def _load_grammar(
@@ -88,9 +105,19 @@ def as_source(source: Any) -> Any:
         return source
     if type(source).__name__ == "Fst":
         return Network.from_fst(source)
-    if isinstance(source, list | tuple) and source and not isinstance(source[0], str):
-        return Text([turn.ref for turn in as_turns(source) if turn.ref])
+    if isinstance(source, list | tuple) and source:
+        if all(map(_is_source, source)):
+            cause = "a list holds sentences or turns, but this one holds files or loaded objects"
+            raise FstlmError(cause, remedy="give each as an argument of its own, as in train(*sources)")
+        if not isinstance(source[0], str):
+            return Text([turn.ref for turn in as_turns(source) if turn.ref])
     return Text(source) if isinstance(source, Iterable) else source
+
+
+def _is_source(item: Any) -> bool:
+    if isinstance(item, str):
+        return "." in item and os.path.isfile(item)
+    return isinstance(item, os.PathLike | Grammar | Network | Counts | Text) or bool(stored.kind_of(item))
 
 
 def as_text(source: Any) -> Text:
@@ -121,17 +148,29 @@ def as_network(source: Any) -> Network:
 
 
 def as_model(source: Any, state: str | None = None) -> LanguageModel:
-    """A model of any kind. `state` picks one state of a per-state model, and means nothing to the others."""
+    """A model of any kind. `state` picks one state of a per-state model, which must have it."""
     from fstlm.ngram.networks import from_network
 
     model = as_source(source)
+    if state is not None:
+        return _in_state(model, state)
     if isinstance(model, Network):
         return from_network(model)
-    if stored.kind_of(model) == "state model" and state is not None:
-        model = model.for_state(state)
-    if stored.kind_of(model) in (None, "rescorer"):
+    if (kind := stored.kind_of(model)) == "rescorer":
+        raise wrong_kind(model, "a model", "give it to fstlm rescore --with")
+    if kind is None:
         raise wrong_kind(model, "a model", "fstlm train makes a model from it")
     return model
+
+
+def _in_state(model: Any, state: str) -> LanguageModel:
+    """A turn in a new state gets the general model, but a state that is asked for by name must exist."""
+    if stored.kind_of(model) != "state model":
+        raise wrong_kind(model, "a model for each state", "fstlm adapt makes one, or leave out --state")
+    if state not in model.states:
+        remedy = did_you_mean(state, model.states, f"the states are {listed(model.states, 20)}")
+        raise FstlmError(f"there is no state {state}", Place(name_of(model)), remedy)
+    return model.for_state(state)
 
 
 def as_turns(source: Any) -> "list[Turn]":
@@ -171,7 +210,8 @@ def _listed_words(text: Text) -> Vocabulary:
 
 def name_of(source: Any) -> str:
     """For messages."""
-    return getattr(source, "name", None) or _file_names.get(source) or f"<{kind_of(source)}>"
+    loaded_from = _file_names[source] if source in _file_names else None  # noqa: SIM401  (get fails on None)
+    return getattr(source, "name", None) or loaded_from or f"<{kind_of(source)}>"
 
 
 def kind_of(source: Any) -> str:

@@ -1,10 +1,12 @@
 """`save`: anything into any format that can hold it."""
 
+import sys
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
+from fstlm.base import progress
 from fstlm.base.errors import FstlmError, Place
 from fstlm.grammar.tree import Grammar
 from fstlm.ngram.counts import Counts
@@ -14,7 +16,16 @@ from fstlm.text.files import FilePath
 from fstlm.text.vocabulary import MARKERS, Vocabulary
 from fstlm.verbs import stored
 from fstlm.verbs.formats import Format, format_named, format_to_write
-from fstlm.verbs.loading import as_grammar, as_model, as_network, as_source, as_turns, kind_of, load
+from fstlm.verbs.loading import (
+    as_grammar,
+    as_model,
+    as_network,
+    as_source,
+    as_turns,
+    kind_of,
+    load,
+    wrong_kind,
+)
 from fstlm.wfst.network import Network
 
 _DEFAULT_FORMATS = {
@@ -49,6 +60,8 @@ def save(
     is_turns = isinstance(thing, list) and not any(isinstance(item, str) for item in thing[:1])
     if not (is_turns or isinstance(thing, Vocabulary)):
         thing = as_source(thing) if state is None else as_model(thing, state)
+    if classes is not None and isinstance(thing, Grammar):
+        raise wrong_kind(thing, "a model for --classes", "fill a grammar's rules with --list NAME=FILE")
     apart = write_classes is not None or files.extension(path) == ".lmctl"
     if classes is not None or apart:
         from fstlm.verbs.classes import save_apart, with_classes
@@ -61,6 +74,11 @@ def save(
     chosen = format_named(to) if to else format_to_write(path, default)
     if chosen.holds != "text" and not hasattr(chosen.module, "write"):
         raise FstlmError(f"{chosen.name} files are read, but not written", Place(files.name_of(path)))
+    if path == files.STANDARD and chosen.name in ("fstlm", "fst") and sys.stdout.isatty():
+        remedy = "give -o FILE, or a text format with --to"
+        raise FstlmError(f"{chosen.name} is a binary format, and the output is a terminal", remedy=remedy)
+    if not to and stored.kind_of(thing) and files.extension(path) not in ("", ".txt", *chosen.extensions):
+        progress.note(f"{files.name_of(path)}: the extension names no format, so this is {chosen.name}")
     if chosen.holds == "turns" and is_turns:
         chosen.module.write(as_turns(thing), path)
     elif chosen.holds == "text" and isinstance(thing, Vocabulary):
@@ -75,7 +93,7 @@ def save(
         chosen.module.write(as_model(thing).to_word_model(), path)
     elif chosen.holds == "network" and not is_turns:
         _save_network(thing, chosen, path, words, tags)
-    elif chosen.holds == "grammar" and not is_turns:
+    elif chosen.holds == "grammar" and not (is_turns or stored.kind_of(thing)):
         files.write(path, [chosen.module.write(_as_rules(thing))])
     else:
         kind = kind_of(thing)

@@ -1,8 +1,10 @@
+import ast
 import os
 import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import click
 import pytest
@@ -18,6 +20,31 @@ FSTLM = [sys.executable, "-m", "fstlm"]
 def test_each_command_has_a_verb_and_an_example(cli, name):
     assert callable(getattr(fstlm, name))
     assert f"  fstlm {name} " in cli(name, "--help").stdout.split("Example:")[1]
+
+
+def test_type_checkers_see_the_names_that_are_imported_lazily():
+    stub = ast.parse(Path(fstlm.__file__).with_suffix(".pyi").read_text())
+    imports = [node for node in stub.body if isinstance(node, ast.ImportFrom)]
+    exported = {name.asname: node.module for node in imports for name in node.names}
+    assert exported == {name: f"fstlm.{module}" for name, module in fstlm._MODULES.items()}
+
+
+@pytest.mark.parametrize(("typed", "meant"), [("trian", "train"), ("WER", "wer"), ("ppl", "score")])
+def test_a_mistyped_command_gets_a_suggestion(cli, typed, meant):
+    assert f"there is no command {typed}; did you mean {meant}?" in cli(typed, "x", status=2).stderr
+
+
+def test_an_unforeseen_exception_is_one_line_unless_the_traceback_is_asked_for():
+    broken = "import fstlm, fstlm.cli.main as cli; fstlm.init = lambda _: int('x\\ny' * 500); cli.run()"
+
+    def run(traceback):
+        environment = os.environ | {"FSTLM_TRACEBACK": traceback}
+        return subprocess.run([sys.executable, "-c", broken, "init"], env=environment, capture_output=True)
+
+    quiet = run("")
+    (line,) = quiet.stderr.splitlines()
+    assert quiet.returncode == 70 and b"ValueError" in line and b"please report it" in line
+    assert b"Traceback" in run("1").stderr
 
 
 def test_help_imports_nothing_heavy():

@@ -140,7 +140,9 @@ def test_an_exported_state_scores_alike_in_kenlm(words, tmp_path, cli, library):
     peer = library("kenlm").Model(str(tmp_path / "city.arpa"))
     for text in ("from boston", "yes zebra please"):
         assert peer.score(text) == pytest.approx(sentence(words.for_state("request_city"), text), abs=1e-3)
-    assert "did you mean confirm" in cli("compile", tmp_path / "m.fstlm", "--state", "confrim").stderr
+    assert (
+        "did you mean confirm" in cli("compile", tmp_path / "m.fstlm", "--state", "confrim", status=1).stderr
+    )
 
 
 def test_a_ready_model_is_stored_once(travel, tmp_path):

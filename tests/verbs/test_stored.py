@@ -17,7 +17,8 @@ MODEL = (STORED / "1-model.fstlm").read_bytes()
     [("1-model", -1.255653), ("1-class-model", -1.436179), ("1-state-model", -3.233982)],
 )
 def test_a_stored_model_scores_as_when_it_was_written(name, log10_prob):
-    score = fstlm.score(STORED / f"{name}.fstlm", ["call spa please"], state="open")
+    state = "open" if "state" in name else None
+    score = fstlm.score(STORED / f"{name}.fstlm", ["call spa please"], state=state)
     assert score.log10_prob == pytest.approx(log10_prob, abs=1e-5)
 
 

@@ -1,0 +1,55 @@
+# For type checkers and editors. At run time `__init__.py` imports these names on first use.
+
+from fstlm.base.errors import FstlmError as FstlmError
+from fstlm.dialogue.adaptation import adapt as adapt
+from fstlm.dialogue.induction import induce as induce
+from fstlm.dialogue.model import StateModel as StateModel
+from fstlm.dialogue.prompts import states as states
+from fstlm.grammar.tree import Grammar as Grammar
+from fstlm.ngram.classes.model import ClassModel as ClassModel
+from fstlm.ngram.counts import Counts as Counts
+from fstlm.ngram.model import Model as Model
+from fstlm.project.building import build as build
+from fstlm.project.starting import init as init
+from fstlm.recognizers.decoding import decode as decode
+from fstlm.rescoring.choosing import choose as choose
+from fstlm.rescoring.error_rates import wer as wer
+from fstlm.rescoring.rescorer import Rescorer as Rescorer
+from fstlm.rescoring.rescorer import rescore as rescore
+from fstlm.rescoring.tuning import tune as tune
+from fstlm.text.corpus import Corpus as Corpus
+from fstlm.text.corpus import Text as Text
+from fstlm.text.reading import Reading as Reading
+from fstlm.text.turns import Hypothesis as Hypothesis
+from fstlm.text.turns import Turn as Turn
+from fstlm.text.vocabulary import Vocabulary as Vocabulary
+from fstlm.verbs.classes import as_classes as as_classes
+from fstlm.verbs.classes import with_classes as with_classes
+from fstlm.verbs.composition import combine as combine
+from fstlm.verbs.composition import compose as compose
+from fstlm.verbs.composition import epsilon_error as epsilon_error
+from fstlm.verbs.inspection import check as check
+from fstlm.verbs.inspection import info as info
+from fstlm.verbs.loading import load as load
+from fstlm.verbs.mixture import mixture as mixture
+from fstlm.verbs.phrases import phrases as phrases
+from fstlm.verbs.saving import save as save
+from fstlm.verbs.scoring import score as score
+from fstlm.verbs.scoring import score_details as score_details
+from fstlm.verbs.selection import select as select
+from fstlm.verbs.sentences import compile as compile
+from fstlm.verbs.sentences import enumerate as enumerate
+from fstlm.verbs.sentences import parse as parse
+from fstlm.verbs.sentences import sample as sample
+from fstlm.verbs.training import count as count
+from fstlm.verbs.training import train as train
+from fstlm.verbs.workshop import boost as boost
+from fstlm.verbs.workshop import mix as mix
+from fstlm.verbs.workshop import prune as prune
+from fstlm.verbs.workshop import vocab as vocab
+from fstlm.verbs.writing import coverage as coverage
+from fstlm.verbs.writing import draw as draw
+from fstlm.verbs.writing import weigh as weigh
+from fstlm.wfst.network import Network as Network
+
+__version__: str
