@@ -49,6 +49,12 @@ def is_empty(network: Network) -> bool:
     return not (network.final_costs < np.inf).any()
 
 
+def has_path(network: Network, kept: Array) -> bool:
+    """Whether some sentence is left if only the `kept` arcs are."""
+    graph = Graph(network.state_count, network.sources[kept], network.targets[kept])
+    return bool((network.final_costs[graph.distances(np.array([network.start])) >= 0] < np.inf).any())
+
+
 def is_deterministic(network: Network) -> bool:
     """Whether every arc reads a word, and no two arcs of a state read the same one."""
     return bool((network.words != EPSILON).all() and changes(network.sources, network.words).all())

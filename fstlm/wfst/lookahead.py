@@ -6,7 +6,7 @@ tried, and where each name of a list begins with its own tag, the whole list is 
 
 import numpy as np
 
-from fstlm.base.arrays import Array, changes, offsets_of, pair, sorted_distinct
+from fstlm.base.arrays import Array, changes, offsets_of, pair, sort_order, sorted_distinct
 from fstlm.text.vocabulary import END, UNKNOWN
 from fstlm.wfst.forward import find_all, runs
 from fstlm.wfst.network import EPSILON, Network
@@ -75,7 +75,7 @@ class EpsilonIndex:
         epsilons = np.flatnonzero(network.words == EPSILON)
         arcs, words = _first_words(network, epsilons)
         keys = pair(network.sources.take(arcs), words)
-        order = keys.argsort(kind="stable")
+        order = sort_order(keys)
         self._keys, self._keyed = keys.take(order), arcs.take(order)
         self._others = epsilons[~np.isin(epsilons, arcs)]
         self._sizes = np.bincount(network.sources.take(self._others), minlength=network.state_count)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fstlm.base.arrays import Array, group_rows, offsets_of
+from fstlm.base.arrays import Array, group_rows, offsets_of, sort_order
 from fstlm.base.errors import FstlmError, Place
 from fstlm.text.corpus import Corpus
 from fstlm.wfst.algorithms import topological_levels
@@ -121,7 +121,7 @@ class _Search:
             backward.append((rows, step_arcs.take(steps)))
             steps = previous_steps.take(steps)
         rows, arcs = map(np.concatenate, zip(*reversed(backward)))
-        order = np.argsort(rows, kind="stable")
+        order = sort_order(rows)
         rows, arcs = rows.take(order), arcs.take(order)
         words = self.network.words.take(arcs)
         lengths = np.bincount(rows[words != EPSILON], minlength=len(complete))

@@ -14,6 +14,7 @@ from fstlm.text import files
 from fstlm.text.files import FilePath
 from fstlm.text.reading import PLAIN, Reading
 from fstlm.text.vocabulary import END, UNKNOWN, Vocabulary
+from fstlm.wfst.algorithms import has_path
 from fstlm.wfst.binary import Machine
 from fstlm.wfst.formats.fields import Fields
 from fstlm.wfst.network import EPSILON, Network
@@ -148,13 +149,13 @@ class Labeling:
             outputs = network.outputs
         columns = [network.sources, network.targets, inputs, outputs, network.costs]
         if not self.is_ours and not (kept := inputs != _MISSING).all():
-            self.report_missing(network.vocabulary, network.words)
+            self.report_missing(network.vocabulary, network.words, is_vital=not has_path(network, kept))
             columns = [column[kept] for column in columns]
         sources, targets, inputs, outputs, costs = columns
         return Machine(network.start, sources, targets, inputs, outputs, costs, network.final_costs)
 
-    def report_missing(self, vocabulary: Vocabulary, word_ids: Array) -> None:
-        """Note which of these words the user's table lacks, or stop if it lacks most."""
+    def report_missing(self, vocabulary: Vocabulary, word_ids: Array, is_vital: bool = False) -> None:
+        """Note which of these words the user's table lacks, or stop if it lacks most or they are vital."""
         used = np.zeros(len(vocabulary), bool)
         used[word_ids] = True
         used[EPSILON] = False
@@ -163,6 +164,8 @@ class Labeling:
         place = Place(files.name_of(self.path or ""))
         if 2 * len(set(missing) - {"<unk>"}) > used[UNKNOWN + 1 :].sum():
             raise FstlmError(lacks, place, self._remedy(missing))
+        if is_vital:
+            raise FstlmError(f"{lacks}, so no sentence is left", place, "add them to it, or use other words")
         progress.note(f"{place}: {lacks}; their arcs are left out")
 
     def save(self, output: FilePath) -> None:

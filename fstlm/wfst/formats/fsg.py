@@ -12,6 +12,7 @@ from fstlm.text.files import FilePath
 from fstlm.text.reading import Reading
 from fstlm.text.strings import Strings
 from fstlm.text.vocabulary import UNKNOWN
+from fstlm.wfst.algorithms import has_path
 from fstlm.wfst.binary import Machine
 from fstlm.wfst.formats.fields import Fields, among, printed, symbols_of
 from fstlm.wfst.network import EPSILON, Network
@@ -73,7 +74,10 @@ def read(path: FilePath, reading: Reading, words: FilePath | None = None) -> Net
 
 def write(network: Network, path: FilePath, words: FilePath | None = None) -> None:
     """Wildcards are left out, since one word that is not in the dictionary keeps an FSG from loading."""
-    if (network.words == UNKNOWN).any():
+    if (wild := network.words == UNKNOWN).any():
+        if not has_path(network, ~wild):
+            cause = "every sentence needs a wildcard, which an FSG cannot hold"
+            raise FstlmError(cause, Place(network.name), "fill it with --list, or with fstlm combine")
         progress.note(
             f"{files.name_of(path)}: an FSG cannot hold <unk>, so the arcs for any word are left out"
         )

@@ -90,3 +90,9 @@ def test_a_pfsg_calls_another(write):
 def test_pfsgs_may_not_call_one_another_in_a_circle(write):
     with pytest.raises(FstlmError, match="TOP > DEPT"):
         pfsg.read(write("g.pfsg", CALLING.replace("spa", "TOP")), PLAIN)
+
+
+def test_an_fsg_that_would_have_no_sentence_is_not_written(tmp_path):
+    with pytest.raises(FstlmError, match="every sentence needs a wildcard"):
+        fsg.write(network_of([(0, 1, "call", 1), (1, 2, "<unk>", 1)], {2: 1}), tmp_path / "g.fsg")
+    assert not (tmp_path / "g.fsg").exists()

@@ -134,3 +134,11 @@ def test_kaldi_takes_our_g_and_it_equals_kaldis(program, write, tmp_path, arpa):
     theirs = probabilities(fst.read(tmp_path / "theirs.fst", PLAIN), 3)
     for name in ("G.fst", "determinized.fst"):
         assert probabilities(fst.read(tmp_path / name, PLAIN), 3) == pytest.approx(theirs, rel=2e-3)
+
+
+@pytest.mark.parametrize("form", [fst, fst_text])
+def test_a_table_that_leaves_no_sentence_is_refused(form, write, tmp_path):
+    network = network_of([(0, 1, "please", 1), (1, 2, "go", 0.5), (1, 2, "stop", 0.5)], {2: 1})
+    with pytest.raises(FstlmError, match=r"\(please\), so no sentence is left"):
+        form.write(network, tmp_path / "G", write("words.txt", THEIRS))
+    assert not (tmp_path / "G").exists()

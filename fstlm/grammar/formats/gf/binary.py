@@ -245,10 +245,14 @@ class _Decoder:
         if self.byte():
             return self.integer()
         function, fields = rules[self.integer()]
-        arguments = self.many(lambda: (self.many(self.integer), self.integer())[1])
+        arguments = self.many(self.argument)
         if len(arguments) != len(functions[function].type.arguments):
             raise ValueError
         return Production(function, fields, arguments)
+
+    def argument(self) -> int:
+        self.many(self.integer)
+        return self.integer()
 
     def symbols(self, pres: dict[Pre, int]) -> Symbols:
         return tuple(filter(None, self.many(self.symbol, pres)))
@@ -258,7 +262,10 @@ class _Decoder:
         if kind <= 2:
             return self.integer(), self.integer()
         if kind == 3:
-            return " ".join(_without_controls(tidy(self.string())).split())
+            text = self.string()
+            return (
+                text if text.isascii() and text.isalnum() else " ".join(_without_controls(tidy(text)).split())
+            )
         if kind == 4:
             default = self.tokens(pres)
             pre = Pre(default, self.many(lambda: (self.tokens(pres), self.many(lambda: tidy(self.string())))))

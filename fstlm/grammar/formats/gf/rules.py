@@ -139,9 +139,9 @@ def _first_cut(words: Symbols, meaning: Symbols) -> tuple[int, int]:
 
 def _renumbered(words: Symbols, meaning: Symbols, nodes: tuple[Node, ...]) -> Stretch:
     """With only the nodes that speak, in the order in which they do, so that equal stretches are equal."""
-    order = {old: new for new, old in enumerate(dict.fromkeys(_subtrees(words + meaning)))}
-    if not order:
+    if not (subtrees := _subtrees(words + meaning)):
         return Stretch(words, meaning, ())
+    order = {old: new for new, old in enumerate(dict.fromkeys(subtrees))}
     words, meaning = (
         tuple([symbol if isinstance(symbol, str) else (order[symbol[0]], symbol[1]) for symbol in tape])
         for tape in (words, meaning)
@@ -157,6 +157,6 @@ def _substituted(stretch: Stretch, growth: Growth) -> Stretch:
             if isinstance(symbol, str) or symbol[0]:
                 tape.append(symbol)
             else:
-                parts = fields[0 if is_literal else symbol[1]]
-                tape += (part if isinstance(part, str) else (part[0] + shift, part[1]) for part in parts)
+                for part in fields[0 if is_literal else symbol[1]]:
+                    tape.append(part if isinstance(part, str) else (part[0] + shift, part[1]))
     return _renumbered(tuple(tapes[0]), tuple(tapes[1]), stretch.nodes + growth.children)
