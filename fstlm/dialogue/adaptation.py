@@ -1,6 +1,5 @@
 """`adapt`: a general model and one for each dialogue state or move, from turns, a grammar or both."""
 
-import math
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
@@ -29,6 +28,7 @@ from fstlm.verbs import stored
 from fstlm.verbs.class_training import fitted, tag_sources
 from fstlm.verbs.classes import as_classes
 from fstlm.verbs.loading import as_grammar, as_model, as_network, as_vocabulary, check_case, load
+from fstlm.verbs.training import checked_worth
 from fstlm.wfst.network import Network
 
 Moves = Mapping[str, str | Iterable[str]]
@@ -56,8 +56,7 @@ def adapt(
     """
     check_order(order)
     smoother_named(smoothing)
-    if worth is not None and not 0 < worth < math.inf:
-        raise FstlmError(f"a grammar cannot be worth {worth:g} sentences", remedy="give a number above zero")
+    checked_worth(worth)
     turns, grammar = _turns_and_grammar(turns, grammar, moves)
     ready = None if general is None else _ready(general)
     given = None if classes is None else as_classes(classes)

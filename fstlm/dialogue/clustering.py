@@ -96,11 +96,8 @@ def cluster(wordings: Wordings, prompts: Array, answers: Corpus, wanted: int | N
 
 def _seeds(wordings: Wordings, turns: Array, least: int) -> Array:
     """Each wording's first group. A rare one joins the most similar of those that came before it."""
-    groups, best, is_seed = (
-        np.zeros(len(turns), np.int64),
-        np.full(len(turns), -1.0),
-        np.zeros(len(turns), bool),
-    )
+    groups, is_seed = np.zeros(len(turns), np.int64), np.zeros(len(turns), bool)
+    best = np.full(len(turns), -1.0)
     for number in range(min(max(_SEEDS, least), len(turns))):
         free = ~is_seed & ((best < _SAME) | (turns >= _RARE))
         if not free.any() and number >= least:

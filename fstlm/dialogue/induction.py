@@ -104,10 +104,8 @@ def induction(
     check_case(said, held_out, given)
     if given is not None:
         given = fitted(given, [said.corpus], None)[0]
-        given, said = (
-            given if unweighted else given.learn(said.corpus),
-            replace(said, corpus=given.tag(said.corpus)),
-        )
+        tagged = given.tag(said.corpus)
+        given, said = given if unweighted else given.learn(said.corpus), replace(said, corpus=tagged)
     if state is not None and state not in said.by_state:
         remedy = did_you_mean(state, said.by_state, "fstlm info lists the states")
         raise FstlmError(f"no turn has the state {state}", Place(said.name), remedy)
@@ -159,10 +157,8 @@ def _in_states(said: Utterances) -> Utterances:
 def _grammar(habits: dict[str, Habits], classes: Classes | None, weighted: bool) -> Grammar:
     rule_names = {state: rule_name(state) for state, one in habits.items() if one.counts}
     names = Names(rule_names.values())
-    root, words = (
-        names.new("turn"),
-        {word for one in habits.values() for text in one.counts for word in text.split()},
-    )
+    root = names.new("turn")
+    words = {word for one in habits.values() for text in one.counts for word in text.split()}
     used = {token: classes.networks[token] for token in classes.tokens if token in words} if classes else {}
     calls = {token: Reference(names.new(identifier(bare(token)))) for token in used}
 
@@ -209,10 +205,8 @@ def _coverage(state: str, habits: Habits, grammar: Grammar, dev: Any, too_open: 
 
 
 def _report(states: list[StateCoverage]) -> None:
-    width, has_dev = (
-        max(len("state"), *(len(one.state) for one in states)),
-        any(one.dev_turns for one in states),
-    )
+    width = max(len("state"), *(len(one.state) for one in states))
+    has_dev = any(one.dev_turns for one in states)
     progress.note(f"{'state':{width}}   turns  utterances  coverage" + "  on dev" * has_dev)
     for one in states:
         on_dev = f"{one.dev_coverage:8.0%}" if one.dev_turns else f"{'-':>8}" * has_dev

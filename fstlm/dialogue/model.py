@@ -11,6 +11,7 @@ from fstlm.base import progress
 from fstlm.base.arrays import Array, ranges
 from fstlm.base.errors import FstlmError, did_you_mean
 from fstlm.dialogue.utterances import rows_by_state
+from fstlm.ngram.classes import records
 from fstlm.ngram.classes.model import ClassModel
 from fstlm.ngram.classes.networks import network_from_record, network_record, splice
 from fstlm.ngram.mixing import normalized, spread
@@ -54,7 +55,14 @@ class StateModel:
         parts = {name: Model.from_record(part) for name, part in record["parts"]}
         blends = {state: Blend(*blend) for state, blend in record["blends"]}
         grammars = {state: network_from_record(network) for state, network in record["grammars"]}
-        return cls(stored.from_record(record["general"]), parts, blends, grammars)
+        general = stored.from_record(record["general"])
+        records.names([*blends, *(state for state in grammars if state is not None)])
+        records.require(isinstance(general, Model | ClassModel))
+        for blend in blends.values():
+            records.require(parts.keys() >= set(records.names(blend.parts)))
+            weights = records.numbers([blend.opening, blend.later], 0, 1.001, (2, 1 + len(blend.parts)))
+            records.require(np.allclose(weights.sum(axis=1), 1))
+        return cls(general, parts, blends, grammars)
 
     def to_record(self) -> Record:
         return {

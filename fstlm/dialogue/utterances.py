@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fstlm.base.arrays import Array, offsets_of, ranges, sort_order
+from fstlm.base.arrays import Array, offsets_of, sort_order
 from fstlm.base.errors import FstlmError, Place
 from fstlm.text.corpus import Corpus
 from fstlm.text.turns import Turn
@@ -21,7 +21,7 @@ def rows_by_state(states: Sequence[Any] | Array) -> dict[Any, Array]:
     return dict(zip(numbers, np.split(sort_order(column), offsets_of(np.bincount(column))[1:-1])))
 
 
-def place_of(turns: list[Turn], otherwise: str = "<turns>") -> Place:
+def place_of(turns: Sequence[Turn], otherwise: str = "<turns>") -> Place:
     return Place(turns[0].place.file if turns and turns[0].place else otherwise)
 
 
@@ -58,10 +58,4 @@ class Utterances:
     def by_state(self) -> dict[str, Corpus]:
         """The named states, in order of name."""
         rows = rows_by_state(self.states)
-        sizes, starts, tokens = self.corpus.lengths + 1, self.corpus.offsets, self.corpus.tokens
-        return {
-            state: Corpus(
-                self.vocabulary, tokens.take(ranges(starts.take(rows[state]), sizes.take(rows[state])))
-            )
-            for state in sorted(filter(None, rows))
-        }
+        return {state: self.corpus.take(rows[state]) for state in sorted(filter(None, rows))}

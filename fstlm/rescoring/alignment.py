@@ -63,7 +63,7 @@ class Edits:
         return cls(pairs, kinds, np.array(fields[1::3], int), np.array(fields[2::3], int))
 
     def runs(self) -> tuple[Array, Array, Array, Array, Array]:
-        """Each stretch of adjacent errors, as (pair, start and stop in the reference, and in the hypothesis)."""
+        """Each stretch of adjacent errors, as (pair, start and stop in the reference, the same as heard)."""
         ref_stops = self.ref_positions + (self.kinds != INSERTION)
         hyp_stops = self.hyp_positions + (self.kinds != DELETION)
         opens = changes(self.pairs) | (self.ref_positions != np.roll(ref_stops, 1))

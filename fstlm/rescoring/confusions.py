@@ -13,6 +13,7 @@ import numpy as np
 from fstlm.base.arrays import Array, changes, group_rows, offsets_of, ranges
 from fstlm.base.hashing import KeyIndex, distinct
 from fstlm.base.parallel import blocks
+from fstlm.ngram.classes import records
 from fstlm.rescoring.alignment import Edits, spell
 from fstlm.rescoring.lists import Lists, heaviest, phrase_hashes
 from fstlm.text.corpus import Corpus
@@ -48,9 +49,20 @@ class Confusions:
 
     @classmethod
     def from_record(cls, record: Record) -> "Confusions":
-        phrases = Corpus(Vocabulary.from_record(record["vocabulary"]), record["phrases"])
-        index = KeyIndex(record["keys"], record["table"])
-        return cls(phrases, tuple(record["states"]), index, *(record[name] for name in _ARRAYS))
+        vocabulary, index = records.vocabulary(record["vocabulary"]), records.key_index(record)
+        phrases = Corpus(vocabulary, records.indexes(record["phrases"], len(vocabulary), least=END))
+        states, count = records.names(record["states"]), len(index.keys)
+        odds = records.numbers(record["odds"], 0)
+        offsets = records.indexes(record["offsets"], len(odds) + 1, count + 1)
+        records.require(offsets[0] == 0 and offsets[-1] == len(odds) and (np.diff(offsets) > 0).all())
+        stops = len(vocabulary), len(vocabulary), len(states) + 1
+        for column, stop in zip(record["contexts"].T, stops, strict=True):
+            records.indexes(column, stop, count, ANY)
+        heard = records.indexes(record["heard"], len(phrases), count)
+        said = records.indexes(record["said"], len(phrases), len(odds))
+        confusions = cls(phrases, states, index, offsets, heard, record["contexts"], said, odds)
+        records.require(odds.all() and (np.diff(confusions._falling) >= 0).all())
+        return confusions
 
     def to_record(self) -> Record:
         words = {"vocabulary": self.vocabulary.to_record(), "phrases": self.phrases.tokens}

@@ -12,6 +12,7 @@ import numpy as np
 from fstlm.base import progress
 from fstlm.base.arrays import Array, offsets_of
 from fstlm.base.errors import FstlmError, Place
+from fstlm.dialogue.utterances import rows_by_state
 from fstlm.rescoring import significance
 from fstlm.rescoring.alignment import DELETION, INSERTION, Edits, distances, spell
 from fstlm.rescoring.pairing import Results, paired, read_results, with_references
@@ -213,13 +214,9 @@ def _speakers(turns: list[Turn]) -> Array:
 
 
 def _error_rates(scored: Scored, grammar: Any, units: Array, seed: int) -> ErrorRates:
-    rows: dict[str, list[int]] = {}
-    for row, turn in enumerate(scored.turns):
-        if turn.state:
-            rows.setdefault(turn.state, []).append(row)
-    by_state = {
-        name: scored.rates(np.array(rows[name])) for name in sorted(rows, key=lambda s: -len(rows[s]))
-    }
+    rows = rows_by_state([turn.state for turn in scored.turns])
+    names = sorted(filter(None, rows), key=lambda name: -len(rows[name]))
+    by_state = {name: scored.rates(rows[name]) for name in names}
     interval = significance.interval(
         significance.resampled_rates(scored.errors, scored.refs.lengths, units, seed)
     )

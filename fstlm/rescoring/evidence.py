@@ -10,6 +10,7 @@ import numpy as np
 
 from fstlm.base.arrays import Array, group_rows, offsets_of, pair, ranges
 from fstlm.base.hashing import KeyIndex, distinct
+from fstlm.ngram.classes import records
 from fstlm.rescoring.candidates import Candidates
 from fstlm.rescoring.lists import Lists
 from fstlm.text.corpus import Corpus
@@ -34,8 +35,11 @@ class Evidence:
 
     @classmethod
     def from_record(cls, record: Record, vocabulary: Vocabulary, states: tuple[str, ...]) -> "Evidence":
-        cues = KeyIndex(record["keys"], record["table"])
-        return cls(vocabulary, states, cues, record["columns"], record["weights"])
+        cues, (_, width) = records.key_index(record), record["weights"].shape
+        weights = records.numbers(record["weights"], shape=(len(cues.keys), width))
+        columns = records.indexes(record["columns"], width, len(vocabulary), -1)
+        records.require(cues.find(pair(np.array([_ALWAYS]), np.array([0])))[0] >= 0)
+        return cls(vocabulary, states, cues, columns, weights)
 
     def to_record(self) -> Record:
         """Without the words and the states, which are stored with the confusions."""
@@ -130,10 +134,8 @@ def _cues(lists: Lists, vocabulary: Vocabulary, states: tuple[str, ...]) -> tupl
 
 def _different_words(sentences: Corpus) -> tuple[Array, Array]:
     """As (sentence, word)."""
-    rows, words = (
-        np.arange(len(sentences)).repeat(sentences.lengths),
-        sentences.tokens[sentences.tokens != END],
-    )
+    rows = np.arange(len(sentences)).repeat(sentences.lengths)
+    words = sentences.tokens[sentences.tokens != END]
     once = group_rows(rows, words)[0]
     return rows.take(once), words.take(once)
 

@@ -17,6 +17,7 @@ from fstlm.wfst.composition import LN_10
 from fstlm.wfst.network import Network
 
 CONTENDERS = 12  # the best candidates of a list, among which the risk is taken
+OF_CONFUSIONS = ("confusions", "rewritten", "heard", "said")
 _IMPOSSIBLE = 10 * NEVER  # a log10 probability of minus infinity, as a number that weights can multiply
 GrammarFor = Callable[[str | None], Network | None]
 
@@ -78,10 +79,8 @@ def risks(groups: Groups, sentences: Corpus, log_posteriors: Array) -> Array:
     rows = groups.ranked(log_posteriors)[groups.places < CONTENDERS]
     best = Groups(np.minimum(groups.sizes, CONTENDERS))
     posteriors, (spelled,) = best.posteriors(log_posteriors.take(rows)), spell(sentences.take(rows))
-    worse, better = (
-        np.arange(len(rows)).repeat(best.places),
-        ranges(best.firsts.take(best.owners), best.places),
-    )
+    worse = np.arange(len(rows)).repeat(best.places)
+    better = ranges(best.firsts.take(best.owners), best.places)
     apart = distances(spelled.take(worse), spelled.take(better))
     expected = np.bincount(worse, apart * posteriors.take(better), len(rows))
     expected = expected + np.bincount(better, apart * posteriors.take(worse), len(rows))

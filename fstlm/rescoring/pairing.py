@@ -93,11 +93,8 @@ def with_references(results: Results, references: Results) -> Results:
         if turn is None:
             turns.append(replace(given, ref=ref, hyps=None))
         else:
-            state, speaker, moves = (
-                turn.state or given.state,
-                turn.speaker or given.speaker,
-                turn.moves or given.moves,
-            )
+            state, speaker = turn.state or given.state, turn.speaker or given.speaker
+            moves = turn.moves or given.moves
             name = turn.id if results.has_ids else given.id
             turns.append(replace(turn, id=name, ref=ref, state=state, speaker=speaker, moves=moves))
     return Results(results.name, turns, has_ids=results.has_ids and references.has_ids)

@@ -11,6 +11,8 @@ import numpy as np
 from fstlm.base import parallel, progress
 from fstlm.base.arrays import Array
 from fstlm.base.errors import FstlmError
+from fstlm.dialogue.utterances import place_of
+from fstlm.ngram.classes import records
 from fstlm.ngram.classes.networks import network_from_record, network_record
 from fstlm.ngram.model import LanguageModel
 from fstlm.rescoring import features, formats, lattices
@@ -24,7 +26,7 @@ from fstlm.text import files
 from fstlm.text.corpus import Corpus
 from fstlm.text.store import Record
 from fstlm.text.turns import Hypothesis, Turn
-from fstlm.text.vocabulary import require_same_case
+from fstlm.text.vocabulary import MARKERS, UNKNOWN, require_same_case
 from fstlm.verbs import stored
 from fstlm.verbs.loading import as_grammar, as_model, as_source, as_turns, name_of, wrong_kind
 from fstlm.wfst.lattice import Lattice
@@ -72,17 +74,25 @@ class Rescorer:
 
     @classmethod
     def from_record(cls, record: Record) -> "Rescorer":
-        confusions, evidence = record["confusions"], record["evidence"]
-        confusions = confusions and Confusions.from_record(confusions)
-        return cls(
-            {name: float(weight) for name, weight in record["weights"].items()},
-            tuple(map(stored.from_record, record["models"])),
-            {state: network_from_record(network) for state, network in record["grammars"]},
-            confusions,
-            evidence and Evidence.from_record(evidence, confusions.vocabulary, confusions.states),
-            record["scale"],
-            record["sharpness"],
+        confusions: Any = (
+            None if record["confusions"] is None else Confusions.from_record(record["confusions"])
         )
+        evidence = record["evidence"]
+        if evidence is not None:
+            evidence = Evidence.from_record(evidence, confusions.vocabulary, confusions.states)
+        models = tuple(map(stored.from_record, record["models"]))
+        grammars = {state: network_from_record(network) for state, network in record["grammars"]}
+        weights = {name: float(weight) for name, weight in record["weights"].items()}
+        records.numbers([*weights.values()], -1e100, 1e100)
+        scales = records.numbers([record["scale"], record["sharpness"]], 1e-100, 1e100).tolist()
+        known = {"recognizer", "acoustic", "recognizer_lm", "rank", "words", "grammar", "risk"}
+        known |= {numbered(name, number) for name in ("lm", "unknown") for number in range(len(models))}
+        known |= set(features.OF_CONFUSIONS if evidence and "confusions" in weights else ())
+        records.require(weights.keys() <= known and weights.keys() & {"recognizer", "acoustic"})
+        records.require(not any(isinstance(model, cls) for model in models))
+        records.require(not grammars or None in grammars)
+        records.names([state for state in grammars if state is not None])
+        return cls(weights, models, grammars, confusions, evidence, *scales)
 
     def to_record(self) -> Record:
         return {
@@ -106,6 +116,17 @@ class Rescorer:
     def __call__(self, turn: Turn | Mapping[str, Any], *, explain: bool = False) -> Turn:
         return self.rescore_turns(as_turns([turn]), explain)[0]
 
+    def prepare(self) -> "Rescorer":
+        """Do now what the first turn in each state would wait for, such as mixing that state's model."""
+        states = [
+            None,
+            *self.grammars,
+            *(state for one in self.models for state in getattr(one, "states", ())),
+        ]
+        for state in dict.fromkeys(states):
+            self(Turn("", state=state, hyps=[Hypothesis(MARKERS[UNKNOWN], 0.0, 0.0, 0.0)]))
+        return self
+
     def rescore_turns(self, turns: Sequence[Turn], explain: bool = False, grammar: Any = None) -> list[Turn]:
         """New turns in the same order. A `grammar` gives the parses, in place of the states' own."""
         # With each state's turns together, a batch needs few models and grammars.
@@ -115,7 +136,7 @@ class Rescorer:
         parts = in_batches([turns[row] for row in rows])
         ranked = parallel.stream(lambda part: self._ranked(part, explain, grammar), parts)
         results = list(turns)
-        with progress.task("Rescoring", len(rows)) as advance:
+        with progress.task("rescoring", len(rows)) as advance:
             for row, hyps in zip(rows, chain.from_iterable(ranked)):
                 results[row] = replace(turns[row], hyps=hyps)
                 advance(1)
@@ -209,15 +230,13 @@ def rescore(
     count: int = lattices.NBEST,
     as_lattices: bool = False,
 ) -> list[Any]:
-    """Turns with their `hyps` best first, by a tuned rescorer or by models with given weights.
+    """Turns with their `hyps` best first, by a tuned rescorer or by any models with given weights.
 
     `score` becomes the new total, and `recognizer_score` keeps the old. A lattice gives a turn of its
     `count` best sentences, or with `as_lattices` a lattice again. `replace_lm` starts from the acoustic
     score alone. `explain` adds each score by feature and each parse, by the `grammar` if there is one.
     """
     models, lm_weights = as_models(lm), np.atleast_1d(lm_weight).tolist()
-    if rescorer is None and not models:
-        raise FstlmError("there is nothing to rescore with", remedy="give --with RESCORER, or --lm MODEL")
     if rescorer is None:
         rescorer = Rescorer.untuned(models, lm_weights, word_bonus, replace_lm)
     elif models or lm_weights or word_bonus or replace_lm:
@@ -226,6 +245,8 @@ def rescore(
         raise wrong_kind(rescorer, "a rescorer", "fstlm tune makes one, and a model goes after --lm")
     given = as_results(nbest)
     check_case_of(given, rescorer.models)
+    if not rescorer.models and rescorer.weights == lattices.OWN_WEIGHTS:
+        progress.note("the scores are the recognizer's own; --lm or a tuned rescorer adds a model's")
     if as_lattices:
         if given and not lattices.are_lattices(given):
             raise FstlmError("only lattices can be written as lattices", remedy="write turns")
@@ -250,6 +271,5 @@ def check_case_of(results: Sequence[Any], models: Sequence[LanguageModel]) -> No
         heard = {results[0].network.name: results[0].network.vocabulary}
     else:
         texts = [hyp.text for turn in results[:200] for hyp in turn.hyps or ()]
-        name = results[0].place.file if results and results[0].place else "<turns>"
-        heard = {name: Corpus.of(texts).vocabulary}
+        heard = {place_of(results).file: Corpus.of(texts).vocabulary}
     require_same_case(heard | {name_of(model): model.vocabulary for model in models})

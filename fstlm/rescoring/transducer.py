@@ -32,10 +32,8 @@ def table(confusions: Confusions) -> str:
     patterns = confusions.patterns.take(rules)
     left, right, state = confusions.contexts.take(patterns, axis=0).T
     words = np.array([*confusions.vocabulary.words, ""], object)
-    phrases, states = (
-        np.array(list(confusions.phrases), object),
-        np.array(["<none>", *confusions.states, ""], object),
-    )
+    phrases = np.array(list(confusions.phrases), object)
+    states = np.array(["<none>", *confusions.states, ""], object)
     odds: Any = map("{:.4g}".format, confusions.odds.take(rules).tolist())
     heard, said = phrases[confusions.heard.take(patterns)], phrases[confusions.said.take(rules)]
     text = io.StringIO()

@@ -10,6 +10,7 @@ import numpy as np
 from fstlm.base import parallel, progress
 from fstlm.base.arrays import Array
 from fstlm.base.errors import FstlmError, Place
+from fstlm.dialogue.utterances import place_of
 from fstlm.rescoring import features, lattices
 from fstlm.rescoring.alignment import distances, spell
 from fstlm.rescoring.confusions import learn_confusions
@@ -22,11 +23,11 @@ from fstlm.text.corpus import Corpus
 from fstlm.text.turns import Turn
 from fstlm.text.vocabulary import require_same_case
 from fstlm.verbs.loading import as_grammar
+from fstlm.wfst.network import Network
 
 _FOLDS = 3
 _SOFTENING = 0.65  # lower hypotheses say more about the words than their chance of being best suggests
 _LEAST_RECOGNIZER_WEIGHT = 0.05  # on its log posterior, so that a hopeless score always loses
-_OF_CONFUSIONS = ("confusions", "rewritten", "heard", "said")
 
 
 def tune(dev: Any, lm: Any = (), *, confusions: Any = None, grammar: Any = None) -> Rescorer:
@@ -42,8 +43,8 @@ def tune(dev: Any, lm: Any = (), *, confusions: Any = None, grammar: Any = None)
     if not models and lessons is None and grammar is None:
         raise FstlmError("there is nothing to tune", remedy="give --lm MODEL, or --confusions TURNS")
     check_case_of(turns, models)
-    rescorer = Rescorer({"recognizer": 1.0}, tuple(models), _by_state(grammar))
-    with progress.task("Tuning"):
+    rescorer = Rescorer({"recognizer": 1.0}, tuple(models), _by_state(grammar, [*turns, *(lessons or ())]))
+    with progress.task("tuning"):
         lists = Lists.of(lessons or turns)
         errors = _errors(lists.turns, lists.groups, lists.sentences)
         rescorer = replace(rescorer, scale=_SOFTENING * posterior_scale(lists.groups, lists.scores, errors))
@@ -53,7 +54,7 @@ def tune(dev: Any, lm: Any = (), *, confusions: Any = None, grammar: Any = None)
         if lessons is not None:
             check_case_of(lessons, models)
             rescorer = _taught(rescorer, lessons)
-            trials.append(tuner.trial(rescorer, [*tuner.names, *_OF_CONFUSIONS], lessons))
+            trials.append(tuner.trial(rescorer, [*tuner.names, *features.OF_CONFUSIONS], lessons))
         own_errors = errors = plain.problem.errors_with({"recognizer": 1.0})
         chosen = None
         for trial in trials:
@@ -73,8 +74,7 @@ def tune(dev: Any, lm: Any = (), *, confusions: Any = None, grammar: Any = None)
 def _transcribed(source: Any) -> list[Turn]:
     given = as_results(source)
     turns = [] if lattices.are_lattices(given) else [t for t in given if t.hyps and t.ref is not None]
-    first = getattr(given[0], "place", None) if given else None
-    name = first.file if first else "<turns>"
+    name = place_of([] if lattices.are_lattices(given) else given).file
     if not turns:
         remedy = "give turns that have both, or name the transcripts with --ref"
         raise FstlmError("there is no turn with hyps and a ref to learn from", Place(name), remedy)
@@ -83,12 +83,16 @@ def _transcribed(source: Any) -> list[Turn]:
     return turns
 
 
-def _by_state(grammar: Any) -> dict[str | None, Any]:
+def _by_state(grammar: Any, turns: Sequence[Turn]) -> dict[str | None, Network]:
+    """If no rule is named as a state, the whole grammar serves them all."""
     if grammar is None:
         return {}
     from fstlm.dialogue.induction import state_networks
 
-    return dict(state_networks(as_grammar(grammar)))
+    grammar = as_grammar(grammar)
+    networks = state_networks(grammar, (turn.state for turn in turns))
+    # Later turns may be in states that these lack.
+    return state_networks(grammar) | networks if len(networks) > 1 else networks
 
 
 def _errors(turns: Sequence[Turn], groups: Groups, sentences: Corpus) -> Array:

@@ -1,22 +1,27 @@
 """Tagging the sources of `count` and `train`: texts, grammars and networks."""
 
-from collections.abc import Sequence
-from dataclasses import replace
-from itertools import groupby
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import groupby, islice
 from typing import Any
 
 import numpy as np
 
-from fstlm.base import progress
+from fstlm.base import parallel, progress
+from fstlm.base.arrays import Array
 from fstlm.base.errors import FstlmError, Place, did_you_mean
-from fstlm.base.workspace import Workspace
+from fstlm.base.workspace import Workspace, release
 from fstlm.grammar import tree
 from fstlm.grammar.tree import NULL, VOID, Choice, Expression, Grammar, Rule
-from fstlm.ngram import counting
 from fstlm.ngram.classes.classes import Classes, bare
 from fstlm.ngram.classes.training import tag_and_learn
 from fstlm.ngram.counts import Counts
+from fstlm.ngram.merging import merge
+from fstlm.ngram.runs import run_of_corpus
+from fstlm.ngram.trie import check_order
 from fstlm.text.corpus import Corpus, Text
+from fstlm.text.strings import Strings
 from fstlm.text.vocabulary import UNKNOWN, Vocabulary
 from fstlm.verbs.classes import as_classes, token_for
 from fstlm.verbs.loading import as_network, as_source, as_vocabulary, check_case
@@ -28,7 +33,28 @@ from fstlm.wfst.walks import Walker
 MEMBER_WEIGHTS = ("auto", "learned", "given", "uniform")
 _SAMPLE = 200_000  # sentences that stand for a network
 _PROBES = 300  # sentences of a rule, which tell whether a class covers it
-_BLOCK = 1 << 16  # sentences
+_BLOCK = 1 << 20  # bytes
+
+
+@dataclass(frozen=True)
+class _Blocks:
+    """A text in the workspace, where it can be gone through again even if it came from a pipe."""
+
+    arrays: list[list[Array]]
+
+    @classmethod
+    def of(cls, text: Text, workspace: Workspace) -> "_Blocks":
+        arrays = []
+        for corpus in filter(len, parallel.stream(text.encode, text.blocks(_BLOCK), workspace.threads)):
+            words = corpus.vocabulary.strings
+            arrays.append(list(map(workspace.keep, (words.codes, words.offsets, corpus.tokens))))
+            release()
+        return cls(arrays)
+
+    def __iter__(self) -> Iterator[Corpus]:
+        for codes, offsets, tokens in self.arrays:
+            yield Corpus(Vocabulary(Strings(codes, offsets)), tokens)
+            release()
 
 
 def tag_sources(
@@ -42,50 +68,63 @@ def tag_sources(
     closed: bool = False,
 ) -> tuple[tuple[Any, ...], Vocabulary, Classes]:
     """Tagged sources for `pool_counts`, their vocabulary, and the classes. Counts are taken as tagged."""
+    check_order(order)
     sources, rules = list(map(as_source, inputs)), [rules] if isinstance(rules, str) else rules
     given = Classes({}) if classes is None else as_classes(classes)
     vocabulary = None if vocab is None else as_vocabulary(vocab)
     check_case(*sources, given, vocabulary)
-    texts = {place: source.corpus() for place, source in enumerate(sources) if isinstance(source, Text)}
-    if texts and len(texts) == len(sources) and not any(map(len, texts.values())):
-        raise FstlmError("there are no sentences to count", Place(sources[0].name))
     if rules:
         given = as_classes({rule: _rule_of(sources, rule) for rule in rules}).updated(given)
-    given, vocabulary = fitted(_weighed(given, member_weights), list(texts.values()), vocabulary)
-    corpora, learned = tag_and_learn(list(texts.values()), given)
-    for place, corpus in zip(texts, corpora):
-        sources[place] = _counted(corpus, order, workspace)
+    given = _within(_weighed(given, member_weights), vocabulary)
+    with progress.task("tagging"):
+        texts = {
+            place: _Blocks.of(one, workspace) for place, one in enumerate(sources) if isinstance(one, Text)
+        }
+        blocks = _Blocks([block for text in texts.values() for block in text.arrays])
+        if texts and len(texts) == len(sources) and not blocks.arrays:
+            raise FstlmError("there are no sentences to count", Place(sources[0].name))
+        for text in texts.values():
+            given = _apart_from_words(given, text)
+        tagged, learned = tag_and_learn(blocks, given, workspace)
+        for place, text in texts.items():
+            sources[place] = _counted(islice(tagged, len(text.arrays)), order, workspace)
     for place, source in enumerate(sources):
         if isinstance(source, Grammar):
             sources[place] = _tagged_grammar(source, given, rules)
         elif isinstance(source, Network):
             progress.note(f"{source.name}: a network has no rules, so {_SAMPLE:,} samples of it are tagged")
             sample = given.tag(_sample(as_network(source), _SAMPLE))
-            sources[place] = _counted(sample, order, workspace).scaled(1 / _SAMPLE)
-    if vocabulary is None:
-        # Without `<unk>`, a member's word needs a place in the n-gram to be possible on its own.
-        parts = [Vocabulary.of(given.tokens), *map(as_vocabulary, sources), *[given.vocabulary] * closed]
-        vocabulary = Vocabulary.merge(parts)[0]
-    return tuple(sources), vocabulary, learned
+            sources[place] = _counted([sample], order, workspace).scaled(1 / _SAMPLE)
+    # Without `<unk>`, a member's word needs a place in the n-gram to be possible on its own.
+    parts = [vocabulary] if vocabulary else [*map(as_vocabulary, sources), *[given.vocabulary] * closed]
+    return tuple(sources), Vocabulary.merge([Vocabulary.of(given.tokens), *parts])[0], learned
 
 
 def fitted(
     classes: Classes, corpora: Sequence[Corpus], vocabulary: Vocabulary | None
 ) -> tuple[Classes, Vocabulary | None]:
-    """The classes as these texts and a fixed vocabulary need them, and that vocabulary with their tokens."""
-    if vocabulary is not None:
-        classes = classes.within(vocabulary)
-        if not classes.tokens:
-            cause = "no member of any class is in the vocabulary"
-            raise FstlmError(cause, Place(classes.name), "add the members' words to it")
-    # In a text that still spells out its foods, `food` is a word and no tag.
-    for corpus in corpora:
-        if words := [
-            one for one in classes.tokens if one.isalpha() and one.islower() and one in corpus.vocabulary
-        ]:
-            found = {classes.tokens[number] for number in np.unique(classes.find(corpus).classes)}
-            classes = classes.renamed({word: token_for(word) for word in words if word in found})
+    """The classes as this text and a fixed vocabulary need them, and that vocabulary with their tokens."""
+    classes = _apart_from_words(_within(classes, vocabulary), corpora)
     return classes, vocabulary and Vocabulary.merge([vocabulary, Vocabulary.of(classes.tokens)])[0]
+
+
+def _within(classes: Classes, vocabulary: Vocabulary | None) -> Classes:
+    if vocabulary is None:
+        return classes
+    if not (kept := classes.within(vocabulary)).tokens:
+        cause = "no member of any class is in the vocabulary"
+        raise FstlmError(cause, Place(classes.name), "add the members' words to it")
+    return kept
+
+
+def _apart_from_words(classes: Classes, text: Iterable[Corpus]) -> Classes:
+    """In a text that still spells out its foods, `food` is a word and no tag, so the class gains a `$`."""
+    names = [token for token in classes.tokens if token.isalpha() and token.islower()]
+    words = names and {name for corpus in text for name in names if name in corpus.vocabulary}
+    if not words:
+        return classes
+    found = {classes.tokens[number] for corpus in text for number in np.unique(classes.find(corpus).classes)}
+    return classes.renamed({word: token_for(word) for word in found.intersection(words)})
 
 
 def _weighed(classes: Classes, member_weights: str) -> Classes:
@@ -108,10 +147,8 @@ def _rule_of(sources: Sequence[Any], name: str) -> Grammar:
     raise FstlmError(f"there is no rule {name}", remedy=remedy)
 
 
-def _counted(corpus: Corpus, order: int, workspace: Workspace) -> Counts:
-    blocks = np.split(corpus.tokens, corpus.offsets[_BLOCK:-1:_BLOCK])
-    parts = [Corpus(corpus.vocabulary, block) for block in blocks]
-    return counting.count(parts, order, None, corpus.vocabulary, workspace)
+def _counted(corpora: Iterable[Corpus], order: int, workspace: Workspace) -> Counts:
+    return merge(parallel.stream(partial(run_of_corpus, order=order), corpora, workspace.threads), workspace)
 
 
 def _sample(network: Network, count: int) -> Corpus:

@@ -96,3 +96,10 @@ def test_kaldi_reads_our_lattices_and_rescores_to_the_same_costs(cli, write, pro
     ours, theirs = (formats.read_lists(tmp_path / name, nbest=5) for name in ("copied.lat", "theirs.lat"))
     assert len(ours) == 12
     assert scores(ours) == [{hyp.text: hyp.score for hyp in turn.hyps} for turn in theirs]
+
+
+def test_without_a_model_lattices_become_lists(cli, write):
+    path = write("lat.txt", "utt\n0 1 go 1,2,\n0 1 stop 1,1,\n0 1 wait 5,5,\n1 0,0,\n\n")
+    (turn,) = fstlm.rescore(path, count=2)
+    assert [(hyp.text, hyp.score) for hyp in turn.hyps] == [("stop", -2), ("go", -3)]
+    assert cli("rescore", path, "--to", "trn").stdout == "stop (utt)\n"

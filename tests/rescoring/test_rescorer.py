@@ -113,7 +113,7 @@ def test_command_line(cli, write, model):
         ('{"id": 1}\n\n{"id": \n', ["--lm", "M"], ":3:8: this is not JSON"),
         ('{"hyps": ["GO HOME"]}\n', ["--lm", "M"], "--lower"),
         ("go home\n", ["--lm", "M"], "not N-best lists or lattices"),
-        ('{"hyps": ["go"]}\n', [], "nothing to rescore with"),
+        ('{"hyps": ["go"]}\n', ["--lm-weight", 1], "for each --lm"),
         ('{"hyps": ["go"]}\n', ["--with", "M"], "expected a rescorer"),
         ('{"hyps": ["go"]}\n', ["--lm", "M", "--lm-weight", "nan"], "must be a number"),
         ('{"hyps": ["go"]}\n', ["--lm", "M", "--lm", "M", "--lm-weight", 1], "for each --lm"),

@@ -195,3 +195,30 @@ def test_open_domain_lists_come_to_no_harm(shared):
     train, dev, test = ([t for t in turns if t.id.split("-")[0] in speakers[part::6]] for part in range(3))
     tuned = fstlm.tune(dev, fstlm.train(shared / "data/swda/train.txt"), confusions=train)
     assert fstlm.wer(fstlm.rescore(test, tuned)).wer <= fstlm.wer(test).wer
+
+
+def test_a_prepared_rescorer_mixes_no_state_later(rescorer, tmp_path, monkeypatch):
+    fstlm.save(rescorer, tmp_path / "r.fstlm")
+    expected, loaded = fstlm.rescore(TEST[:20], rescorer), fstlm.load(tmp_path / "r.fstlm").prepare()
+    monkeypatch.delattr(fstlm.StateModel, "_mix")
+    assert [texts(loaded(turn)) for turn in TEST[:20]] == list(map(texts, expected))
+
+
+@pytest.mark.parametrize(
+    ("rules", "state"),
+    [
+        ("public <top> = <a> | <b>; <a> = west; <b> = east;", "area"),  # no rule is a state's
+        ("public <top> = [the] <area>; <area> = west;", "area"),  # an inner rule is
+        ("public <area> = west; public <later> = west;", "later"),  # dev lacks the state
+    ],
+)
+def test_the_turns_states_find_their_rules(write, rules, state):
+    dev = [
+        {
+            "state": "area",
+            "ref": "west",
+            "hyps": [{"text": "rest", "score": -1}, {"text": "west", "score": -2}],
+        }
+    ]
+    rescorer = fstlm.tune(dev * 9, grammar=write("g.jsgf", f"#JSGF V1.0; grammar g; {rules}"))
+    assert texts(rescorer(dev[0] | {"state": state}))[0] == "west"

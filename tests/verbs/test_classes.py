@@ -1,12 +1,15 @@
 import json
 import re
+import subprocess
 
 import numpy as np
 import pytest
 
 import fstlm
 from fstlm import Corpus, FstlmError
+from fstlm.base import workspace
 from fstlm.ngram.classes.exports import list_members
+from fstlm.verbs import class_training
 from fstlm.verbs.classes import as_classes, with_classes
 from fstlm.wfst.backoff import path_costs
 
@@ -250,3 +253,37 @@ def test_dstc2_classes_beat_words(shared, size, most):
         for given in (None, classes)
     )
     assert classed.oov == words.oov and classed.perplexity <= most * words.perplexity
+
+
+def overlapping_sentences(count):
+    words = ["to", "new", "york", "north", "indian", "thai", "food", "north indian", "new york"]
+    rng = np.random.default_rng(0)
+    return [" ".join(rng.choice(words, rng.integers(1, 6))) for _ in range(count)]
+
+
+OVERLAPPING = {"food": ["thai", "indian", "north indian"], "area": ["north", "new york", "york"]}
+
+
+def test_blocks_on_disk_give_the_same_model(write, monkeypatch):
+    sentences = overlapping_sentences(400)
+    path = write("some.txt", "\n".join(sentences[:300]))
+    whole = fstlm.train(path, sentences[300:], classes=OVERLAPPING, weights=[1, 2])
+    monkeypatch.setattr(class_training, "_BLOCK", 512)
+    monkeypatch.setattr(workspace, "_RESERVED", workspace.LEAST_MEMORY)
+    monkeypatch.delattr(fstlm.Text, "corpus")
+    cut = fstlm.train(path, iter(sentences[300:]), classes=OVERLAPPING, weights=[1, 2], memory="256M")
+    assert np.array_equal(cut.ngrams.trie.keys, whole.ngrams.trie.keys)
+    assert np.array_equal(cut.ngrams.ngram_log10_probs, whole.ngrams.ngram_log10_probs)
+    assert members(cut.classes) == members(whole.classes) != members(as_classes(OVERLAPPING))
+
+
+@pytest.mark.parametrize("order", [1, 2, 3, 4])
+def test_kaldi_can_determinize_expanded_classes(program, tmp_path, order):
+    sentences = overlapping_sentences(60)
+    fstlm.save(fstlm.train(sentences, classes=OVERLAPPING, order=order), tmp_path / "G.fst")
+    command = [program("fstdeterminizestar"), "--use-log=true", "--max-states=2000", "G.fst", "D.fst"]
+    subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
+    before, after = (
+        path_costs(fstlm.load(tmp_path / name), Corpus.of(sentences))[1] for name in command[-2:]
+    )
+    assert np.isfinite(before).all() and after == pytest.approx(before, abs=0.02)

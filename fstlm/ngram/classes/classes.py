@@ -10,7 +10,8 @@ import numpy as np
 from fstlm.base import progress
 from fstlm.base.arrays import Array
 from fstlm.base.errors import FstlmError, Place, did_you_mean
-from fstlm.ngram.classes import learning, tagging
+from fstlm.ngram.classes import records, tagging
+from fstlm.ngram.classes.learning import Uses, learned
 from fstlm.ngram.classes.lexicon import Lexicon, Matches
 from fstlm.ngram.classes.networks import as_class, network_from_record, network_record, splice
 from fstlm.ngram.classes.readings import Readings
@@ -24,6 +25,19 @@ from fstlm.wfst.optimize import unweighted
 def bare(token: str) -> str:
     """A class's name without the marks that toolkits put around it."""
     return token.strip("$@[]<>") or token
+
+
+def _is_token(name: str) -> bool:
+    return name.split() == [name] and name not in MARKERS
+
+
+def _is_class(network: Network) -> bool:
+    """Whether it is as `as_class` leaves it."""
+    ending = np.exp(-network.final_costs.clip(-1))
+    totals = ending + np.bincount(network.sources, np.exp(-network.costs.clip(-1)), network.state_count)
+    return (
+        not ending[network.start] and bool((network.words > UNKNOWN).all()) and np.allclose(totals, 1, 1e-3)
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +55,7 @@ class Classes:
         """From any networks by token. Members that are empty or hold a wildcard are left out."""
         definitions = {}
         for token, network in networks.items():
-            if token.split() != [token] or token in MARKERS:
+            if not _is_token(token):
                 raise FstlmError(f"{token!r} cannot name a class", Place(name), "use one word")
             if (network.words == UNKNOWN).any():
                 progress.note(f"{network.name}: members of {token} that hold a wildcard are left out")
@@ -52,8 +66,9 @@ class Classes:
 
     @classmethod
     def from_record(cls, record: Record) -> "Classes":
-        networks = map(network_from_record, record["networks"])
-        return cls(dict(zip(record["tokens"], networks, strict=True)), frozenset(record["weighted"]))
+        tokens, networks = records.names(record["tokens"]), list(map(network_from_record, record["networks"]))
+        records.require(all(map(_is_token, tokens)) and all(map(_is_class, networks)))
+        return cls(dict(zip(tokens, networks, strict=True)), frozenset(records.names(record["weighted"])))
 
     def to_record(self) -> Record:
         networks = list(map(network_record, self.definitions.values()))
@@ -122,14 +137,13 @@ class Classes:
 
     def learn(self, corpus: Corpus) -> "Classes":
         """With weights from the members that `tag` finds. No member is lost, and given weights stay."""
-        return self.learn_from(corpus, self.find(corpus))
+        return self.learn_from(Uses.of(corpus, self.find(corpus))[0])
 
-    def learn_from(self, corpus: Corpus, members: Matches) -> "Classes":
+    def learn_from(self, uses: Uses) -> "Classes":
         definitions = dict(self.definitions)
-        for number in np.unique(members.classes):
+        for number in np.unique(uses.classes):
             if (token := self.tokens[number]) not in self.weighted and not self.inner[token]:
-                own = members.take(np.flatnonzero(members.classes == number))
-                network = learning.learned(definitions[token], tagging.spelled(corpus, own), own.costs)
+                network = learned(definitions[token], uses.take(uses.classes == number))
                 definitions[token] = as_class(network) or definitions[token]
         return replace(self, definitions=definitions)
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from fstlm.ngram.classes.classes import Classes
 from fstlm.ngram.classes.model import ClassModel
-from fstlm.ngram.classes.networks import as_class, mixture
+from fstlm.ngram.classes.networks import ARRAYS, as_class, mixture
 from fstlm.ngram.mixing import interpolate
 from fstlm.ngram.model import Model
 from fstlm.wfst.network import Network
@@ -41,7 +41,6 @@ def _blended(versions: Sequence[tuple[Network, float]]) -> Network:
 
 
 def _same(one: Network, other: Network) -> bool:
-    arrays = ("sources", "targets", "words", "costs", "final_costs")
     return one.vocabulary.words == other.vocabulary.words and all(
-        np.array_equal(getattr(one, name), getattr(other, name)) for name in arrays
+        np.array_equal(getattr(one, name), getattr(other, name)) for name in ARRAYS
     )

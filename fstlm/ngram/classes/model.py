@@ -11,7 +11,7 @@ import fstlm
 from fstlm.base.arrays import Array, offsets_of, pair, ranges
 from fstlm.ngram.classes.classes import Classes
 from fstlm.ngram.classes.lexicon import BATCH, OUTSIDE, ids_in
-from fstlm.ngram.classes.networks import of_phrases, splice
+from fstlm.ngram.classes.networks import of_phrases, splice, told_apart
 from fstlm.ngram.classes.readings import PLAIN_WORD, Readings
 from fstlm.ngram.model import Model
 from fstlm.text.corpus import Corpus
@@ -134,7 +134,7 @@ class ClassModel:
 
     def to_network(self) -> Network:
         """With the classes expanded. `ngrams.to_network()` leaves them as nonterminals."""
-        return splice(self.ngrams.to_network(), self.classes.networks)
+        return splice(self.ngrams.to_network(), told_apart(self.classes.networks, self.order))
 
     def to_fst(self, arc_type: str = "standard") -> "pynini.Fst":
         return self.to_network().to_fst(arc_type)

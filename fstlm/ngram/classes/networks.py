@@ -1,13 +1,16 @@
 """Building class networks, and putting them in the place of their tokens."""
 
+import itertools
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from fstlm.base import limits
-from fstlm.base.arrays import Array, group_rows, offsets_of
+from fstlm.base.arrays import Array, group_rows, offsets_of, pair
 from fstlm.base.errors import FstlmError
+from fstlm.ngram.classes import records
 from fstlm.text.corpus import Corpus
 from fstlm.text.store import Record
 from fstlm.text.vocabulary import END, Vocabulary
@@ -15,18 +18,24 @@ from fstlm.wfst.algorithms import is_empty, normalize, remove_epsilons, trim
 from fstlm.wfst.network import EPSILON, Network
 from fstlm.wfst.optimize import optimize
 
-_ARRAYS = ("sources", "targets", "words", "costs", "final_costs")
+ARRAYS = ("sources", "targets", "words", "costs", "final_costs")
 
 
 def network_record(network: Network) -> Record:
-    arrays = {name: getattr(network, name) for name in _ARRAYS}
+    arrays = {name: getattr(network, name) for name in ARRAYS}
     return {"vocabulary": network.vocabulary.to_record(), "start": network.start, **arrays}
 
 
 def network_from_record(record: Record) -> Network:
-    return Network(
-        Vocabulary.from_record(record["vocabulary"]), record["start"], *map(record.__getitem__, _ARRAYS)
-    )
+    vocabulary, start = records.vocabulary(record["vocabulary"]), record["start"]
+    final_costs = records.numbers(record["final_costs"], -records.LARGEST, np.inf)
+    sources = records.indexes(record["sources"], len(final_costs))
+    targets = records.indexes(record["targets"], len(final_costs), len(sources))
+    words = records.indexes(record["words"], len(vocabulary), len(sources))
+    costs = records.numbers(record["costs"], shape=sources.shape)
+    records.require(type(start) is int and 0 <= start < len(final_costs) and END not in words)
+    records.require((np.diff(pair(sources, words)) >= 0).all())
+    return Network(vocabulary, start, sources, targets, words, costs, final_costs)
 
 
 def of_members(members: Corpus, weights: Array) -> Network:
@@ -84,6 +93,32 @@ def as_class(network: Network, allowed: Array | None = None) -> Network | None:
         np.bincount(network.words, minlength=len(network.vocabulary)) > 0
     )
     return normalize(replace(network, vocabulary=vocabulary, words=ids.take(network.words)))
+
+
+def told_apart(networks: Mapping[str, Network], order: int) -> dict[str, Network]:
+    """With leading epsilons, so that once spliced into an n-gram, no two readings have the same `#0` arcs.
+
+    Determinization would otherwise never end. Fewer than `order` backoff arcs come in a row, so a class is
+    entered by a multiple of `order`, which it shares only with classes whose members start differently.
+    """
+    first_words: defaultdict[int, set[str]] = defaultdict(set)
+    delayed = {}
+    for token, network in networks.items():
+        own = set(map(network.vocabulary.words.__getitem__, network.words[network.sources == network.start]))
+        length = next(one for one in itertools.count(order, order) if own.isdisjoint(first_words[one]))
+        first_words[length] |= own
+        # `splice` adds one more.
+        chain = np.append(network.state_count + np.arange(length - 1), network.start)
+        added = (
+            chain[:-1],
+            chain[1:],
+            np.full(length - 1, EPSILON),
+            np.zeros(length - 1),
+            np.full(length - 1, np.inf),
+        )
+        arrays = (np.append(getattr(network, name), more) for name, more in zip(ARRAYS, added))
+        delayed[token] = Network.from_arcs(network.vocabulary, chain[0], *arrays)
+    return delayed
 
 
 def splice(outer: Network, inner: Mapping[str, Network]) -> Network:

@@ -35,12 +35,6 @@ def with_tokens(corpus: Corpus, members: Matches, tokens: tuple[str, ...]) -> Co
     )
 
 
-def spelled(corpus: Corpus, members: Matches) -> Corpus:
-    """The words of each member, as a sentence."""
-    lengths = members.stops - members.starts
-    return Corpus.from_words(corpus.vocabulary, corpus.tokens.take(ranges(members.starts, lengths)), lengths)
-
-
 def _longest(matches: Matches) -> Matches:
     whole = matches.take(np.flatnonzero(matches.is_whole))
     costs, starts, stops, classes = merge_rows(whole.costs, whole.starts, whole.stops, whole.classes)

@@ -1,14 +1,17 @@
 """What training a class model adds to training a plain one: tagging before, and a better floor after."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
 
+from fstlm.base import parallel
 from fstlm.base.arrays import Array, offsets_of, sort_order
+from fstlm.base.workspace import Workspace
 from fstlm.ngram.classes import tagging
 from fstlm.ngram.classes.classes import Classes
-from fstlm.ngram.classes.learning import kinds_of
+from fstlm.ngram.classes.learning import Uses
+from fstlm.ngram.classes.lexicon import Matches
 from fstlm.ngram.classes.model import ClassModel
 from fstlm.ngram.counts import Counts
 from fstlm.ngram.model import NEVER, Model
@@ -24,30 +27,52 @@ _FLOOR_MOVED = 0.85
 _TO_TOKENS = 0.4  # of what is moved
 
 
-def tag_and_learn(corpora: Sequence[Corpus], classes: Classes) -> tuple[list[Corpus], Classes]:
-    """The corpora tagged, and the classes with learned weights.
+def tag_and_learn(
+    corpora: Iterable[Corpus], classes: Classes, workspace: Workspace | None = None
+) -> tuple[Iterator[Corpus], Classes]:
+    """The corpora tagged, as they are asked for, and the classes with learned weights.
 
-    A frequent member has contexts of its own, so some of its uses are left as words for the n-gram to
-    learn them from. Classes with given weights are tagged throughout.
+    The corpora are gone through twice, and how a text is cut into them changes nothing.
+    A frequent member has contexts of its own, so an evenly spread share of its uses is left as words for
+    the n-gram to learn them from. Classes with given weights are tagged throughout.
     """
-    corpus = Corpus.concatenate(corpora)
-    members = classes.find(corpus)
-    is_weighted = np.array([token in classes.weighted for token in classes.tokens], bool)
-    if len(members.starts):
-        plain = _stays_plain(kinds_of(tagging.spelled(corpus, members))[1])
-        members = members.take(np.flatnonzero(~plain | is_weighted.take(members.classes)))
-    tagged = tagging.with_tokens(corpus, members, classes.tokens)
-    cuts = tagged.offsets.take(np.cumsum([len(part) for part in corpora], dtype=int))
-    parts = [replace(tagged, tokens=tokens) for tokens in np.split(tagged.tokens, cuts)[:-1]]
-    return parts, classes.learn_from(corpus, members)
+    workspace = workspace or Workspace()
+    held: list[tuple[Matches, Array, Array]] = []
+
+    def search(corpus: Corpus) -> tuple[Matches, Uses, Array]:
+        found = classes.find(corpus)
+        return found, *Uses.of(corpus, found)
+
+    def searched() -> Iterator[Uses]:
+        for found, own, numbers in parallel.stream(search, corpora, workspace.threads):
+            found = Matches(*map(workspace.keep, found))
+            held.append((found, workspace.keep(own.keys), workspace.keep(numbers)))
+            yield own
+
+    uses = Uses.total(searched())
+    is_learned = np.array([token not in classes.weighted for token in classes.tokens], bool)
+    plain_shares = MOST_PLAIN * uses.counts / (uses.counts + PLAIN_SCALE) * is_learned.take(uses.classes)
+
+    def tagged() -> Iterator[Corpus]:
+        earlier = np.zeros(len(uses.keys), np.int64)
+        for corpus in corpora:
+            found, keys, numbers = held.pop(0)
+            members = uses.keys.searchsorted(keys)
+            ranks = earlier.take(members).take(numbers) + _ranks(numbers)
+            earlier[members] += np.bincount(numbers)
+            shares = plain_shares.take(members).take(numbers)
+            rows = np.flatnonzero(np.floor((ranks + 1) * shares) == np.floor(ranks * shares))
+            yield tagging.with_tokens(corpus, found.take(rows), classes.tokens)
+
+    plain_counts = (uses.counts * plain_shares).astype(np.int64)
+    return tagged(), classes.learn_from(replace(uses, counts=uses.counts - plain_counts))
 
 
-def _stays_plain(kinds: Array) -> Array:
-    """Of a member's n uses, an evenly spread share of MOST_PLAIN * n / (n + PLAIN_SCALE)."""
-    counts, ranks = np.bincount(kinds), np.empty(len(kinds), np.int64)
-    ranks[sort_order(kinds)] = np.arange(len(kinds)) - offsets_of(counts)[:-1].repeat(counts)
-    shares = (MOST_PLAIN * counts / (counts + PLAIN_SCALE)).take(kinds)
-    return np.floor((ranks + 1) * shares) > np.floor(ranks * shares)
+def _ranks(numbers: Array) -> Array:
+    """How many of the numbers before each are equal to it."""
+    counts, ranks = np.bincount(numbers), np.empty(len(numbers), np.int64)
+    ranks[sort_order(numbers)] = np.arange(len(numbers)) - offsets_of(counts)[:-1].repeat(counts)
+    return ranks
 
 
 def class_model(ngrams: Model, counts: Counts, classes: Classes) -> ClassModel:
