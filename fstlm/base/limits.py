@@ -12,6 +12,7 @@ GF_WORD_LETTERS = 200  # of a word that a GF grammar glues together
 ALIAS_VALUES = 100_000  # that YAML aliases may add to a file
 LISTED_PHRASES = 1_000_000  # of a grammar or a class that has to be spelled out
 MOVES = 1_000  # states made from a grammar's tags or rules
+LONGEST_SECONDS = 600  # of one recording; a search holds every frame's word ends in memory
 LINE_BYTES = 128 << 20
 GRAMMAR_BYTES = 1 << 30  # of any file that is read whole
 LOG10_BACKOFF = 100  # toolkits write 99.999 for a backoff weight that is infinite

@@ -41,8 +41,9 @@ from fstlm.cli import options
     "--lm-weight",
     type=float,
     metavar="W",
-    help="The weight of --lm against the audio.  [default: 9.5; 6.5 for a grammar]",
+    help="The weight of --lm against the audio.  [default: 12; 6.5 for a grammar]",
 )
+@click.option("--denoise/--no-denoise", default=True, help="Filter noisy recordings.  [default: on]")
 @click.option(
     "--jobs", type=click.IntRange(1), metavar="N", help="Recognizers to run.  [default: one a core]"
 )

@@ -6,10 +6,11 @@ import numpy as np
 
 from fstlm.base.arrays import Array
 from fstlm.base.errors import FstlmError, Place, import_extra
+from fstlm.base.limits import LONGEST_SECONDS
+from fstlm.recognizers import noise
 from fstlm.text import files
 from fstlm.text.files import FilePath
 
-LONGEST_SECONDS = 600  # of one turn; a search holds every frame's word ends in memory
 _EXTENSIONS = frozenset(
     {".wav", ".flac", ".ogg", ".opus", ".mp3", ".aif", ".aiff", ".au", ".sph", ".caf"}
     | {".m4a", ".aac", ".webm", ".raw", ".pcm"}  # not readable, but not turns either
@@ -43,10 +44,12 @@ def read(path: str) -> tuple[Array, int]:
     return np.nan_to_num(channels.mean(axis=1)), rate
 
 
-def samples(path: str, rate: int) -> bytes:
+def samples(path: str, rate: int, denoise: bool = False) -> bytes:
     """16-bit mono at this rate."""
     signal, own_rate = read(path)
     if own_rate != rate and len(signal):
         signal = import_extra("soxr", "pocketsphinx").resample(signal, own_rate, rate)
+    if denoise:
+        signal = noise.reduced(signal, rate)
     signal /= max(1.0, np.abs(signal).max(initial=0))  # float files and resampling can overshoot
     return np.rint(signal * 32768).clip(-32768, 32767).astype("<i2").tobytes()

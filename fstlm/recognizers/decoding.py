@@ -41,6 +41,7 @@ def decode(
     by: str = "score",
     margin: float = 0.0,
     lm_weight: float | None = None,
+    denoise: bool = True,
     unpronounced: FilePath | None = None,
     jobs: int | None = None,
 ) -> list[Turn]:
@@ -52,6 +53,7 @@ def decode(
     With `grammar`, the state's grammar is searched too, and wins unless the model's hypothesis is ahead
     by over `margin`, `by` "score" or "phone" confidence. `confidence` measures that without a grammar.
     `lattices` is a folder for those of `lm`, and `unpronounced` a file for words that no dictionary has.
+    With `denoise`, steady noise is filtered out of the recordings that have much of it.
     """
     for module in ("pocketsphinx", "soundfile", "soxr"):
         import_extra(module, "pocketsphinx")
@@ -77,7 +79,7 @@ def decode(
         folder = Path(name)
         paths = _written(by_state.values(), folder, pronounced)
         settings = acoustics.folder, write_dictionary(pronounced, folder), confidence
-        recognition = Recognition(folder, paths, pronounced, nbest, confidence)
+        recognition = Recognition(folder, paths, pronounced, nbest, confidence, denoise)
         usable = {state: tuple(filter(paths.__contains__, own)) for state, own in by_state.items()}
         work = [Job(turn, usable[turn.state], path) for turn, path in zip(turns, lattice_paths)]
         with workers.pool(min(jobs or parallel.cores(), len(turns)) or 1, *settings) as run:

@@ -40,6 +40,7 @@ class Recognition:
     pronounced: Pronunciations
     nbest: int | None
     confidence: bool
+    denoise: bool
 
     def of(self, jobs: Sequence[Job], run: Callable[..., Iterator[Any]]) -> list[Lists]:
         # Turns that share their searches go together, so that a worker loads each search once.
@@ -72,7 +73,7 @@ class Recognition:
             worker.hold([self.paths[search] for search in searches], searches[0].lm_weight)
         except Stopped as error:
             raise FstlmError(f"PocketSphinx cannot load it: {error}", Place(searches[0].name)) from error
-        samples = audio.samples(str(turn.audio_path), worker.rate)
+        samples = audio.samples(str(turn.audio_path), worker.rate, self.denoise)
         results = [Found([], None)] * len(searches)
         try:
             for number, search in enumerate(searches if samples.strip(b"\0") else ()):
@@ -104,7 +105,7 @@ class Recognition:
             return
         try:
             worker.start()
-            samples = audio.samples(str(job.turn.audio_path), worker.rate)
+            samples = audio.samples(str(job.turn.audio_path), worker.rate, self.denoise)
             rivals, *alignments = worker.call("align", texts, samples)
         except Stopped as error:
             progress.note(f"{job.turn.audio_path}: PocketSphinx stopped on this recording: {error}")

@@ -24,7 +24,8 @@ from fstlm.wfst.formats import fsg
 from fstlm.wfst.lattice import Lattice
 from fstlm.wfst.network import EPSILON, Network
 
-_MODEL_WEIGHT, _GRAMMAR_WEIGHT = 9.5, 6.5  # what PocketSphinx gives each in its own last pass
+_MODEL_WEIGHT = 12  # from dev speech, synthetic and real; PocketSphinx gives 9.5 in its last pass
+_GRAMMAR_WEIGHT = 6.5  # PocketSphinx's own
 _SEARCH_ORDER = 3  # PocketSphinx looks no further back
 _SPARE = 4  # paths to draw for each one wanted, where a sentence may be refused or have several readings
 

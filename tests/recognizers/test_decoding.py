@@ -80,7 +80,7 @@ def test_history_beyond_a_trigram_counts(wav):
         assert turn.hyps[0].lm == pytest.approx(
             fstlm.score(model, best([turn])).log10_prob * math.log(10), 1e-3
         )
-        assert_ranked(turn.hyps, 9.5)
+        assert_ranked(turn.hyps, 12)
 
 
 def test_a_class_model_hears_a_member_that_its_text_lacks(wav, write):
@@ -134,7 +134,7 @@ def test_lattices_come_back_for_rescoring(cli, wav, grammar, write, tmp_path):
     model, lattices = tmp_path / "m.arpa", tmp_path / "lattices"
     cli("train", grammar, "-o", model)
     decoded = json.loads(cli("decode", turns, "--lm", model, "--lattices", lattices).stdout)
-    rescored = json.loads(cli("rescore", lattices, "--lm", model, "--lm-weight", 9.5).stdout)
+    rescored = json.loads(cli("rescore", lattices, "--lm", model, "--lm-weight", 12).stdout)
     assert (decoded["own"], rescored["id"]) == (7, "../call 1:2")
     assert rescored["hyps"][0]["text"] == decoded["hyps"][0]["text"] == SAID["off"]
 
