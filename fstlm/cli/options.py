@@ -22,6 +22,13 @@ OUTPUT = click.Path(allow_dash=True, readable=False)
 class Command(click.Command):
     """A command that will not write over one of its own inputs."""
 
+    def __init__(self, *arguments: Any, **settings: Any) -> None:
+        super().__init__(*arguments, **settings)
+        names = {parameter.name for parameter in self.params}
+        if "format" in names and "words" not in names:  # an FST that is only read may need its table too
+            help = "The symbol table of an FST that has none."
+            self.params.append(click.Option(["--words", "symbols"], type=INPUT, metavar="FILE", help=help))
+
     def invoke(self, ctx: click.Context) -> Any:
         inputs = list(self._paths(ctx, INPUT))
         for output in self._paths(ctx, OUTPUT):
@@ -141,6 +148,7 @@ class Inputs:
 
     def __init__(self, given: dict[str, Any]) -> None:
         self.format = given.pop("format")
+        self._symbols, self._output_symbols = given.pop("symbols", None), given.get("words")
         self._reading = {name: given.pop(name) for name in ("encoding", "lower", "strip_punctuation")}
         self._grammar = {name: given.pop(name, None) for name in ("rule", "depth", "language")}
         self._grammar["lists"] = dict(map(_binding, given.pop("lists", ())))
@@ -158,10 +166,19 @@ class Inputs:
     def other(self, path: str | None, **settings: Any) -> Any:
         if path is None:
             return None
+        settings.setdefault("words", self._symbols_for(path))
         loaded = fstlm.load(path, **{**self._reading, **self._grammar, **settings})
         if self.unused and isinstance(loaded, fstlm.Grammar):
             self.unused = []
         return loaded
+
+    def _symbols_for(self, path: str) -> str | None:
+        """Where --words is the output's table, an input takes it only for want of one beside itself."""
+        if not (self._output_symbols and os.path.isfile(self._output_symbols)):
+            return self._symbols
+        from fstlm.wfst.symbols import tables_for
+
+        return None if tables_for(path, None) else self._output_symbols
 
 
 def _binding(text: str) -> tuple[str, str]:

@@ -94,6 +94,20 @@ def test_options_that_one_input_uses_pass_in_silence(cli):
     assert not cli("train", "calls.txt", "open.jsgf", "--list", "payee=classes/payee.csv").stderr
 
 
+def test_every_command_reads_a_numbered_fst_with_its_table(cli, write):
+    write("kaldi/table.txt", "<eps> 0\nyes 1\npay 2\nalice 3\nbob 4\n")
+    write("other.txt", "<eps> 0\nbob 1\nalice 2\npay 3\nyes 4\n")
+    cli("compile", "bank.jsgf", "-o", "lang/G.fst", "--words", "kaldi/table.txt")
+    sentences = {"yes", "pay alice", "pay bob"}
+    assert "--words" in cli("enumerate", "lang/G.fst", status=1).stderr
+    assert set(cli("enumerate", "lang/G.fst", "--words", "kaldi/table.txt").stdout.splitlines()) == sentences
+    cli("compose", "lang/G.fst", "m.arpa", "--words", "kaldi/table.txt", "-o", "same.fst")
+    assert set(fstlm.enumerate(fstlm.load("same.fst", words="kaldi/table.txt"))) == sentences
+    Path("kaldi/table.txt").rename("lang/words.txt")
+    cli("compose", "lang/G.fst", "m.arpa", "--words", "other.txt", "-o", "renumbered.fst")
+    assert set(fstlm.enumerate(fstlm.load("renumbered.fst", words="other.txt"))) == sentences
+
+
 def test_audio_is_named(cli, write):
     write("a.wav", b"RIFF\xa4\x90\0\0WAVEfmt ")
     assert "a.wav: this is audio; fstlm decode" in cli("train", "a.wav", status=1).stderr
