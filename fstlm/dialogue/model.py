@@ -146,6 +146,11 @@ class StateModel:
         return self.general.vocabulary
 
     @property
+    def spoken_vocabulary(self) -> Vocabulary:
+        """Without class tokens."""
+        return self.general.vocabulary if isinstance(self.general, Model) else self.general.spoken_vocabulary
+
+    @property
     def order(self) -> int:
         return self.general.order
 

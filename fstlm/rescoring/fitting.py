@@ -9,15 +9,16 @@ from fstlm.rescoring.lists import Groups
 
 _PENALTY = 0.3  # errors, for a squared weight on a feature of unit spread
 _STEPS = 60
+_HOPELESS = 1e9  # a score this far behind stands for minus infinity, and says nothing of the scale
 
 
 def posterior_scale(groups: Groups, scores: Array, errors: Array) -> float:
     """The factor that best turns scores into the log probability of being a list's best sentence."""
     gaps = groups.below_best(scores)
-    if not gaps.any():
+    if not len(real := gaps[(gaps < 0) & (gaps > -_HOPELESS)]):
         return 1.0
     is_best = groups.below_best(-errors) == 0
-    scales = 2.0 ** np.arange(-3, 6, 0.25) / -np.median(gaps[gaps < 0])
+    scales = 2.0 ** np.arange(-3, 6, 0.25) / -np.median(real)
     fits = [np.log(groups.sums(groups.posteriors(scale * gaps) * is_best)).sum() for scale in scales]
     return float(scales[np.argmax(fits)])
 

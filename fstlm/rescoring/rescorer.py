@@ -116,14 +116,14 @@ class Rescorer:
     def __call__(self, turn: Turn | Mapping[str, Any], *, explain: bool = False) -> Turn:
         return self.rescore_turns(as_turns([turn]), explain)[0]
 
+    @property
+    def states(self) -> tuple[str, ...]:
+        """Those that have a model of their own."""
+        return tuple(dict.fromkeys(state for model in self.models for state in getattr(model, "states", ())))
+
     def prepare(self) -> "Rescorer":
         """Do now what the first turn in each state would wait for, such as mixing that state's model."""
-        states = [
-            None,
-            *self.grammars,
-            *(state for one in self.models for state in getattr(one, "states", ())),
-        ]
-        for state in dict.fromkeys(states):
+        for state in dict.fromkeys([None, *self.grammars, *self.states]):
             self(Turn("", state=state, hyps=[Hypothesis(MARKERS[UNKNOWN], 0.0, 0.0, 0.0)]))
         return self
 
@@ -252,6 +252,8 @@ def rescore(
             raise FstlmError("only lattices can be written as lattices", remedy="write turns")
         return rescorer.rescore_lattices(given)
     turns = rescorer.lists_of(given, count) if lattices.are_lattices(given) else given
+    if turns and rescorer.states and not any(turn.state for turn in turns):
+        progress.note("no turn has a state, so the general model is used; fstlm states --apply labels turns")
     grammar = None if grammar is None else as_grammar(grammar)
     return rescorer.rescore_turns(turns, explain or grammar is not None, grammar)
 

@@ -1,8 +1,7 @@
 """Tagging the sources of `count` and `train`: texts, grammars and networks."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass, field, replace
 from itertools import groupby, islice
 from typing import Any
 
@@ -14,11 +13,9 @@ from fstlm.base.errors import FstlmError, Place, did_you_mean
 from fstlm.base.workspace import Workspace, release
 from fstlm.grammar import tree
 from fstlm.grammar.tree import NULL, VOID, Choice, Expression, Grammar, Rule
+from fstlm.ngram import counting
 from fstlm.ngram.classes.classes import Classes, bare
 from fstlm.ngram.classes.training import tag_and_learn
-from fstlm.ngram.counts import Counts
-from fstlm.ngram.merging import merge
-from fstlm.ngram.runs import run_of_corpus
 from fstlm.ngram.trie import check_order
 from fstlm.text.corpus import Corpus, Text
 from fstlm.text.strings import Strings
@@ -34,6 +31,7 @@ MEMBER_WEIGHTS = ("auto", "learned", "given", "uniform")
 _SAMPLE = 200_000  # sentences that stand for a network
 _PROBES = 300  # sentences of a rule, which tell whether a class covers it
 _BLOCK = 1 << 20  # bytes
+_MERGED = 16  # blocks whose vocabularies are merged at once
 
 
 @dataclass(frozen=True)
@@ -43,9 +41,9 @@ class _Blocks:
     arrays: list[list[Array]]
 
     @classmethod
-    def of(cls, text: Text, workspace: Workspace) -> "_Blocks":
+    def of(cls, corpora: Iterable[Corpus], workspace: Workspace) -> "_Blocks":
         arrays = []
-        for corpus in filter(len, parallel.stream(text.encode, text.blocks(_BLOCK), workspace.threads)):
+        for corpus in filter(len, corpora):
             words = corpus.vocabulary.strings
             arrays.append(list(map(workspace.keep, (words.codes, words.offsets, corpus.tokens))))
             release()
@@ -55,6 +53,22 @@ class _Blocks:
         for codes, offsets, tokens in self.arrays:
             yield Corpus(Vocabulary(Strings(codes, offsets)), tokens)
             release()
+
+    def vocabulary(self) -> Vocabulary:
+        words, corpora = Vocabulary.of([]), iter(self)
+        while some := [corpus.vocabulary for corpus in islice(corpora, _MERGED)]:
+            words = Vocabulary.merge([words, *some])[0]
+        return words
+
+
+@dataclass(frozen=True, eq=False)
+class _Tagged(Text):
+    """Tagged blocks as a text, which is counted like any other."""
+
+    held: _Blocks = field(kw_only=True)
+
+    def blocks(self, size: int = _BLOCK) -> Iterator[str]:
+        return (str(corpus.to_bytes(), "utf-8") for corpus in self.held)
 
 
 def tag_sources(
@@ -78,7 +92,9 @@ def tag_sources(
     given = _within(_weighed(given, member_weights), vocabulary)
     with progress.task("tagging"):
         texts = {
-            place: _Blocks.of(one, workspace) for place, one in enumerate(sources) if isinstance(one, Text)
+            place: _Blocks.of(parallel.stream(text.encode, text.blocks(_BLOCK), workspace.threads), workspace)
+            for place, text in enumerate(sources)
+            if isinstance(text, Text)
         }
         blocks = _Blocks([block for text in texts.values() for block in text.arrays])
         if texts and len(texts) == len(sources) and not blocks.arrays:
@@ -87,17 +103,21 @@ def tag_sources(
             given = _apart_from_words(given, text)
         tagged, learned = tag_and_learn(blocks, given, workspace)
         for place, text in texts.items():
-            sources[place] = _counted(islice(tagged, len(text.arrays)), order, workspace)
+            sources[place] = _Tagged((), held=_Blocks.of(islice(tagged, len(text.arrays)), workspace))
     for place, source in enumerate(sources):
         if isinstance(source, Grammar):
             sources[place] = _tagged_grammar(source, given, rules)
         elif isinstance(source, Network):
             progress.note(f"{source.name}: a network has no rules, so {_SAMPLE:,} samples of it are tagged")
             sample = given.tag(_sample(as_network(source), _SAMPLE))
-            sources[place] = _counted([sample], order, workspace).scaled(1 / _SAMPLE)
-    # Without `<unk>`, a member's word needs a place in the n-gram to be possible on its own.
-    parts = [vocabulary] if vocabulary else [*map(as_vocabulary, sources), *[given.vocabulary] * closed]
-    return tuple(sources), Vocabulary.merge([Vocabulary.of(given.tokens), *parts])[0], learned
+            sources[place] = counting.count([sample], order, None, sample.vocabulary, workspace).scaled(
+                1 / _SAMPLE
+            )
+    if vocabulary is None:
+        parts = [one.held.vocabulary() if isinstance(one, _Tagged) else as_vocabulary(one) for one in sources]
+        # Without `<unk>`, a member's word needs a place in the n-gram to be possible on its own.
+        vocabulary = Vocabulary.merge([*parts, *[given.vocabulary] * closed])[0]
+    return tuple(sources), Vocabulary.merge([vocabulary, Vocabulary.of(given.tokens)])[0], learned
 
 
 def fitted(
@@ -145,10 +165,6 @@ def _rule_of(sources: Sequence[Any], name: str) -> Grammar:
     known = (rule for grammar in grammars for rule in grammar.rules)
     remedy = did_you_mean(name, known, "--class-rule names a rule of a grammar that is among the sources")
     raise FstlmError(f"there is no rule {name}", remedy=remedy)
-
-
-def _counted(corpora: Iterable[Corpus], order: int, workspace: Workspace) -> Counts:
-    return merge(parallel.stream(partial(run_of_corpus, order=order), corpora, workspace.threads), workspace)
 
 
 def _sample(network: Network, count: int) -> Corpus:

@@ -204,3 +204,8 @@ def test_refusals(given, message):
 
 def test_the_command_does_not_drop_the_states(travel, cli, tmp_path):
     assert "only .fstlm" in cli("adapt", travel["train"], "-o", tmp_path / "m.arpa", status=2).stderr
+
+
+def test_class_tokens_are_not_spoken():
+    model = fstlm.adapt(turns(ask=["to oslo", "to rome"]), classes={"city": ["oslo", "rome"]})
+    assert model.spoken_vocabulary.words[3:] == ["oslo", "rome", "to"]

@@ -222,3 +222,17 @@ def test_the_turns_states_find_their_rules(write, rules, state):
     ]
     rescorer = fstlm.tune(dev * 9, grammar=write("g.jsgf", f"#JSGF V1.0; grammar g; {rules}"))
     assert texts(rescorer(dev[0] | {"state": state}))[0] == "west"
+
+
+@pytest.mark.parametrize("score", [-1e10, -math.inf])
+def test_lists_padded_with_hopeless_hypotheses_tune_alike(model, score):
+    padded = [replace(turn, hyps=[*turn.hyps, *[Hypothesis("uh uh", score)] * 3]) for turn in DEV]
+    assert fstlm.tune(padded, model).scale == pytest.approx(fstlm.tune(DEV, model).scale)
+
+
+def test_a_note_says_when_states_go_unused(model, caplog):
+    with caplog.at_level("INFO", "fstlm"):
+        fstlm.rescore(TEST[:3], lm=model)
+        assert "no turn has a state" not in caplog.text
+        fstlm.rescore([{"prompt": "which area", "hyps": ["west"]}], lm=model)
+        assert "no turn has a state" in caplog.text

@@ -7,7 +7,7 @@ import numpy as np
 
 from fstlm.base import parallel
 from fstlm.base.arrays import Array, offsets_of, sort_order
-from fstlm.base.workspace import Workspace
+from fstlm.base.workspace import Workspace, release
 from fstlm.ngram.classes import tagging
 from fstlm.ngram.classes.classes import Classes
 from fstlm.ngram.classes.learning import Uses
@@ -15,7 +15,7 @@ from fstlm.ngram.classes.lexicon import Matches
 from fstlm.ngram.classes.model import ClassModel
 from fstlm.ngram.counts import Counts
 from fstlm.ngram.model import NEVER, Model
-from fstlm.ngram.normalization import power10, with_backoffs
+from fstlm.ngram.normalization import power10
 from fstlm.ngram.trie import unigram
 from fstlm.text.corpus import Corpus
 from fstlm.text.vocabulary import UNKNOWN
@@ -76,7 +76,7 @@ def _ranks(numbers: Array) -> Array:
 
 
 def class_model(ngrams: Model, counts: Counts, classes: Classes) -> ClassModel:
-    """Join an n-gram that was estimated from these counts to its classes.
+    """Join an n-gram that was estimated from these counts to its classes. It is changed in place.
 
     Smoothing gives every unseen word the same floor. A member's word has its class to come by, so most of
     its floor moves to the class tokens and to the unseen words that are in no class.
@@ -88,10 +88,24 @@ def class_model(ngrams: Model, counts: Counts, classes: Classes) -> ClassModel:
     givers, others = np.intersect1d(unseen, words), np.setdiff1d(unseen, words)
     if not (len(givers) and len(tokens)):
         return ClassModel(ngrams, classes)
-    log10_probs = ngrams.ngram_log10_probs.copy()
+    log10_probs, before = ngrams.ngram_log10_probs, _unlisted(ngrams)
     moved = _FLOOR_MOVED * power10(log10_probs[givers]).sum()
     log10_probs[givers] += np.log10(1 - _FLOOR_MOVED)
     share = _TO_TOKENS if len(others) else 1
     for takers, mass in ((tokens, share * moved), (others, (1 - share) * moved)):
         log10_probs[takers] = np.log10(power10(log10_probs[takers]) + mass / max(len(takers), 1))
-    return ClassModel(with_backoffs(ngrams.trie, log10_probs), classes)
+    if ngrams.order > 1:  # longer histories back off to these, which sum to 1 again
+        ngrams.log10_backoffs[nodes] += np.log10(before / _unlisted(ngrams))
+    return ClassModel(ngrams, classes)
+
+
+def _unlisted(ngrams: Model) -> Array:
+    """For each word, the unigram probability of the words that have no bigram after it."""
+    trie = ngrams.trie
+    unigrams = power10(ngrams.ngram_log10_probs[trie.level(1)])
+    masses = np.full(len(unigrams), unigrams.sum())
+    for block in trie.blocks(2) if trie.order > 1 else ():
+        keys = trie.keys[block]
+        masses -= np.bincount((keys >> 32) - unigram(0), unigrams.take(keys & 0xFFFFFFFF), len(masses))
+        release()
+    return np.maximum(masses, 1e-15)
