@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import chain
+from typing import Any
 
 import numpy as np
 from rapidfuzz.distance import Levenshtein
@@ -58,8 +59,8 @@ class Edits:
         """Align each spelled reference with the hypothesis beside it."""
         found = [Levenshtein.editops(ref, hyp).as_list() for ref, hyp in zip(refs, hyps)]
         pairs = np.repeat(np.arange(len(found)), np.fromiter(map(len, found), int, len(found)))
-        fields = list(chain.from_iterable(chain.from_iterable(found)))
-        kinds = np.fromiter(map(_KINDS.__getitem__, fields[::3]), int, len(pairs))
+        fields: list[Any] = list(chain.from_iterable(chain.from_iterable(found)))
+        kinds = np.fromiter(map(_KINDS.__getitem__, fields[::3]), np.int64, len(pairs))
         return cls(pairs, kinds, np.array(fields[1::3], int), np.array(fields[2::3], int))
 
     def runs(self) -> tuple[Array, Array, Array, Array, Array]:

@@ -43,7 +43,8 @@ class Uses:
     @classmethod
     def total(cls, parts: Iterable["Uses"]) -> "Uses":
         """Of a text's blocks. Memory follows the number of different members, and not that of the blocks."""
-        held = [cls(Corpus.of([]), np.zeros(0, np.uint64), *np.zeros((2, 0), np.int64), np.zeros(0))]
+        none = np.zeros(0, np.int64)
+        held = [cls(Corpus.of([]), none.view(np.uint64), none, none, np.zeros(0))]
         for part in parts:
             held.append(part)
             if sum(len(one.keys) for one in held) >= 2 * len(held[0].keys):

@@ -109,15 +109,14 @@ def told_apart(networks: Mapping[str, Network], order: int) -> dict[str, Network
         first_words[length] |= own
         # `splice` adds one more.
         chain = np.append(network.state_count + np.arange(length - 1), network.start)
-        added = (
-            chain[:-1],
-            chain[1:],
-            np.full(length - 1, EPSILON),
-            np.zeros(length - 1),
-            np.full(length - 1, np.inf),
+        free = np.zeros(length - 1)
+        added = chain[:-1], chain[1:], np.full(len(free), EPSILON), free, free + np.inf
+        sources, targets, words, costs, final_costs = (
+            np.append(getattr(network, name), more) for name, more in zip(ARRAYS, added)
         )
-        arrays = (np.append(getattr(network, name), more) for name, more in zip(ARRAYS, added))
-        delayed[token] = Network.from_arcs(network.vocabulary, chain[0], *arrays)
+        delayed[token] = Network.from_arcs(
+            network.vocabulary, chain[0], sources, targets, words, costs, final_costs
+        )
     return delayed
 
 
