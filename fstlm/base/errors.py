@@ -58,5 +58,5 @@ def import_extra(module: str, extra: str) -> ModuleType:
     try:
         return importlib.import_module(module)
     except ImportError as error:
-        remedy = f'run pip install ".[{extra}]" in the fstlm checkout'
+        remedy = f'run pip install "fstlm[{extra}]" where fstlm is installed'
         raise FstlmError(f"this needs {module}, which is not installed", remedy=remedy) from error

@@ -21,7 +21,7 @@ from fstlm.base.errors import FstlmError, Place
 from fstlm.base.parallel import Item, Result
 
 LEAST_MEMORY = 256 << 20
-_RESERVED = 200 << 20  # for Python, the libraries and the blocks in progress
+_RESERVED = 256 << 20  # for Python, the libraries and the blocks in progress
 _THREAD_BYTES = 128 << 20
 _SEGMENT = 32 << 20
 _UNITS = {"k": 1 << 10, "m": 1 << 20, "g": 1 << 30, "t": 1 << 40}
@@ -61,9 +61,14 @@ class Workspace:
             if array.nbytes <= self._room:
                 self._claim(array)
                 return array
-        kept = self.zeros(array.size, array.dtype).reshape(array.shape)
-        kept[...] = array
-        return kept
+        return self.copy(array)
+
+    def copy(self, array: Array) -> Array:
+        copied, flat = self.zeros(array.size, array.dtype), array.reshape(-1)
+        for block in parallel.blocks(0, array.size, 1 << 20):
+            copied[block] = flat[block]
+            release()
+        return copied.reshape(array.shape)
 
     def each(self, work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
         """`parallel.each` within the budget."""
@@ -112,7 +117,7 @@ def release() -> None:
     import psutil
 
     with _lock:
-        if psutil.Process().memory_info().rss > 0.75 * min(_spilled.values(), default=np.inf):
+        if psutil.Process().memory_info().rss > 0.6 * min(_spilled.values(), default=np.inf):
             for mapped in list(_spilled):
                 mapped.madvise(mmap.MADV_DONTNEED)
 

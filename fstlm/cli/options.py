@@ -5,6 +5,7 @@ import json
 import math
 import os
 from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
 from typing import Any
 
 import click
@@ -198,7 +199,8 @@ def require_format(output: str, name: str, remedy: str) -> None:
 
 
 def write_json_lines(path: str, records: Iterable[Any]) -> None:
-    files.write(path, (json.dumps(record, ensure_ascii=False) + "\n" for record in records))
+    lines = map(json.JSONEncoder(ensure_ascii=False).encode, records)
+    files.write(path, iter(lambda: "\n".join([*islice(lines, 1000), ""]), ""))
 
 
 def write_figures(path: str, figures: dict[str, Any], as_json: bool) -> None:

@@ -211,7 +211,8 @@ def _survey(grammar: Grammar, roots: Iterable[str]) -> tuple[list[list[str]], li
 
 
 def _undefined(grammar: Grammar, reference: Reference) -> FstlmError:
-    remedy = did_you_mean(reference.name, grammar.rules, "define it, or import the grammar that does")
+    ways = f"define it, import it, or fill it with --list {reference.name}=FILE"
+    remedy = f"{guess} If not, {ways}" if (guess := did_you_mean(reference.name, grammar.rules)) else ways
     return FstlmError(
         f"the rule {reference.name} is not defined", reference.place or Place(grammar.name), remedy
     )

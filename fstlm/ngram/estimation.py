@@ -117,7 +117,7 @@ class _Estimation:
         size = level.stop - level.start
         sure = None if whole is None else self.workspace.zeros(size, whole.dtype)
         # Whatever is not known to follow a word, because it opens a sentence or was left out, counts in full.
-        likely = None if expected is None else expected[level].copy()
+        likely = None if expected is None else self.workspace.copy(expected[level])
         for block in self.trie.blocks(order + 1):
             shorter = np.subtract(self.suffixes[block], level.start, dtype=np.int64)
             if sure is not None and whole is not None:
@@ -131,7 +131,7 @@ class _Estimation:
             for _ in range(order - 1):
                 after_begin = int(np.searchsorted(self.trie.keys, after_begin << 32))
             sure[: after_begin - level.start] = whole[level.start : after_begin]
-        return _Evidence(sure, None if likely is None else np.maximum(likely, 0))
+        return _Evidence(sure, None if likely is None else np.maximum(likely, 0, out=likely))
 
     def _counts_of_counts(self, evidence: _Evidence, order: int) -> Array:
         size, first, whole = KATZ_LIMIT + 3, self.trie.bounds[order], evidence.whole

@@ -57,6 +57,9 @@ class Score:
     def perplexity_with_oov(self) -> float:
         return _perplexity(self.log10_prob, self.words + self.sentences)
 
+    def __repr__(self) -> str:
+        return f"Score({', '.join(f'{name}={value:g}' for name, value in self.figures().items())})"
+
     def figures(self) -> Record:
         names = ("perplexity", "perplexity_with_oov", "log10_prob", "words", "oov", "sentences")
         return {name: getattr(self, name) for name in names}

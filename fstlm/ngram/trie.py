@@ -11,13 +11,13 @@ from fstlm.base import limits, parallel
 from fstlm.base.arrays import Array, changes, pair, sort_order
 from fstlm.base.errors import FstlmError
 from fstlm.base.hashing import KeyIndex
-from fstlm.base.workspace import Workspace
+from fstlm.base.workspace import Workspace, release
 from fstlm.text.store import Record
 from fstlm.text.vocabulary import Vocabulary
 
 ROOT = 0  # the empty history
 ROOT_KEY = -1
-_FEW = 1000  # keys, for which a search of the sorted array is quicker than the index and its building
+_FEW = 1000  # keys, for which a search of the sorted array is quicker than the index
 
 
 def unigram(words: Array | int) -> Array:
@@ -43,6 +43,7 @@ class Trie:
     bounds: tuple[int, ...]
     stored_index: KeyIndex | None = field(default=None, repr=False)
     stored_suffixes: Array | None = field(default=None, repr=False)
+    _asked: list[int] = field(default_factory=lambda: [0], init=False, repr=False)
 
     @classmethod
     def from_levels(cls, vocabulary: Vocabulary, levels: Sequence[Array]) -> "Trie":
@@ -163,9 +164,13 @@ class Trie:
     def blocks(self, order: int) -> list[slice]:
         """The nodes of one order, cut so that those of one context stay together."""
         level = self.level(order)
-        cuts = np.searchsorted(self.keys, self.keys[level][:: parallel.BLOCK] >> 32 << 32)
-        edges = [*dict.fromkeys(cuts.tolist()), level.stop]
-        return [slice(start, stop) for start, stop in pairwise(edges)]
+        edges = [level.start]
+        for start in range(level.start + parallel.BLOCK, level.stop, parallel.BLOCK):
+            edges.append(
+                edges[-1] + int(self.keys[edges[-1] : start].searchsorted(self.keys[start] >> 32 << 32))
+            )
+            release()
+        return [slice(start, stop) for start, stop in pairwise([*edges, level.stop]) if start < stop]
 
     def ngrams(self, nodes: slice | Array, order: int) -> Array:
         """The words of nodes of one order, with one n-gram in each row."""
@@ -191,9 +196,14 @@ class Trie:
     def find(self, contexts: Array, words: Array) -> Array:
         """The node that extends each context by its word, or -1. A context may be -1 too."""
         wanted = pair(contexts, words)
-        is_indexed = self.stored_index is not None or "index" in vars(self)
-        if len(wanted) > max(_FEW, 0 if is_indexed else len(self) // 256):
-            return self.index.find(wanted)
+        if len(wanted) <= _FEW:
+            return self._search(wanted)
+        # The index is built once searching has cost a good part of what building it does.
+        self._asked[0] += len(wanted)
+        is_due = self.stored_index is not None or self._asked[0] > len(self) // 32
+        return self.index.find(wanted) if is_due else self._search(wanted)
+
+    def _search(self, wanted: Array) -> Array:
         nodes = self.keys.searchsorted(wanted).astype(np.int32)
         return np.where(self.keys.take(nodes, mode="clip") == wanted, nodes, np.int32(-1))
 
@@ -202,7 +212,8 @@ class Trie:
         ids = self.vocabulary.ids(other.vocabulary, missing=len(self.vocabulary))
         nodes = np.zeros(len(other), np.int32)
         for level in map(other.level, range(1, other.order + 1)):
-            nodes[level] = self.find(nodes.take(other.contexts[level]), ids.take(other.words[level]))
+            # Both tries are sorted alike, so the search runs through ours once and needs no index.
+            nodes[level] = self._search(pair(nodes.take(other.contexts[level]), ids.take(other.words[level])))
         return nodes
 
     @cached_property

@@ -36,11 +36,8 @@ class Spans:
         line_ends = np.flatnonzero(codes.take(stops) == NEWLINE) + 1
         if not lengths.all():
             is_word = lengths > 0
-            starts, lengths, line_ends = (
-                starts[is_word],
-                lengths[is_word],
-                np.cumsum(is_word).take(line_ends - 1),
-            )
+            words_so_far: Array = np.cumsum(is_word)
+            starts, lengths, line_ends = starts[is_word], lengths[is_word], words_so_far.take(line_ends - 1)
         return cls(lines, starts, lengths), np.diff(line_ends, prepend=0)
 
     def __len__(self) -> int:

@@ -80,7 +80,7 @@ def sample(
 
     def corpora() -> Iterator[Corpus]:
         batches = sampling.in_seeded_batches(draw, n, seed, lambda corpus: len(corpus.tokens))
-        return _counted("Sampling", batches, n)
+        return _counted("sampling", batches, n)
 
     return _records(source, wanted, max_words, corpora(), ["tags", "slots"]) if tags else Sentences(corpora)
 
@@ -112,7 +112,7 @@ def enumerate(
     unread = [listed()]  # so that a refusal comes now
 
     def corpora() -> Iterator[Corpus]:
-        return _counted("Enumerating", unread.pop() if unread else listed(), limit)
+        return _counted("enumerating", unread.pop() if unread else listed(), limit)
 
     fields = ["log10_prob"] * probabilities + ["tags", "slots"] * tags
     return _records(source, wanted, max_words, corpora(), fields) if fields else Sentences(corpora)
@@ -128,7 +128,7 @@ def parse(grammar: Any, sentences: Any) -> Iterator[Record]:
 
     def records() -> Iterator[Record]:
         is_first = True
-        for corpus in _counted("Parsing", text.corpora(), None):
+        for corpus in _counted("parsing", text.corpora(), None):
             if is_first:
                 require_same_case({source.name: vocabulary, text.name: corpus.vocabulary})
                 is_first = False

@@ -9,7 +9,7 @@ import numpy as np
 
 from fstlm.base import progress
 from fstlm.base.errors import FstlmError, Place
-from fstlm.base.workspace import Workspace
+from fstlm.base.workspace import Workspace, release
 from fstlm.grammar.tree import Grammar
 from fstlm.ngram import counting
 from fstlm.ngram.counts import Counts
@@ -112,6 +112,7 @@ class Pool:
 
     counts: Counts
     grammars: Counts | None
+    workspace: Workspace
 
     @property
     def only_grammars(self) -> bool:
@@ -125,9 +126,12 @@ class Pool:
             return self.counts
         if self.only_grammars:
             return self.counts.scaled(worth)
-        expected, nodes = self.counts.expected.copy(), self.counts.trie.locate(self.grammars.trie)
-        expected[nodes[nodes >= 0]] += (worth - 1) * self.grammars.values()[nodes >= 0]
-        return replace(self.counts, expected=np.maximum(expected, 0))
+        nodes = self.counts.trie.locate(self.grammars.trie)
+        nodes, added = nodes[nodes >= 0], (worth - 1) * self.grammars.values()[nodes >= 0]
+        expected = self.workspace.copy(self.counts.expected)
+        expected[nodes] = np.maximum(expected[nodes] + added, 0)
+        release()
+        return replace(self.counts, expected=expected)
 
 
 def pool_counts(
@@ -155,11 +159,11 @@ def pool_counts(
 
     grammars = pooled(per_sentence) if per_sentence else None
     if grammars is not None and not others:
-        return Pool(grammars, grammars)
+        return Pool(grammars, grammars, workspace)
     counts = pooled(others if grammars is None else [*others, (grammars, 1)])
     if not counts.values(counts.trie.level(1)).any():
         raise FstlmError("there are no sentences to count", Place(name_of(loaded[0])))
-    return Pool(counts, grammars)
+    return Pool(counts, grammars, workspace)
 
 
 def checked_weights(weights: Sequence[float] | None, count: int) -> list[float]:
@@ -168,7 +172,7 @@ def checked_weights(weights: Sequence[float] | None, count: int) -> list[float]:
         raise FstlmError("no input was given")
     weights = [1.0] * count if weights is None else list(weights)
     if len(weights) != count:
-        raise FstlmError(f"{len(weights)} weights were given for {count} inputs", remedy="give one for each")
+        raise FstlmError(f"inputs: {count}, weights: {len(weights)}", remedy="give one weight for each input")
     if not all(0 <= weight < 1e12 for weight in weights) or not any(weights):
         raise FstlmError("weights must be finite and not negative, and one must be above zero")
     return weights

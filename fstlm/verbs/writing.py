@@ -57,7 +57,7 @@ def coverage(grammar: Any, text: Any, *, top: int = 10) -> Coverage:
     unknown[network.vocabulary.ids(vocabulary) != UNKNOWN] = 0
     commonest = np.argsort(-unknown, kind="stable")[: min(top, np.count_nonzero(unknown))]
     shown = []
-    with progress.task("Finding the nearest sentences", min(top, len(missed))) as advance:
+    with progress.task("finding the nearest sentences", min(top, len(missed))) as advance:
         for sentence, count in zip(uncovered.take(np.arange(len(missed))[:top]), times.tolist()):
             shown.append({"text": sentence, "count": count, **_nearest(network, sentence.split())})
             advance(1)

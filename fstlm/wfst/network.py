@@ -79,6 +79,9 @@ class Network:
 
         return to_pynini(self, arc_type)
 
+    def __repr__(self) -> str:
+        return f"<Network with {self.state_count:,} states and {self.arc_count:,} arcs>"
+
     @property
     def state_count(self) -> int:
         return len(self.final_costs)

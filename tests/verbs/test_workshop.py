@@ -84,7 +84,7 @@ def test_a_fixed_vocabulary_is_exactly_the_mixtures(models):
         (["mix", "A", "B", "--weights", "1,-1"], "not negative"),
         (["mix", "A", "B", "--weights", "nan,1"], "must be finite"),
         (["mix", "A", "B", "--weights", "0,0"], "above zero"),
-        (["mix", "A", "B", "--weights", "1"], "1 weights were given for 2 inputs"),
+        (["mix", "A", "B", "--weights", "1"], "inputs: 2, weights: 1"),
         (["mix", "A", "B", "--dev", "EMPTY"], "no sentences to tune on"),
         (["mix", "A", "B", "--dev", "ALIEN"], "no model knows any of these words"),
         (["mix", "A", "CUT"], "cut.arpa"),
