@@ -212,7 +212,7 @@ def _survey(grammar: Grammar, roots: Iterable[str]) -> tuple[list[list[str]], li
 
 def _undefined(grammar: Grammar, reference: Reference) -> FstlmError:
     ways = f"define it, import it, or fill it with --list {reference.name}=FILE"
-    remedy = f"{guess} If not, {ways}" if (guess := did_you_mean(reference.name, grammar.rules)) else ways
+    remedy = did_you_mean(reference.name, grammar.rules, ways)
     return FstlmError(
         f"the rule {reference.name} is not defined", reference.place or Place(grammar.name), remedy
     )
