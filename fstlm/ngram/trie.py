@@ -166,9 +166,8 @@ class Trie:
         level = self.level(order)
         edges = [level.start]
         for start in range(level.start + parallel.BLOCK, level.stop, parallel.BLOCK):
-            edges.append(
-                edges[-1] + int(self.keys[edges[-1] : start].searchsorted(self.keys[start] >> 32 << 32))
-            )
+            context_key = self.keys[start] >> 32 << 32
+            edges.append(edges[-1] + int(self.keys[edges[-1] : start].searchsorted(context_key)))
             release()
         return [slice(start, stop) for start, stop in pairwise([*edges, level.stop]) if start < stop]
 
