@@ -12,6 +12,7 @@ from typing import Any
 import speech
 
 import fstlm
+from fstlm import recognizers
 
 HERE = Path(__file__).resolve().parent
 TOURIST = HERE.parent.parent / "grammars" / "tourist"
@@ -35,7 +36,7 @@ class Bench:
         return fstlm.load(TOURIST / "tourist.ebnf")
 
     def decode(self, turns: Sequence[fstlm.Turn], lm: Any, grammar: Any = None) -> list[fstlm.Turn]:
-        """Each recording is decoded once for each model and grammar, and kept in the work folder."""
+        """Each recording is decoded once for each model, grammar and decoder, and kept in the work folder."""
         by_state = isinstance(lm, fstlm.StateModel) or grammar is not None
 
         def key(turn: fstlm.Turn) -> str:
@@ -52,7 +53,10 @@ class Bench:
         return [replace(turn, hyps=known[key(turn)].hyps) for turn in turns]
 
     def _digest(self, *sources: Any) -> str:
+        """The decoder's source stands for its settings."""
         digest = hashlib.sha256(DICTIONARY.read_bytes())
+        for path in sorted(Path(recognizers.__file__).parent.glob("*.py")):
+            digest.update(path.read_bytes())
         with tempfile.TemporaryDirectory() as folder:
             for source in filter(None, sources):
                 path = Path(folder, "it.jsgf" if isinstance(source, fstlm.Grammar) else "it.fstlm")

@@ -4,14 +4,14 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from bench import TOURIST, Bench, change, heading, row, size, wer, wer_with_interval
+from bench import Bench, change, heading, row, size, wer, wer_with_interval
 from speech import CONDITIONS, VOICES
 
 import fstlm
 
 IN_DOMAIN = 1000  # the first sentences of DSTC2's training text
 TEXT_WORDS = 5000
-WRITTEN_DEV = TOURIST / "dev.txt"  # tunes the row that may see no caller's words
+WEIGHTS = (0.9, 0.1)  # of the grammar and Switchboard, as tuned on the grammar's model-written dev.txt
 MOVE_WEIGHT = 0.85  # the report's
 # For each move: the grammar's rules, DSTC2's dialogue acts, and the report's specific, general and mixed WER.
 MOVES = {
@@ -24,9 +24,10 @@ MOVES = {
 def without_transcripts(bench: Bench) -> None:
     """Tables 3.7 and 3.3: what can be had before any caller has spoken."""
     grammar, conversation = bench.grammar, _conversation(bench.data)
+    mixed = _mixed(bench, conversation, weights=WEIGHTS, by_history=True)
     rows = [
         ("Grammar's model, exact counts", "", fstlm.train(grammar)),
-        ("Grammar and Switchboard, interpolated", 22.7, _mixed(bench, conversation, dev=WRITTEN_DEV)),
+        ("Grammar and Switchboard, interpolated", 22.7, mixed),
     ]
     turns = bench.spoken(bench.count)
     for condition in CONDITIONS:
@@ -97,10 +98,10 @@ def _by_condition(turns: list[fstlm.Turn]) -> list[str]:
     return [wer(turn for turn in turns if turn.extra["condition"] == one) for one in CONDITIONS]
 
 
-def _mixed(bench: Bench, *texts: list[str], dev: Path) -> Any:
+def _mixed(bench: Bench, *texts: list[str], **settings: Any) -> Any:
     """Over the grammar's words and the commonest of the texts."""
     vocab = fstlm.vocab(bench.grammar, [line for text in texts for line in text], top=TEXT_WORDS)
-    return fstlm.mix(bench.grammar, *texts, dev=dev, vocab=vocab)
+    return fstlm.mix(bench.grammar, *texts, vocab=vocab, **settings)
 
 
 def _in_domain(data: Path) -> list[str]:
