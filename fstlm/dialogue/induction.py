@@ -13,9 +13,9 @@ from fstlm.base.errors import FstlmError, Place, did_you_mean
 from fstlm.dialogue.moves import matching, rule_name, state_name, state_rules
 from fstlm.dialogue.prompts import labeled
 from fstlm.dialogue.utterances import Utterances
+from fstlm.grammar.building import Names, choice_of, sequence_of
 from fstlm.grammar.compiler import compile_grammar
 from fstlm.grammar.enumeration import enumerate_sentences
-from fstlm.grammar.formats.building import Names, choice_of, sequence_of
 from fstlm.grammar.formats.printing import identifier
 from fstlm.grammar.from_network import grammar_of
 from fstlm.grammar.parsing import log10_probs

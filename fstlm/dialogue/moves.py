@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from fstlm.base import limits
 from fstlm.base.errors import FstlmError, Place, did_you_mean
-from fstlm.grammar.formats.building import Names
+from fstlm.grammar.building import Names
 from fstlm.grammar.selection import tags_of, with_tags
 from fstlm.grammar.tree import Choice, Grammar, Reference, Rule, Sequence
 from fstlm.ngram.classes.networks import mixture

@@ -15,7 +15,7 @@ from fstlm.base import progress
 from fstlm.base.errors import FstlmError, Place
 from fstlm.dialogue.clustering import Wordings, cluster
 from fstlm.dialogue.utterances import Utterances, place_of
-from fstlm.grammar.formats.building import Names
+from fstlm.grammar.building import Names
 from fstlm.ngram.classes.classes import Classes, bare
 from fstlm.text import files
 from fstlm.text.corpus import Corpus

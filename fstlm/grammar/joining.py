@@ -15,7 +15,7 @@ from typing import Any, Protocol
 from fstlm.base import limits
 from fstlm.base.errors import FstlmError, Place
 from fstlm.grammar.analysis import rule_groups
-from fstlm.grammar.formats.building import Names, sequence_of
+from fstlm.grammar.building import Names, sequence_of
 from fstlm.grammar.tree import (
     NULL,
     Choice,

@@ -14,8 +14,8 @@ from fstlm.base import progress
 from fstlm.base.arrays import Array
 from fstlm.base.errors import FstlmError, Place
 from fstlm.grammar.analysis import recursions, required_rules
+from fstlm.grammar.building import Names
 from fstlm.grammar.compiler import compile_grammar
-from fstlm.grammar.formats.building import Names
 from fstlm.grammar.fragments import shares
 from fstlm.grammar.tree import (
     Choice,

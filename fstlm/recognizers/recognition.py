@@ -46,7 +46,7 @@ class Recognition:
         # Turns that share their searches go together, so that a worker loads each search once.
         order = sorted(range(len(jobs)), key=lambda at: [self.paths[one] for one in jobs[at].searches])
         lists: list[Lists] = [[] for _ in jobs]
-        with progress.task("Decoding", len(jobs) * (1 + self.confidence)) as advance:
+        with progress.task("decoding", len(jobs) * (1 + self.confidence)) as advance:
             results = zip(order, run(partial(self._search, jobs, advance), order))
             for searches, group in groupby(results, lambda result: jobs[result[0]].searches):
                 while batch := dict(islice(group, _BATCH)):

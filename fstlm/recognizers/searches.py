@@ -58,7 +58,7 @@ class ModelSearch:
 
     @property
     def words(self) -> list[str]:
-        return self.model.vocabulary.words[len(MARKERS) :]
+        return getattr(self.model, "spoken_vocabulary", self.model.vocabulary).words[len(MARKERS) :]
 
     def write(self, stem: Path, pronounced: Collection[str]) -> str | None:
         """The file for the recognizer, unless nothing can be pronounced."""

@@ -4,8 +4,8 @@ import re
 from typing import ClassVar
 
 from fstlm.base.errors import FstlmError, Place, did_you_mean
+from fstlm.grammar.building import sequence_of
 from fstlm.grammar.formats import srgs
-from fstlm.grammar.formats.building import sequence_of
 from fstlm.grammar.formats.parsing import C_COMMENT, InfixParser, read_text, tokens, unescape
 from fstlm.grammar.formats.printing import (
     InfixPrinter,

@@ -11,7 +11,7 @@ from functools import partial
 from fstlm.base import progress
 from fstlm.base.errors import FstlmError, Place, listed
 from fstlm.grammar.analysis import required_rules, rule_groups, rule_masses
-from fstlm.grammar.formats.building import Names, choice_of, sequence_of
+from fstlm.grammar.building import Names, choice_of, sequence_of
 from fstlm.grammar.fragments import repeat_mass, shares
 from fstlm.grammar.tree import (
     NULL,

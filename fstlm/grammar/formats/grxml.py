@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from xml.parsers.expat import ErrorString, XMLParserType
 
 from fstlm.base.errors import FstlmError, Place, did_you_mean
+from fstlm.grammar.building import choice_of, sequence_of
 from fstlm.grammar.formats import srgs
-from fstlm.grammar.formats.building import choice_of, sequence_of
 from fstlm.grammar.formats.parsing import filled, number, read_text
 from fstlm.grammar.formats.printing import (
     BREAK,

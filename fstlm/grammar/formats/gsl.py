@@ -10,7 +10,7 @@ from typing import ClassVar, NamedTuple
 
 from fstlm.base.errors import FstlmError, Place
 from fstlm.grammar.analysis import references
-from fstlm.grammar.formats.building import Names, choice_of, sequence_of
+from fstlm.grammar.building import Names, choice_of, sequence_of
 from fstlm.grammar.formats.draft import Draft, without_empty_alternatives
 from fstlm.grammar.formats.linking import Linker, find_grammar, local_path, require_rule
 from fstlm.grammar.formats.loops import inline_wordless_rules, remove_left_recursion

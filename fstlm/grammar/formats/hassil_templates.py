@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from fstlm.base import limits, progress
 from fstlm.base.errors import FstlmError, Place
-from fstlm.grammar.formats.building import Names, sequence_of
+from fstlm.grammar.building import Names, sequence_of
 from fstlm.grammar.tree import (
     NULL,
     Choice,

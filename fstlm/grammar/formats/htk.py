@@ -4,7 +4,7 @@ import re
 from functools import partial
 from typing import ClassVar, NamedTuple
 
-from fstlm.grammar.formats.building import Names, choice_of, sequence_of
+from fstlm.grammar.building import Names, choice_of, sequence_of
 from fstlm.grammar.formats.draft import Draft, are_equal, without_empty_alternatives
 from fstlm.grammar.formats.linking import Linker
 from fstlm.grammar.formats.loops import (

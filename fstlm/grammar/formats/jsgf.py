@@ -10,7 +10,7 @@ from typing import ClassVar
 
 from fstlm.base.errors import FstlmError, Place, listed
 from fstlm.grammar.analysis import recursions
-from fstlm.grammar.formats.building import sequence_of
+from fstlm.grammar.building import sequence_of
 from fstlm.grammar.formats.draft import Draft
 from fstlm.grammar.formats.linking import Linker, find_grammar, require_public
 from fstlm.grammar.formats.loops import (

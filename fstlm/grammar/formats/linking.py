@@ -10,7 +10,7 @@ from typing import Generic, TypeVar
 from urllib.parse import unquote
 
 from fstlm.base.errors import FstlmError, Place, did_you_mean
-from fstlm.grammar.formats.building import Names
+from fstlm.grammar.building import Names
 from fstlm.grammar.formats.parsing import Module
 from fstlm.grammar.tree import Expression, Grammar, Reference, Rule, rewrite, walk
 from fstlm.text import files

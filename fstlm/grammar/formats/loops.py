@@ -11,7 +11,7 @@ from dataclasses import replace
 from fstlm.base import limits
 from fstlm.base.errors import FstlmError, Place, listed
 from fstlm.grammar.analysis import is_cycle, references, rule_masses
-from fstlm.grammar.formats.building import sequence_of
+from fstlm.grammar.building import sequence_of
 from fstlm.grammar.formats.draft import Draft, Weighed, one_of
 from fstlm.grammar.fragments import shares
 from fstlm.grammar.recursion import components

@@ -11,7 +11,7 @@ from typing import ClassVar, NoReturn
 
 from fstlm.base import limits
 from fstlm.base.errors import FstlmError, Place
-from fstlm.grammar.formats.building import Names, choice_of, sequence_of
+from fstlm.grammar.building import Names, choice_of, sequence_of
 from fstlm.grammar.tree import Expression, Reference, Rule
 from fstlm.text import files
 from fstlm.text.files import FilePath

@@ -12,7 +12,7 @@ from typing import Any
 
 from fstlm.base import progress
 from fstlm.base.errors import FstlmError, Place, did_you_mean, import_extra, listed
-from fstlm.grammar.formats.building import Names
+from fstlm.grammar.building import Names
 from fstlm.grammar.formats.gf.binary import (
     BIND,
     CAPITAL,

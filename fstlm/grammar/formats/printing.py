@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from decimal import Decimal
 from typing import ClassVar
 
-from fstlm.grammar.formats.building import Names
+from fstlm.grammar.building import Names
 from fstlm.grammar.formats.draft import Draft
 from fstlm.grammar.tree import Choice, Expression, Reference, Repeat, Sequence, Tag
 

@@ -38,7 +38,7 @@ def flatten(model: ClassModel, most_ngrams: int = MOST_NGRAMS) -> Model:
         before, after = (Score.of(one, sample).perplexity for one in (model, flat))
     progress.note(
         f"as a plain word model, perplexity on {_SAMPLE:,} of the class model's own sentences goes from "
-        f"{before:.2f} to {after:.2f} ({after / before - 1:+.1%}); a .fstlm file keeps the classes"
+        f"{before:.2f} to {after:.2f} ({after / before - 1:+.1%})"
     )
     return flat
 

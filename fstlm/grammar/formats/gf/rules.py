@@ -8,7 +8,7 @@ A second tape holds the meaning; it is cut where the words are, and comes out as
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from fstlm.grammar.formats.building import Names, sequence_of
+from fstlm.grammar.building import Names, sequence_of
 from fstlm.grammar.formats.gf.binary import LITERAL_CATEGORIES, MISSING, Symbol, Symbols
 from fstlm.grammar.formats.gf.forest import Forest, Growth, Node
 from fstlm.grammar.formats.gf.tokens import START, Tokens

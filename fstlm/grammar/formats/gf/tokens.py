@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from fstlm.base import limits
-from fstlm.grammar.formats.building import sequence_of
+from fstlm.grammar.building import sequence_of
 from fstlm.grammar.formats.gf.binary import BIND, CAPITAL, CAPITALS, LITERAL, PRE, Pre
 from fstlm.grammar.joining import TooManyError
 from fstlm.grammar.tree import Expression, Wildcard
