@@ -4,6 +4,7 @@ Start at `tree`: every format is read into a `Grammar`, and `compiler.compile_gr
 
 Reading and writing
     formats/        one module for each format
+    building        sequence_of, choice_of, Names: for all who make trees
     joining         join_words: whole words from the pieces that hassil and GF have
     from_network    grammar_of: a network as rules, for the writers
 Compiling, in this order

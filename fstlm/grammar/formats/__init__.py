@@ -5,5 +5,4 @@ lists, hassil, pgf              `read` only; hassil builds on `hassil_templates`
 parsing, linking                for readers: tokens and messages, then references between files
 draft, loops, unrolling         for writers: fitting a tree to what a format can hold
 printing                        for writers: names, numbers and line breaks
-building                        for all who make trees: sequence_of, choice_of, Names
 """
