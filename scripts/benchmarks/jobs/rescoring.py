@@ -196,9 +196,9 @@ def choose(count: int) -> Case:
         f"{amount(count)} turns",
         f"fstlm choose {first} {second} -o chosen.jsonl",
         python=f"fstlm.save(fstlm.choose('{first}', '{second}').turns, 'chosen.jsonl')",
-        answer=lambda: answers.best_texts("chosen.jsonl"),
+        answer=lambda: [text or "(silence)" for text in answers.best_texts("chosen.jsonl")],
         expected=lambda: [
-            text if text and n % 3 else "other" for n, text in enumerate(answers.best_texts(first))
+            (text or "(silence)") if n % 3 else "other" for n, text in enumerate(answers.best_texts(first))
         ],
     )
 

@@ -53,7 +53,15 @@ def train_newspaper(words: int) -> Case:
     """A corpus as large as the TALK report's newspaper text, sampled from the novels' model."""
     sentences = words * int(shell(f"wc -l < {novels()}")) // ALL_NOVELS
     text = inputs.sampled(inputs.arpa(novels()), sentences)
-    return training(text, f"{amount(int(shell(f'wc -w < {text}')))} words", gigabytes=4)
+    # The sample holds <unk>, which lmplz refuses, so grep checks the trigrams after one pair of words.
+    history = "old house "
+    followers = f"LC_ALL=C grep -oP '(?<![^ ]){history}[^ ]+' {text} | sort -u"
+    return replace(
+        training(text, f"{amount(int(shell(f'wc -w < {text}')))} words", gigabytes=4),
+        peers=[],
+        answer=lambda: set(answers.entries("model.arpa", history)) - {history + "</s>"},
+        expected=lambda: set(shell(followers).splitlines()),
+    )
 
 
 def swedish(words: int) -> Path:

@@ -74,7 +74,7 @@ def check(count: int) -> Case:
 
 
 def draw(count: int) -> Case:
-    """Every word must be in the picture."""
+    """Every word must be in the picture, which holds up to 60 rules."""
     words = inputs.invented_words(count)
     rules = [f"public <{word}_rule> = [please] {word} (now | later)+;" for word in words]
     grammar = cached(f"rules-{count}.jsgf", lambda: ["#JSGF V1.0;\ngrammar rules;", *rules])
@@ -92,5 +92,5 @@ JOBS = [
     Job("weigh", weigh, SENTENCES),
     Job("info-grammar", info, NAMES),
     Job("check-grammar", check, NAMES),
-    Job("draw", draw, (10, 100, 1000)),
+    Job("draw", draw, (6, 60, None)),
 ]
