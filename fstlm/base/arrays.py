@@ -37,6 +37,14 @@ def sorted_distinct(values: Array) -> Array:
     return values[changes(values)]
 
 
+def find_sorted(keys: Array, wanted: Array) -> Array:
+    """The row of each wanted key among sorted keys, or -1."""
+    if not len(keys):
+        return np.full(len(wanted), -1)
+    rows = keys.searchsorted(wanted)
+    return np.where(keys.take(rows, mode="clip") == wanted, rows, -1)
+
+
 def pair(high: Array, low: Array) -> Array:
     """Two 32-bit numbers as one int64 key that sorts by `high`, then by `low`, which is not negative."""
     keys = np.left_shift(high, 32, dtype=np.int64)

@@ -148,7 +148,7 @@ class StateModel:
     @property
     def spoken_vocabulary(self) -> Vocabulary:
         """Without class tokens."""
-        return self.general.vocabulary if isinstance(self.general, Model) else self.general.spoken_vocabulary
+        return self.general.spoken_vocabulary
 
     @property
     def order(self) -> int:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fstlm.base import limits, progress
-from fstlm.base.arrays import Array, group_rows, offsets_of, pair, ranges, sort_order
+from fstlm.base.arrays import Array, find_sorted, group_rows, offsets_of, pair, ranges, sort_order
 from fstlm.base.errors import FstlmError, Place
 from fstlm.ngram.counts import Counts
 from fstlm.text.vocabulary import BEGIN, END
@@ -177,7 +177,7 @@ class _Stepper:
         words = self.words.take(moved.places)
         firsts, groups = group_rows(moved.ngrams, words)
         keys, counts = pair(moved.ngrams.take(firsts), words.take(firsts)), np.bincount(groups, moved.masses)
-        suffixes = _find(below.keys, pair(below.suffixes.take(keys >> 32), words.take(firsts)))
+        suffixes = find_sorted(below.keys, pair(below.suffixes.take(keys >> 32), words.take(firsts)))
         kept = (suffixes >= 0) & (counts > _TINY)
         steps_taken = np.bincount(owners, minlength=len(walkers.places))
         cut_short = steps_taken < self.moves.degrees.take(walkers.places)
@@ -205,12 +205,12 @@ class _Stepper:
             wanted = wanted & (np.cumsum(np.bincount(grades, work)) <= self.most_steps).take(grades)
         few_moves = walkers.take(wanted & (degrees <= endings))
         moved = self.moves.follow(few_moves, *self.moves.heaviest_steps(few_moves))
-        moved = moved._replace(ngrams=_find(keys, pair(moved.ngrams, self.words.take(moved.places))))
+        moved = moved._replace(ngrams=find_sorted(keys, pair(moved.ngrams, self.words.take(moved.places))))
         others = np.flatnonzero(wanted & (degrees > endings))
         owners = others.repeat(endings.take(others))
         ngrams = ranges(offsets.take(walkers.ngrams.take(others)), endings.take(others))
         moves = pair(walkers.places.take(owners), _last_words(keys.take(ngrams)))
-        steps = _find(pair(self.moves.origins, self.words), moves)
+        steps = find_sorted(pair(self.moves.origins, self.words), moves)
         found = self.moves.follow(walkers, owners, steps)._replace(ngrams=ngrams)
         return wanted, _Walkers(
             *map(np.concatenate, zip(moved.take(moved.ngrams >= 0), found.take(steps >= 0)))
@@ -233,9 +233,3 @@ def _grades(shares: Array) -> Array:
 
 def _last_words(keys: Array) -> Array:
     return keys.astype(np.int32)
-
-
-def _find(keys: Array, wanted: Array) -> Array:
-    """The row of each wanted key among sorted keys, or -1."""
-    rows = keys.searchsorted(wanted)
-    return np.where(np.append(keys, -1).take(rows) == wanted, rows, -1)

@@ -30,6 +30,10 @@ class LanguageModel(Protocol):
     def vocabulary(self) -> Vocabulary: ...
 
     @property
+    def spoken_vocabulary(self) -> Vocabulary:
+        """The vocabulary without class tokens."""
+
+    @property
     def start(self) -> int:
         """The state at the start of a sentence."""
 
@@ -77,6 +81,10 @@ class Model:
     @property
     def vocabulary(self) -> Vocabulary:
         return self.trie.vocabulary
+
+    @property
+    def spoken_vocabulary(self) -> Vocabulary:
+        return self.vocabulary
 
     @property
     def order(self) -> int:

@@ -56,7 +56,12 @@ def to_network(model: Model) -> Network:
     )
 
 
-def is_backoff_model(network: Network) -> bool:
+def is_backoff_model(source: object) -> bool:
+    """Whether this is a network that stands for a model. With one state, it could as well be a loop."""
+    return isinstance(source, Network) and source.state_count > 1 and _has_model_shape(source)
+
+
+def _has_model_shape(network: Network) -> bool:
     """Whether the network has a model's shape, as ours, Kaldi's and OpenGrm's do."""
     epsilons = network.sources[network.words == EPSILON]
     roots = np.flatnonzero(np.bincount(epsilons, minlength=network.state_count) != 1)
@@ -72,7 +77,7 @@ def from_network(network: Network) -> Model:
     not_a_model = FstlmError(
         "this network is not an n-gram model", Place(network.name), "fstlm train makes a model from it"
     )
-    if not is_backoff_model(network):
+    if not _has_model_shape(network):
         raise not_a_model
     epsilons = np.flatnonzero(network.words == EPSILON)
     backoffs = np.full(network.state_count, np.nan)

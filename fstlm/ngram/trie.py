@@ -8,7 +8,7 @@ from itertools import pairwise
 import numpy as np
 
 from fstlm.base import limits, parallel
-from fstlm.base.arrays import Array, changes, pair, sort_order
+from fstlm.base.arrays import Array, changes, find_sorted, pair, sort_order
 from fstlm.base.errors import FstlmError
 from fstlm.base.hashing import KeyIndex
 from fstlm.base.workspace import Workspace, release
@@ -203,8 +203,7 @@ class Trie:
         return self.index.find(wanted) if is_due else self._search(wanted)
 
     def _search(self, wanted: Array) -> Array:
-        nodes = self.keys.searchsorted(wanted).astype(np.int32)
-        return np.where(self.keys.take(nodes, mode="clip") == wanted, nodes, np.int32(-1))
+        return find_sorted(self.keys, wanted).astype(np.int32)
 
     def locate(self, other: "Trie") -> Array:
         """Our node for each of the other trie's nodes, or -1."""

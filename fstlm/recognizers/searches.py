@@ -38,7 +38,7 @@ class Found(NamedTuple):
 
 
 def search_for(source: Any, lm_weight: float | None) -> "Search":
-    is_model = isinstance(source, Network) and source.state_count > 1 and is_backoff_model(source)
+    is_model = is_backoff_model(source)
     if isinstance(source, Grammar | Network | Text) and not is_model:
         network = as_network(source)
         if not algorithms.is_acyclic(with_arcs(network, network.words == EPSILON)):
@@ -58,7 +58,7 @@ class ModelSearch:
 
     @property
     def words(self) -> list[str]:
-        return getattr(self.model, "spoken_vocabulary", self.model.vocabulary).words[len(MARKERS) :]
+        return self.model.spoken_vocabulary.words[len(MARKERS) :]
 
     def write(self, stem: Path, pronounced: Collection[str]) -> str | None:
         """The file for the recognizer, unless nothing can be pronounced."""

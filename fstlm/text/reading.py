@@ -102,7 +102,7 @@ def split_words(tidied: str) -> list[str]:
 def _count_lines(text: str) -> int:
     if len(text) < 1 << 16:
         return text.count("\n")
-    import numpy as np  # five times quicker, and other threads run meanwhile
+    import numpy as np  # unlike str.count, it lets other threads run
 
     return int(np.count_nonzero(np.frombuffer(text.encode("latin-1", "replace"), np.uint8) == ord("\n")))
 

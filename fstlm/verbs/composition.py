@@ -64,7 +64,7 @@ def combine(
     if not exact:
         compact = model.to_network()
         # Without its backoff arcs, the readings of a class model are too ambiguous for Kaldi to determinize.
-        has_classes = len(getattr(model, "spoken_vocabulary", model.vocabulary)) < len(model.vocabulary)
+        has_classes = len(model.spoken_vocabulary) < len(model.vocabulary)
         if exact is not None or has_classes or compact.state_count * len(compact.vocabulary) > EXACT_ARCS:
             if exact is None and (compact.words == EPSILON).any():
                 progress.note("the model's backoff is epsilon arcs; --measure TEXT shows the error of that")

@@ -61,11 +61,11 @@ def check(source: Any, *, dictionary: FilePath | None = None, reading: Reading =
     findings = [*repairs.get(ngrams, ()), *check_model(ngrams, name)] if isinstance(ngrams, Model) else []
     if dictionary is None:
         return findings
-    words = getattr(thing, "spoken_vocabulary", as_model(thing).vocabulary).words[len(MARKERS) :]
+    words = as_model(thing).spoken_vocabulary.words[len(MARKERS) :]
     return [*unpronounceable([(Place(name), words)], dictionary, reading), *findings]
 
 
 def _as_itself(source: Any) -> Any:
     thing = as_source(source)
-    is_model = isinstance(thing, Network) and thing.state_count > 1 and is_backoff_model(thing)
+    is_model = is_backoff_model(thing)
     return as_model(thing) if is_model else thing

@@ -218,9 +218,14 @@ def kind_of(source: Any) -> str:
     return stored.kind_of(source) or ("turns" if isinstance(source, list) else type(source).__name__.lower())
 
 
-def wrong_kind(source: Any, needed: str, remedy: str = "") -> FstlmError:
+def kind_in_words(source: Any) -> str:
+    """For messages: "a grammar", or "counts"."""
     kind = kind_of(source)
-    cause = f"expected {needed}, but this is {kind if kind.endswith('s') else 'a ' + kind}"
+    return kind if kind.endswith("s") else f"a {kind}"
+
+
+def wrong_kind(source: Any, needed: str, remedy: str = "") -> FstlmError:
+    cause = f"expected {needed}, but this is {kind_in_words(source)}"
     return FstlmError(cause, None if isinstance(source, list) else Place(name_of(source)), remedy)
 
 

@@ -124,7 +124,7 @@ def is_model(source: Any) -> bool:
     from fstlm.ngram.networks import is_backoff_model
 
     if isinstance(source, Network):
-        return source.state_count > 1 and is_backoff_model(source)
+        return is_backoff_model(source)
     return stored.kind_of(source) is not None
 
 

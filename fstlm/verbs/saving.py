@@ -22,6 +22,7 @@ from fstlm.verbs.loading import (
     as_network,
     as_source,
     as_turns,
+    kind_in_words,
     kind_of,
     load,
     wrong_kind,
@@ -96,8 +97,7 @@ def save(
     elif chosen.holds == "grammar" and not (is_turns or stored.kind_of(thing)):
         files.write(path, [chosen.module.write(_as_rules(thing))])
     else:
-        kind = kind_of(thing)
-        cause = f"the {chosen.name} format cannot hold {kind if kind.endswith('s') else 'a ' + kind}"
+        cause = f"the {chosen.name} format cannot hold {kind_in_words(thing)}"
         raise FstlmError(cause, Place(files.name_of(path)), "use another extension, or give --to")
 
 
@@ -108,7 +108,7 @@ def _save_network(thing: Any, chosen: Format, path: FilePath, words: FilePath | 
         network, has_backoff = as_model(thing).to_network(), True
     else:
         source = as_grammar(thing)
-        has_backoff = isinstance(source, Network) and source.state_count > 1 and is_backoff_model(source)
+        has_backoff = is_backoff_model(source)
         network = source if isinstance(source, Network) and has_backoff else _small(source, tags)
     settings = {"backoff": True} if has_backoff and chosen.name.startswith("fst") else {}
     chosen.module.write(network, path, words, **settings)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fstlm.base import limits
-from fstlm.base.arrays import Array
+from fstlm.base.arrays import Array, offsets_of
 from fstlm.base.errors import FstlmError, Place
 from fstlm.text import files
 from fstlm.text.files import FilePath
@@ -93,7 +93,7 @@ def parse(piece: Piece, name: str) -> Entries:
     fields, sizes = Spans.split(piece.text.encode())
     lines = np.flatnonzero(sizes)
     sizes = sizes.take(lines)
-    firsts = np.cumsum(sizes) - sizes
+    firsts = offsets_of(sizes)[:-1]
     lines += piece.line
     if len(wrong := np.flatnonzero((sizes <= piece.order) | (sizes > piece.order + 2))):
         cause = (

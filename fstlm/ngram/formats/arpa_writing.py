@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from fstlm.base import parallel, progress
-from fstlm.base.arrays import Array, pair
+from fstlm.base.arrays import Array, offsets_of, pair
 from fstlm.base.workspace import release, released_blocks
 from fstlm.ngram.model import NEVER, Model
 from fstlm.ngram.normalization import fill_by_backoff
@@ -129,4 +129,4 @@ def _digits(numbers: Array, width: int, point_after: int = 0) -> Strings:
     if point_after:
         codes = np.insert(codes, point_after, ord("."), axis=1)
         shown[:, 0] = codes[:, 0] != ord("0")
-    return Strings(codes[shown], np.append(0, np.cumsum(shown.sum(axis=1))))
+    return Strings(codes[shown], offsets_of(shown.sum(axis=1)))

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from fstlm.base import limits, parallel
-from fstlm.base.arrays import Array
+from fstlm.base.arrays import Array, offsets_of
 from fstlm.base.errors import FstlmError, Place
 from fstlm.base.workspace import release
 from fstlm.ngram.counts import Counts
@@ -63,7 +63,7 @@ def read(path: FilePath, reading: Reading) -> Counts:
     vocabulary, ids = Vocabulary.merge(vocabularies)
     words = np.concatenate([new.take(old) for new, old in zip(ids, tokens)])
     lengths, values, is_whole = map(np.concatenate, columns)
-    starts = np.cumsum(lengths) - lengths
+    starts = offsets_of(lengths)[:-1]
     ngrams, chosen = [], []
     for order in range(1, lengths.max() + 1):
         lines = np.flatnonzero(lengths == order)
