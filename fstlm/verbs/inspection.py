@@ -67,5 +67,4 @@ def check(source: Any, *, dictionary: FilePath | None = None, reading: Reading =
 
 def _as_itself(source: Any) -> Any:
     thing = as_source(source)
-    is_model = is_backoff_model(thing)
-    return as_model(thing) if is_model else thing
+    return as_model(thing) if is_backoff_model(thing) else thing

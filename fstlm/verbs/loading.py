@@ -192,11 +192,18 @@ def as_vocabulary(source: Any) -> Vocabulary:
     source = as_source(source)
     if isinstance(source, Text):
         return _listed_words(source)
-    if isinstance(source, Grammar) and len(source.rules) == 1:
-        (rule,) = source.rules.values()
-        if isinstance(rule.body, Choice) and set(map(type, rule.body.items)) == {str}:
-            return Corpus.of(map(str, rule.body.items)).vocabulary  # a word with a count of 0 is listed too
+    if (phrases := listed_phrases(source)) and phrases.items:
+        return Corpus.of(map(str, phrases.items)).vocabulary  # a word with a count of 0 is listed too
     return as_network(source).vocabulary if isinstance(source, Grammar) else source.vocabulary
+
+
+def listed_phrases(grammar: Grammar | Network) -> Choice | None:
+    """The phrases of a grammar that is no more than a list."""
+    if isinstance(grammar, Grammar) and len(grammar.rules) == 1:
+        (rule,) = grammar.rules.values()
+        if isinstance(rule.body, Choice) and all(isinstance(item, str) for item in rule.body.items):
+            return rule.body
+    return None
 
 
 def _listed_words(text: Text) -> Vocabulary:

@@ -20,7 +20,6 @@ from fstlm.text.vocabulary import Vocabulary
 from fstlm.verbs import stored
 from fstlm.verbs.loading import as_model, as_source, as_text, as_vocabulary, check_case, name_of
 from fstlm.verbs.training import Pool, checked_weights, checked_worth, dev_corpus, pool_counts
-from fstlm.wfst.network import Network
 
 _LEAST_WEIGHT = 1e-4  # tuning never takes a component's words out of the mixture
 
@@ -123,9 +122,7 @@ def require_known_words(probabilities: Array, dev: Corpus, name: str) -> None:
 def is_model(source: Any) -> bool:
     from fstlm.ngram.networks import is_backoff_model
 
-    if isinstance(source, Network):
-        return is_backoff_model(source)
-    return stored.kind_of(source) is not None
+    return is_backoff_model(source) or stored.kind_of(source) is not None
 
 
 def as_editable(source: Any) -> LanguageModel:

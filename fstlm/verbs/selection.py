@@ -20,10 +20,10 @@ from fstlm.ngram.selection.grading import LIKELY, Grader, Keywords, sampled, tel
 from fstlm.ngram.selection.pool import BARRED, LOWEST, LinePool, Part, Ranking
 from fstlm.ngram.trie import check_order
 from fstlm.text.corpus import Corpus, Text
-from fstlm.verbs.loading import as_grammar, as_model, as_source, as_text, check_case, name_of
+from fstlm.verbs.loading import as_grammar, as_model, as_source, as_text, check_case, listed_phrases, name_of
 from fstlm.verbs.mixture import Mixture, is_model, mixture, require_known_words
 from fstlm.verbs.training import count, dev_corpus, train
-from fstlm.verbs.workshop import listed_phrases, phrases_of
+from fstlm.verbs.workshop import phrases_of
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,14 +9,23 @@ from fstlm.base import limits, progress
 from fstlm.base.arrays import Array
 from fstlm.base.errors import FstlmError, Place
 from fstlm.base.workspace import Workspace
-from fstlm.grammar.tree import Choice, Grammar
+from fstlm.grammar.tree import Grammar
 from fstlm.ngram import editing, pruning
 from fstlm.ngram.model import NEVER, LanguageModel
 from fstlm.ngram.normalization import power10
 from fstlm.text.corpus import Corpus
 from fstlm.text.vocabulary import MARKERS, UNKNOWN, Vocabulary
 from fstlm.verbs import stored
-from fstlm.verbs.loading import as_grammar, as_model, as_source, as_text, as_vocabulary, check_case, name_of
+from fstlm.verbs.loading import (
+    as_grammar,
+    as_model,
+    as_source,
+    as_text,
+    as_vocabulary,
+    check_case,
+    listed_phrases,
+    name_of,
+)
 from fstlm.verbs.mixture import as_editable, mixture, ngrams_of, restricted, with_ngrams
 from fstlm.verbs.training import checked_weights, dev_corpus, pool_counts
 from fstlm.wfst.network import Network
@@ -87,15 +96,6 @@ def boost(model: Any, words: Any, *, factor: float = 10) -> LanguageModel:
     added = len(boosted.vocabulary) - len(ngrams_of(model).vocabulary)
     progress.note(f"phrases boosted: {len(phrases):,}; new words: {added:,}")
     return with_ngrams(model, boosted)
-
-
-def listed_phrases(grammar: Grammar | Network) -> Choice | None:
-    """The phrases of a grammar that is no more than a list."""
-    if isinstance(grammar, Grammar) and len(grammar.rules) == 1:
-        (rule,) = grammar.rules.values()
-        if isinstance(rule.body, Choice) and all(isinstance(item, str) for item in rule.body.items):
-            return rule.body
-    return None
 
 
 def phrases_of(grammar: Grammar | Network) -> tuple[Corpus, Array]:
