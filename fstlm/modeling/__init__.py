@@ -1,0 +1,1 @@
+"""From texts, grammars and counts to models: pooling, training, mixing and the choice of words."""

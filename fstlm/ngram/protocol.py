@@ -1,0 +1,179 @@
+"""What the toolkit asks of a language model, whether it is one of ours or a user's own."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+
+from fstlm.base.arrays import Array, group_rows, ranges
+from fstlm.base.errors import Finding, FstlmError, Place
+from fstlm.text.corpus import Corpus
+from fstlm.text.vocabulary import END, MARKERS, Vocabulary
+from fstlm.wfst.network import Network
+
+if TYPE_CHECKING:
+    import pynini
+
+_LN_10 = np.log(10)
+
+
+class LanguageModel(ABC):
+    """A probability for each word, given the words before it.
+
+    To bring your own model, subclass this, and define `vocabulary` and one of two methods:
+
+    - `log10_probs` is enough to score text and to rescore N-best lists.
+    - `expand` shows the model as an automaton. That serves the same jobs, and composition, lattices and
+      decoding too. If it has few states, the model can also be sampled and written as a network.
+
+    Everything else has a default, which is that of a model with no classes and no dialogue states.
+
+    Example:
+        >>> class Uniform(fstlm.LanguageModel):
+        ...     vocabulary = fstlm.Vocabulary.of(["yes", "no"])
+        ...     def expand(self, states, words):  # yes, no, <unk> and </s> are equally likely
+        ...         return np.arange(len(words)), np.full(len(words), np.log10(1 / 4)), states
+        >>> round(fstlm.score(Uniform(), ["yes no"]).perplexity, 6)
+        4.0
+    """
+
+    kind: ClassVar[str] = "model"  # as `info` and messages call it
+    name: str = "<model>"  # the file, for messages
+
+    @property
+    @abstractmethod
+    def vocabulary(self) -> Vocabulary:
+        """Every word and class token that the model knows. Any other word is scored as `<unk>`."""
+
+    @property
+    def start(self) -> int:
+        """The state at the start of a sentence."""
+        return 0
+
+    def expand(self, states: Array, words: Array) -> tuple[Array, Array, Array]:
+        """Every way to read each word in its state.
+
+        Args:
+            states: int64 `(n,)`. The numbering is the model's own.
+            words: `(n,)` ids in `vocabulary`, where END (`</s>`) ends the sentence.
+
+        Returns:
+            Three arrays with an entry for each reading: its row of the input, in rising order; its log10
+            probability; and the int64 state that it leads to. A row may have any number of readings.
+        """
+        remedy = "define expand in its class; log10_probs alone serves only score, tune and N-best lists"
+        raise FstlmError("the model cannot be followed a word at a time", Place(self.name), remedy)
+
+    def log10_probs(self, corpus: Corpus) -> Array:
+        """Of each of `corpus.tokens`, given those before it in its sentence.
+
+        The corpus may have any vocabulary. By default this is the forward algorithm over `expand`, with
+        all sentences advancing together.
+        """
+        tokens = corpus.in_vocabulary(self.vocabulary).tokens
+        log10_probs = np.full(len(tokens), -np.inf)
+        # One row for each state that a sentence may be in, with that state's share of the prefix.
+        positions = corpus.offsets[:-1]
+        states, log10_shares = np.full(len(positions), self.start, np.int64), np.zeros(len(positions))
+        while len(positions):
+            rows, steps, states = self.expand(states, tokens.take(positions))
+            possible = np.flatnonzero(steps > -np.inf)
+            rows, steps, states = rows.take(possible), steps.take(possible), states.take(possible)
+            (positions, states), reached = _summed(log10_shares.take(rows) + steps, positions[rows], states)
+            (read,), totals = _summed(reached, positions)
+            log10_probs[read] = totals
+            log10_shares = reached - log10_probs.take(positions)
+            going_on = tokens.take(positions) != END
+            positions, states, log10_shares = (
+                positions[going_on] + 1,
+                states[going_on],
+                log10_shares[going_on],
+            )
+        return log10_probs
+
+    def log10_prob(self, sentence: str) -> float:
+        """Of one sentence, its end included. `fstlm.score` is quicker for many."""
+        return float(self.log10_probs(Corpus.of([sentence], self.vocabulary)).sum(dtype=np.float64))
+
+    def sample(self, count: int, rng: "np.random.Generator") -> Corpus:
+        """`count` sentences, each drawn with the model's probability."""
+        from fstlm.wfst.algorithms import normalize
+        from fstlm.wfst.walks import Walker
+
+        return Walker.of(normalize(self.to_network())).sentences(count, rng)
+
+    def to_network(self) -> Network:
+        """The model as recognizers take it: in ours, backoff is epsilon arcs. By default there is none."""
+        from fstlm.wfst.combination import exact_network
+
+        return exact_network(self)
+
+    def to_fst(self, arc_type: str = "standard") -> "pynini.Fst":
+        """`to_network` for pynini, with the words as symbol tables."""
+        return self.to_network().to_fst(arc_type)
+
+    def describe(self) -> dict[str, Any]:
+        """Figures for `info`."""
+        return {"words": len(self.spoken_vocabulary) - len(MARKERS)}
+
+    def check(self) -> list[Finding]:
+        """What is wrong with the model, or with any model inside it."""
+        return []
+
+    # Classes
+
+    @property
+    def class_tokens(self) -> tuple[str, ...]:
+        """The entries of `vocabulary` that stand for classes, such as `$city`."""
+        return ()
+
+    @property
+    def spoken_vocabulary(self) -> Vocabulary:
+        """`vocabulary` without the class tokens: all that the model ever says."""
+        return self.vocabulary
+
+    def tag(self, corpus: Corpus) -> Corpus:
+        """The sentences with class tokens in place of members."""
+        return corpus
+
+    # Dialogue states
+
+    @property
+    def states(self) -> tuple[str, ...]:
+        """The dialogue states that have a model of their own."""
+        return ()
+
+    def for_state(self, name: str | None) -> "LanguageModel":
+        """The model of a dialogue state. None, and any state that is not in `states`, get the general one."""
+        return self
+
+    def grammar_for(self, state: str | None) -> Network | None:
+        """The sentences that are expected in a dialogue state, if the model keeps them."""
+        return None
+
+    def log10_probs_in_states(self, corpus: Corpus, states: Sequence[str | None]) -> Array:
+        """`log10_probs`, with each sentence under the model of its own dialogue state."""
+        if len(states) != len(corpus):
+            raise FstlmError(f"{len(states):,} states were given for {len(corpus):,} sentences")
+        if not self.states:
+            return self.log10_probs(corpus)
+        numbers = {state: number for number, state in enumerate(dict.fromkeys(states))}
+        if len(numbers) == 1:
+            return self.for_state(states[0]).log10_probs(corpus)
+        state_numbers = np.fromiter(map(numbers.__getitem__, states), np.int64, len(states))
+        log10_probs, sizes = np.zeros(len(corpus.tokens)), corpus.lengths + 1
+        for state, number in numbers.items():
+            rows = np.flatnonzero(state_numbers == number)
+            positions = ranges(corpus.offsets.take(rows), sizes.take(rows))
+            own = Corpus(corpus.vocabulary, corpus.tokens.take(positions))
+            log10_probs[positions] = self.for_state(state).log10_probs(own)
+        return log10_probs
+
+
+def _summed(log10_probs: Array, *keys: Array) -> tuple[list[Array], Array]:
+    """The distinct rows of `keys`, and the log10 of each one's summed probability."""
+    firsts, groups = group_rows(*keys)
+    totals = np.full(len(firsts), -np.inf)
+    np.logaddexp.at(totals, groups, log10_probs * _LN_10)
+    return [key.take(firsts) for key in keys], totals / _LN_10
