@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 
 from fstlm.base import progress
@@ -25,7 +26,10 @@ def count(
     vocabulary: Vocabulary | None = None,
     workspace: Workspace | None = None,
 ) -> Counts:
-    """The weighted sum of the sources' counts. `vocabulary` fixes the words: any other counts as `<unk>`."""
+    """The weighted sum of the sources' counts. `vocabulary` fixes the words: any other counts as `<unk>`.
+
+    The sum is `per_sentence` if every source is.
+    """
     check_order(order)
     workspace = workspace or Workspace()
     weighted = list(zip(sources, weights or [1] * len(sources)))
@@ -47,7 +51,8 @@ def count(
             elif isinstance(source, Corpus):
                 yield run_of_corpus(source, order, weight, vocabulary)
 
-    return merge(runs(), workspace, vocabulary)
+    per_sentence = bool(sources) and all(isinstance(one, Counts) and one.per_sentence for one in sources)
+    return replace(merge(runs(), workspace, vocabulary), per_sentence=per_sentence)
 
 
 def _count_block(order: int, vocabulary: Vocabulary | None, block: _Block) -> Run:

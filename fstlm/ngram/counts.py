@@ -1,7 +1,7 @@
 """N-gram counts, from texts and from grammars."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -17,11 +17,16 @@ class Counts:
     An n-gram that was seen once is certain, while one that is expected once is absent from 37% of corpora,
     so smoothing needs the two apart. An expected count may exceed the sum over its extensions, where
     negligible ones were left out. Every n-gram's suffix is present.
+
+    `per_sentence` marks a grammar's counts: those expected in one sentence (times the grammar's weight),
+    which still await the number of sentences that the grammar is worth.
     """
 
     trie: Trie
-    whole: Array | None = field(default=None, repr=False)
-    expected: Array | None = field(default=None, repr=False)
+    whole: Array | None = None  # integers, one for each node
+    expected: Array | None = None  # float64, one for each node
+    per_sentence: bool = False
+    name: str = ""  # of the file that they were read from, for messages
 
     @classmethod
     def from_ngrams(
@@ -30,6 +35,7 @@ class Counts:
         ngrams: Sequence[Array],
         whole: Sequence[Array] | None = None,
         expected: Sequence[Array] | None = None,
+        per_sentence: bool = False,
     ) -> "Counts":
         """From rows as in `Trie.from_ngrams`. Repeats add up, and missing lower orders are derived."""
         trie, nodes = Trie.closed_over(vocabulary, ngrams)
@@ -47,7 +53,11 @@ class Counts:
             trie,
             None if whole is None else spread(whole).astype(np.int64),
             None if expected is None else spread(expected),
+            per_sentence,
         )
+
+    def __repr__(self) -> str:
+        return f"<Counts of {self.trie.summary}{', per sentence' if self.per_sentence else ''}>"
 
     @property
     def vocabulary(self) -> Vocabulary:
@@ -69,13 +79,18 @@ class Counts:
     def scaled(self, factor: float) -> "Counts":
         """As from `factor` times as many sentences. Part of a text is a sample of it, so that is expected."""
         if self.whole is None or factor != int(factor):
-            return Counts(self.trie, None, self.values() * factor)
+            return replace(self, whole=None, expected=self.values() * factor)
         expected = None if self.expected is None else self.expected * factor
         return replace(self, whole=self.whole * np.int64(factor), expected=expected)
 
+    def at_worth(self, sentences: float) -> "Counts":
+        """A grammar's counts in that many sentences. They are no longer `per_sentence`."""
+        return replace(self.scaled(sentences), per_sentence=False)
+
     def subset(self, keep: Array) -> "Counts":
         trie, _ = self.trie.subset(keep)
-        return Counts(trie, *(None if part is None else part[keep] for part in (self.whole, self.expected)))
+        whole, expected = (None if part is None else part[keep] for part in (self.whole, self.expected))
+        return replace(self, trie=trie, whole=whole, expected=expected)
 
     def items(self) -> Iterator[tuple[tuple[str, ...], float]]:
         """Each n-gram that has a count, with that count."""

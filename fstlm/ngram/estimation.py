@@ -12,7 +12,7 @@ from fstlm.base.errors import FstlmError
 from fstlm.base.workspace import Workspace, release
 from fstlm.ngram.counts import Counts
 from fstlm.ngram.model import CLOSED, NEVER, Model
-from fstlm.ngram.smoothers import EXPECTED_DISCOUNT, KATZ_LIMIT, Smoother, smoother_named
+from fstlm.ngram.smoothers import HIGHEST_COUNT, SETTINGS, Smoother, smoother_named
 from fstlm.ngram.trie import ROOT, Trie, unigram
 from fstlm.text.vocabulary import BEGIN, UNKNOWN
 
@@ -134,7 +134,7 @@ class _Estimation:
         return _Evidence(sure, None if likely is None else np.maximum(likely, 0, out=likely))
 
     def _counts_of_counts(self, evidence: _Evidence, order: int) -> Array:
-        size, first, whole = KATZ_LIMIT + 3, self.trie.bounds[order], evidence.whole
+        size, first, whole = HIGHEST_COUNT + 2, self.trie.bounds[order], evidence.whole
         if whole is None:
             return np.zeros(size)
 
@@ -192,5 +192,5 @@ class _Estimation:
         taken = 0.0 if whole is None else discounts.take(whole, mode="clip")
         if evidence.expected is not None:
             unsure = True if whole is None else whole == 0
-            taken = taken + unsure * EXPECTED_DISCOUNT * np.minimum(self._seen(block), mass)
+            taken = taken + unsure * SETTINGS.expected_discount * np.minimum(self._seen(block), mass)
         return mass - taken, mass

@@ -4,7 +4,7 @@ Nothing large is visited at random, so all of it may lie on disk.
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from fstlm.base.workspace import Workspace, release
 from fstlm.ngram.counts import Counts
 from fstlm.ngram.runs import PADDING, Run
 from fstlm.ngram.trie import ROOT, ROOT_KEY, Trie, unigram
+from fstlm.text.strings import Strings
 from fstlm.text.vocabulary import Vocabulary
 
 _SAMPLE_STEP = 512
@@ -23,9 +24,9 @@ _MOST_RANGES = 512  # each range visits each run, so their product must stay sma
 
 @dataclass(frozen=True)
 class _Held:
-    """A run in the workspace. `words` is the hashes of its vocabulary, and later their merged ids."""
+    """A run in the workspace."""
 
-    words: Array
+    words: Array  # the id in the merged vocabulary of each of the run's own words
     columns: Array
     counts: Array
 
@@ -68,19 +69,26 @@ def merge(runs: Iterable[Run], workspace: Workspace, vocabulary: Vocabulary | No
 def _hold(
     runs: Iterable[Run], workspace: Workspace, vocabulary: Vocabulary
 ) -> tuple[Vocabulary, list[_Held]]:
-    held, unmerged = [], [vocabulary]
+    """The union of `vocabulary` and the runs' words, and the runs, kept within the memory budget."""
+    kept: list[tuple[Strings, Array, Array]] = []
+    unmerged = [vocabulary]
     for run in runs:
         known = unmerged[0].ids(run.vocabulary, missing=-1) >= 0
         unmerged.append(run.vocabulary.subset(~known)[0])
-        if sum(map(len, unmerged[1:])) > len(unmerged[0]):
+        if sum(map(len, unmerged[1:])) > len(unmerged[0]):  # merging at each doubling keeps the cost linear
             unmerged = [Vocabulary.merge(unmerged)[0]]
         if len(run.counts):
-            held.append(_Held(*map(workspace.keep, (run.vocabulary.index.keys, run.columns, run.counts))))
+            words = run.vocabulary.strings
+            words = Strings(workspace.keep(words.codes), workspace.keep(words.offsets))
+            kept.append((words, workspace.keep(run.columns), workspace.keep(run.counts)))
         release()
-    vocabulary = Vocabulary.merge(unmerged)[0]
-    return vocabulary, [
-        replace(run, words=workspace.keep(vocabulary.ids_of_hashes(run.words))) for run in held
-    ]
+    merged = Vocabulary.merge(unmerged)[0]
+
+    def in_merged_ids(run: tuple[Strings, Array, Array]) -> _Held:
+        words, columns, counts = run
+        return _Held(workspace.keep(merged.ids(words.spans())), columns, counts)
+
+    return merged, workspace.each(in_merged_ids, kept)
 
 
 def _cut_into_ranges(held: list[_Held], workspace: Workspace) -> Array:

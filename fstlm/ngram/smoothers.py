@@ -1,63 +1,103 @@
-"""The formula of each smoothing method. `estimation` does all that they have in common."""
+"""The formula of each smoothing method. `estimation` does all that they have in common.
 
-from collections.abc import Callable
+Every method gives a word w after a history h the probability
+
+    P(w | h) = (c(h w) - D(c(h w))) / total(h)  +  backoff(h) P(w | h')
+
+where c is a count, D its discount, h' the history without its first word, and backoff(h) the share of
+total(h) that the n-grams did not keep. The discounts of one order come from its counts of counts:
+n[r] is the number of n-grams that have the count r.
+
+The command line takes the methods' names from here, so this module does not import numpy.
+"""
+
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-import numpy as np
-
-from fstlm.base.arrays import Array
 from fstlm.base.errors import FstlmError, did_you_mean
 
-KATZ_LIMIT = 7  # counts above this are trusted as they are
-EXPECTED_DISCOUNT = 0.4  # taken from an expected count, times the chance that its n-gram is seen
-_RELIABLE = 3  # n-grams needed with each small count before a discount is estimated from them
+
+class SmoothingSettings(NamedTuple):
+    # Katz trusts counts above this as they are. It is SRILM's default.
+    katz_limit: int = 7
+    # Katz backs off only where the lower order leaves the unseen words this much. A guard, not tuned.
+    least_unseen_mass: float = 1e-3
+    # Counts of counts are reliable if each one that a formula needs is at least `least_count_of_counts`,
+    # and n[1] is at least that share of n[2], which it is not in repeated or generated text. Not tuned.
+    least_count_of_counts: int = 3
+    least_singleton_share: float = 0.25
+    # The discounts of counts 1, 2 and 3 or more otherwise. They are those of KenLM's --discount_fallback.
+    fallback_discounts: tuple[float, float, float] = (0.5, 1.0, 1.5)
+    # What is taken from an expected count, times the chance that its n-gram is seen.
+    expected_discount: float = 0.4
+
+
+SETTINGS = SmoothingSettings()
+HIGHEST_COUNT = SETTINGS.katz_limit + 1  # no formula reads n[r] for a higher r
 
 
 class Smoother(NamedTuple):
-    """`discounts` maps counts of counts to what is taken from a count of 0, 1, ... and any higher.
-
-    Without it nothing is taken, and each kind of word that was seen adds one to its history's total.
-    """
-
-    discounts: Callable[[Array], list[float]] | None
+    # From n to [D(0), D(1), ...], of which the last holds for all higher counts. None takes nothing.
+    discounts: Callable[[Sequence[int]], list[float]] | None
+    # total(h) is the sum of the counts after h, plus this much for each kind of word among them.
+    escape_count: float = 0
+    # Below the highest order, c(h w) is the number of different words that were seen before `h w`.
     counts_continuations: bool = False
+    # If not, only the words that were never seen after h get the second term, and they share all of it.
     interpolates: bool = True
 
 
-def _absolute(have_count: Array) -> list[float]:
-    """Ney's estimate. Repeated or artificial text has too few singletons for it."""
-    once, twice = have_count[1:3]
-    reliable = min(once, twice) >= _RELIABLE and 4 * once >= twice
-    return [0, once / (once + 2 * twice) if reliable else 0.5]
+def _absolute(n: Sequence[int]) -> list[float]:
+    """One discount for all counts: D = n[1] / (n[1] + 2 n[2])."""
+    if not _are_reliable(n, up_to=2):
+        return [0, SETTINGS.fallback_discounts[0]]
+    return [0, n[1] / (n[1] + 2 * n[2])]
 
 
-def _modified_kneser_ney(have_count: Array) -> list[float]:
-    """Chen and Goodman's three discounts."""
-    if have_count[1:5].min() >= _RELIABLE and 4 * have_count[1] >= have_count[2]:
-        counts = np.arange(1, 4)
-        discounts = counts - (counts + 1) * _absolute(have_count)[1] * have_count[2:5] / have_count[1:4]
-        if np.all(discounts > 0):
+def _modified_kneser_ney(n: Sequence[int]) -> list[float]:
+    """D(r) = r - (r + 1) Y n[r + 1] / n[r] for r = 1, 2 and 3 or more, where Y is the absolute discount."""
+    if _are_reliable(n, up_to=4):
+        y = _absolute(n)[1]
+        discounts = [r - (r + 1) * y * n[r + 1] / n[r] for r in (1, 2, 3)]
+        if min(discounts) > 0:
             return [0, *discounts]
-    return [0, 0.5, 1.0, 1.5]
+    return [0, *SETTINGS.fallback_discounts]
 
 
-def _good_turing(have_count: Array) -> list[float]:
-    """Katz's discounts, up to the highest count for which all of them make sense."""
-    for limit in range(KATZ_LIMIT, 1, -1):
-        counts = np.arange(1, limit + 1)
-        trusted = (limit + 1) * have_count[limit + 1] / max(have_count[1], 1)
-        if have_count[1 : limit + 2].min() >= _RELIABLE and trusted < 1:
-            turing = (counts + 1) * have_count[counts + 1] / (counts * have_count[counts])
-            ratios = (turing - trusted) / (1 - trusted)
-            if np.all((ratios > 0) & (ratios < 1)):
-                return [0, *(counts * (1 - ratios)), 0]
-    return _absolute(have_count)
+def _good_turing(n: Sequence[int]) -> list[float]:
+    """D(r) = r (1 - d(r)) up to a limit k, and 0 above it, where
+
+        d(r) = (r* / r - A) / (1 - A),    r* = (r + 1) n[r + 1] / n[r],    A = (k + 1) n[k + 1] / n[1].
+
+    The limit is the highest at which every d(r) is between 0 and 1. If there is none, D is absolute.
+    """
+    for k in range(SETTINGS.katz_limit, 1, -1):
+        a = (k + 1) * n[k + 1] / max(n[1], 1)
+        if min(n[1 : k + 2]) >= SETTINGS.least_count_of_counts and a < 1:
+            d = {r: ((r + 1) * n[r + 1] / (r * n[r]) - a) / (1 - a) for r in range(1, k + 1)}
+            if all(0 < ratio < 1 for ratio in d.values()):
+                return [0, *(r * (1 - ratio) for r, ratio in d.items()), 0]
+    return _absolute(n)
+
+
+def _are_reliable(n: Sequence[int], up_to: int) -> bool:
+    return (
+        min(n[1 : up_to + 1]) >= SETTINGS.least_count_of_counts
+        and n[1] >= SETTINGS.least_singleton_share * n[2]
+    )
 
 
 SMOOTHERS = {
+    # Chen and Goodman (1998), "An empirical study of smoothing techniques for language modeling".
     "kneser-ney": Smoother(_modified_kneser_ney, counts_continuations=True),
-    "witten-bell": Smoother(None),
+    # Witten and Bell (1991), "The zero-frequency problem", method C. With T(h) kinds of word after h:
+    # P(w | h) = (c(h w) + T(h) P(w | h')) / (c(h) + T(h)).
+    "witten-bell": Smoother(None, escape_count=1),
+    # Katz (1987), "Estimation of probabilities from sparse data for the language model component of a
+    # speech recognizer".
     "katz": Smoother(_good_turing, interpolates=False),
+    # Ney, Essen and Kneser (1994), "On structuring probabilistic dependences in stochastic language
+    # modelling".
     "absolute": Smoother(_absolute),
 }
 

@@ -132,6 +132,14 @@ class Trie:
     def __len__(self) -> int:
         return len(self.keys)
 
+    def __repr__(self) -> str:
+        return f"<Trie with {self.summary}>"
+
+    @property
+    def summary(self) -> str:
+        sizes = self.sizes if self.order <= 5 else [sum(self.sizes)]
+        return " + ".join(f"{size:,}" for size in sizes) + " n-grams"
+
     @property
     def order(self) -> int:
         return len(self.bounds) - 2

@@ -1,6 +1,6 @@
 """Reads any toolkit's ARPA file, and repairs what can be repaired without changing a score."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import partial
 from itertools import groupby
 from weakref import WeakKeyDictionary
@@ -55,6 +55,7 @@ def read(path: FilePath, reading: Reading) -> Model:
     with progress.task("reading"):
         reader = _Reader(path, reading)
         model = reader.model()
+    model = replace(model, name=reader.source.name, repairs=tuple(reader.findings))
     repairs[model] = reader.findings
     return model
 

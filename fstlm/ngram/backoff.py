@@ -1,0 +1,88 @@
+"""The arrays of a backoff n-gram model, and the backoff recursion over them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fstlm.base.arrays import Array
+from fstlm.ngram.trie import ROOT, Trie, unigram
+from fstlm.text.corpus import Corpus
+from fstlm.text.vocabulary import BEGIN, END, UNKNOWN, Vocabulary
+
+NEVER = -99.0  # ARPA's log10 of zero
+CLOSED = -100.0  # what an unknown word pays in a model without <unk>, as in KenLM
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class BackoffNgrams:
+    """P(w | h) is the value of the n-gram `h w` if that is listed, and else backoff(h) P(w | h'),
+    where h' is h without its first word.
+
+    As a WFST, histories are states, n-grams are arcs, and backoff weights are failure arcs to
+    `trie.suffixes`. A state is a node of the trie. `Model` adds sampling and conversion, which build on this.
+    """
+
+    trie: Trie
+    ngram_log10_probs: Array  # float32, one for every node
+    log10_backoffs: Array  # float32, one for every node below the highest order; 0 at the root and after </s>
+
+    @property
+    def vocabulary(self) -> Vocabulary:
+        return self.trie.vocabulary
+
+    @property
+    def order(self) -> int:
+        return self.trie.order
+
+    @property
+    def is_open(self) -> bool:
+        """Whether unknown words have a probability."""
+        return bool(self.ngram_log10_probs[unigram(UNKNOWN)] > NEVER)
+
+    @property
+    def start(self) -> int:
+        """The state at the start of a sentence."""
+        return int(unigram(BEGIN)) if self.order > 1 else ROOT
+
+    def match(self, corpus: Corpus) -> tuple[Array, Array]:
+        """Each token's log10 probability, and the order of the longest n-gram that ends in it.
+
+        All the tokens advance one order at a time, so the length of the sentences does not matter.
+        """
+        corpus = corpus.in_vocabulary(self.vocabulary)
+        log10_probs = self.ngram_log10_probs.take(unigram(corpus.tokens))
+        orders = np.ones(len(log10_probs), np.int8)
+        histories, words, positions = unigram(corpus.previous()), corpus.tokens, np.arange(len(orders))
+        for order in range(2, self.order + 1):
+            nodes = self.trie.find(histories, words)
+            missed, found = np.flatnonzero(nodes < 0), np.flatnonzero(nodes >= 0)
+            log10_probs[positions.take(missed)] += self.log10_backoffs.take(histories.take(missed))
+            nodes, positions = nodes.take(found), positions.take(found)
+            log10_probs[positions], orders[positions] = self.ngram_log10_probs.take(nodes), order
+            if order < self.order:
+                going_on = np.flatnonzero(words.take(found) != END)
+                histories, positions = nodes.take(going_on), positions.take(going_on) + 1
+                words = corpus.tokens.take(positions)
+        return log10_probs, orders
+
+    def lookup(self, states: Array, words: Array) -> tuple[Array, Array]:
+        """Each word's log10 probability in its state, following failure arcs, and the n-gram that gave it."""
+        nodes = self.trie.find(states, words)
+        backoffs = np.zeros(len(nodes))
+        rows = np.flatnonzero(nodes < 0)
+        states = states.take(rows)
+        for _ in range(self.order - 1):
+            backoffs[rows] += self.log10_backoffs.take(states)
+            states = self.trie.suffixes.take(states)
+            nodes[rows] = found = self.trie.find(states, words.take(rows))
+            rows, states = rows[found < 0], states[found < 0]
+        return backoffs + self.ngram_log10_probs.take(nodes), nodes
+
+    def state_after(self, nodes: Array) -> Array:
+        """The state that each n-gram leads to: itself, or its suffix if it is of the highest order."""
+        return np.where(nodes < self.trie.history_count, nodes, self.trie.suffixes.take(nodes))
+
+    def step(self, states: Array, words: Array) -> tuple[Array, Array]:
+        """Each word's log10 probability in its state, and the state that it leads to."""
+        log10_probs, nodes = self.lookup(states, words)
+        return log10_probs, self.state_after(nodes)
