@@ -78,6 +78,28 @@ class BackoffNgrams:
             rows, states = rows[found < 0], states[found < 0]
         return backoffs + self.ngram_log10_probs.take(nodes), nodes
 
+    def backed_off_twice(self, nodes: slice, order: int) -> tuple[Array, Array]:
+        """Of the n-grams `h w` of one order, the rows where `h' w` is not listed, and log10 P(w | h') there.
+
+        Pruning leaves such rows. In all others, P(w | h') is the value at the n-gram's suffix.
+        """
+        trie, suffixes = self.trie, self.trie.suffixes[nodes]
+        rows = np.flatnonzero(suffixes < trie.bounds[order - 1])
+        states = trie.suffixes.take(trie.contexts[nodes][rows])
+        is_unlisted = trie.contexts[suffixes.take(rows)] != states
+        rows, states = rows[is_unlisted], states[is_unlisted]
+        return rows, self.lookup(states, trie.words[nodes][rows])[0]
+
+    def fill_by_backoff(self) -> Array:
+        """Give each history whose value is NaN the one that backing off gives it. Returns those nodes."""
+        trie = self.trie
+        blank = np.flatnonzero(np.isnan(self.ngram_log10_probs[: trie.history_count]))
+        for nodes in filter(len, np.split(blank, np.searchsorted(blank, trie.bounds))):
+            contexts = trie.contexts[nodes]
+            lower, _ = self.lookup(trie.suffixes[contexts], trie.words[nodes])
+            self.ngram_log10_probs[nodes] = np.minimum(lower + self.log10_backoffs[contexts], 0)
+        return blank
+
     def state_after(self, nodes: Array) -> Array:
         """The state that each n-gram leads to: itself, or its suffix if it is of the highest order."""
         return np.where(nodes < self.trie.history_count, nodes, self.trie.suffixes.take(nodes))

@@ -1,7 +1,8 @@
 """N-gram counts, from texts and from grammars."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import ClassVar
 
 import numpy as np
 
@@ -22,11 +23,12 @@ class Counts:
     which still await the number of sentences that the grammar is worth.
     """
 
+    kind: ClassVar[str] = "counts"
     trie: Trie
     whole: Array | None = None  # integers, one for each node
     expected: Array | None = None  # float64, one for each node
     per_sentence: bool = False
-    name: str = ""  # of the file that they were read from, for messages
+    name: str = field(default="<counts>", kw_only=True)  # the file, for messages
 
     @classmethod
     def from_ngrams(

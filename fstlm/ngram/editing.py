@@ -4,9 +4,10 @@ import numpy as np
 
 from fstlm.base.arrays import Array, pair
 from fstlm.base.errors import FstlmError
-from fstlm.ngram.mixing import chain_probabilities, spread
+from fstlm.ngram.masses import chain_probabilities, power10
+from fstlm.ngram.mixing import spread
 from fstlm.ngram.model import NEVER, Model
-from fstlm.ngram.normalization import history_sums, power10
+from fstlm.ngram.normalization import rescaled
 from fstlm.ngram.trie import ROOT, ROOT_KEY, Trie, unigram
 from fstlm.text.corpus import Corpus
 from fstlm.text.vocabulary import END, MARKERS, Vocabulary
@@ -29,7 +30,7 @@ def restrict(model: Model, vocabulary: Vocabulary) -> Model:
     )
     keys = pair(kept.contexts, ids.take(kept.words))
     keys[ROOT] = ROOT_KEY
-    return _rescaled(Model(Trie(words, keys, kept.bounds), log10_probs, backoffs[: kept.history_count]))
+    return rescaled(Model(Trie(words, keys, kept.bounds), log10_probs, backoffs[: kept.history_count]))
 
 
 def extend(model: Model, vocabulary: Vocabulary) -> Model:
@@ -37,7 +38,7 @@ def extend(model: Model, vocabulary: Vocabulary) -> Model:
     lacking = int(np.count_nonzero(model.vocabulary.ids(vocabulary, missing=-1) < 0))
     if not lacking:
         return model
-    return _rescaled(_widened(model, Trie.from_levels(vocabulary, []), _newcomer(model, lacking))[0])
+    return rescaled(_widened(model, Trie.from_levels(vocabulary, []), _newcomer(model, lacking))[0])
 
 
 def boost(model: Model, phrases: Corpus, factors: Array) -> Model:
@@ -68,7 +69,7 @@ def boost(model: Model, phrases: Corpus, factors: Array) -> Model:
     for level in map(trie.level, range(2, trie.order + 1)):
         gains[level] += gains.take(trie.suffixes[level])
     log10_probs = wider.ngram_log10_probs + np.log10(1 + gains)
-    return _rescaled(Model(trie, log10_probs, wider.log10_backoffs))
+    return rescaled(Model(trie, log10_probs, wider.log10_backoffs))
 
 
 def _newcomer(model: Model, count: int) -> float:
@@ -87,15 +88,3 @@ def _widened(model: Model, other: Trie, newcomer: float) -> tuple[Model, Array]:
         return with_words, moved[1]
     trie, moved = Trie.union([words, other])
     return spread(with_words, trie, moved[0]), moved[1]
-
-
-def _rescaled(model: Model) -> Model:
-    """Divide all that follows each history by its sum."""
-    trie = model.trie
-    log10_sums = np.log10(np.maximum(history_sums(model)[0], 1e-30))
-    log10_probs = model.ngram_log10_probs.astype(np.float32)
-    scaled = np.minimum(model.ngram_log10_probs - log10_sums.take(trie.contexts, mode="clip"), 0)
-    np.copyto(log10_probs, scaled, where=log10_probs > NEVER)
-    log10_probs[ROOT] = 0
-    backoffs = model.log10_backoffs + log10_sums.take(trie.suffixes[: trie.history_count]) - log10_sums
-    return Model(trie, log10_probs, backoffs.astype(np.float32))

@@ -1,26 +1,40 @@
 """Linear interpolation: the weights that suit a text best, and the mixture as one backoff model.
 
 A component gives no probability to a word that it lacks. Its `<unk>` stays with the words that all lack,
-so the mixture sums to 1 whatever the vocabularies are.
+so the mixture sums to 1 whatever the vocabularies are. In a history, a word that it lacks is its `<unk>`,
+just as when it scores a text alone.
 """
 
 from collections.abc import Iterable, Sequence
-from itertools import tee
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
 from fstlm.base import parallel
 from fstlm.base.arrays import Array
-from fstlm.ngram.model import CLOSED, NEVER, LanguageModel, Model
-from fstlm.ngram.normalization import lower_log10_probs, power10, with_backoffs
+from fstlm.ngram.backoff import NEVER
+from fstlm.ngram.masses import Masses, chain_probabilities, power10
+from fstlm.ngram.model import Model
+from fstlm.ngram.normalization import normalized
+from fstlm.ngram.protocol import LanguageModel
 from fstlm.ngram.trie import ROOT, Trie, unigram
 from fstlm.text.corpus import Corpus
-from fstlm.text.vocabulary import BEGIN, END, UNKNOWN
+from fstlm.text.vocabulary import UNKNOWN
 
-_LN10 = np.float32(np.log(10))
-_MOST_ROUNDS = 2000
-_SETTLED = 1e-6
+_MOST_ROUNDS = 2000  # of expectation maximization
+_SETTLED = 1e-6  # it stops once no weight moves by this much
+
+
+class Component(NamedTuple):
+    """One model's float64 values on the trie of a mixture."""
+
+    probabilities: Array  # of each n-gram
+    left: Array  # by each history, to the words that have no n-gram after it
+
+    @classmethod
+    def of(cls, model: Model) -> "Component":
+        masses = Masses.of(model)
+        return cls(masses.probabilities, masses.left)
 
 
 def interpolate(models: Sequence[Model], weights: Sequence[float] | Array, by_history: bool = False) -> Model:
@@ -30,65 +44,102 @@ def interpolate(models: Sequence[Model], weights: Sequence[float] | Array, by_hi
     With `by_history`, a model's weight in each history is scaled by its probability of that history.
     """
     parts = [(model, weight / sum(weights)) for model, weight in zip(models, weights, strict=True) if weight]
-    if len(parts) == 1:
-        return normalized(parts[0][0].trie, parts[0][0].ngram_log10_probs)
-    trie, moved = Trie.union([model.trie for model, _ in parts])
-    widened: Iterable[Model] = (spread(model, trie, nodes) for (model, _), nodes in zip(parts, moved))
-    shares: Iterable[Any] = [weight for _, weight in parts]
+    models, weights = [model for model, _ in parts], np.array([weight for _, weight in parts])
+    if len(models) == 1:
+        (model,) = models
+        return normalized(model.trie, model.ngram_log10_probs, Masses.of(model).left, model.log10_backoffs)
+    trie, moved = Trie.union([model.trie for model in models])
+    widened: Iterable[Model] = (spread(model, trie, nodes) for model, nodes in zip(models, moved))
     if by_history:
-        widened, others = tee(widened)
-        chances = np.maximum(list(map(chain_probabilities, others)), 1e-300) * np.array(shares)[:, None]
-        shares = (row.take(trie.contexts, mode="clip") for row in chances / chances.sum(axis=0))
-    mixed = np.zeros(len(trie), np.float32)
-    for model, share in zip(widened, shares):
-        probabilities = model.ngram_log10_probs
-        probabilities *= _LN10
-        np.exp(probabilities, out=probabilities)
-        probabilities *= np.float32(share)
-        mixed += probabilities
+        widened = list(widened)
+        weights = np.maximum(list(map(chain_probabilities, widened)), 1e-300) * weights[:, None]
+        weights /= weights.sum(axis=0)
+    return blend(trie, map(_component, models, widened), weights)
+
+
+def blend(trie: Trie, components: Iterable[Component], weights: Iterable[float | Array]) -> Model:
+    """The weighted sum of components as a normalized model. Their arrays are overwritten.
+
+    A component's weight is a number, or an array with one for each history. In each history they sum to 1.
+    """
+    total = None
+    for component, weight in zip(components, weights, strict=True):
+        probabilities, left = component
+        probabilities *= weight.take(trie.contexts, mode="clip") if isinstance(weight, np.ndarray) else weight
+        left *= weight
+        if total is not None:
+            probabilities += total.probabilities
+            left += total.left
+        total = component
+    assert total is not None
     with np.errstate(divide="ignore"):
-        return normalized(trie, np.log10(mixed, out=mixed))
+        return normalized(trie, np.log10(total.probabilities, out=total.probabilities), total.left)
 
 
 def spread(model: Model, trie: Trie, nodes: Array) -> Model:
-    """The same model with a value on every node of a larger trie, in which its own lie at `nodes`."""
+    """The same model with a value on every node of a larger trie, in which its own lie at `nodes`.
+
+    A word that the model lacks is never predicted, and a history backs off past it.
+    """
     log10_probs = np.full(len(trie), np.nan, np.float32)
     log10_probs[trie.level(1)] = NEVER
     log10_probs[nodes] = model.ngram_log10_probs
     backoffs = np.zeros(trie.history_count, np.float32)
     backoffs[nodes[: model.trie.history_count]] = model.log10_backoffs
     wider = Model(trie, log10_probs, backoffs)
-    _ = trie.suffixes  # computed once, and not by each thread
-
-    def fill(block: slice) -> None:
-        backed_off = backoffs.take(trie.contexts[block]) + lower_log10_probs(wider, block)
-        np.copyto(log10_probs[block], backed_off, where=np.isnan(log10_probs[block]))
 
     for order in range(2, trie.order + 1):
+
+        def fill(block: slice, order: int = order) -> None:
+            lower = log10_probs.take(trie.suffixes[block])
+            rows, further = wider.backed_off_twice(block, order)
+            lower[rows] = further
+            lower += backoffs.take(trie.contexts[block])
+            np.copyto(log10_probs[block], lower, where=np.isnan(log10_probs[block]))
+
         parallel.each(fill, trie.blocks(order))
     return wider
 
 
-def chain_probabilities(model: Model) -> Array:
-    """Each history's probability by the chain rule. A sentence starts as often as one ends."""
-    trie = model.trie
-    log10_probs = model.ngram_log10_probs[: trie.history_count].copy()
-    if trie.order > 1:
-        log10_probs[unigram(BEGIN)] = model.ngram_log10_probs[unigram(END)]
-    for level in map(trie.level, range(2, trie.order)):
-        log10_probs[level] += log10_probs.take(trie.contexts[level])
-    return power10(log10_probs)
+def _component(model: Model, widened: Model) -> Component:
+    """The model's values on the mixture's trie, over which `widened` has it spread."""
+    component, trie = Component.of(widened), widened.trie
+    if len(model.vocabulary) == len(trie.vocabulary) or not _has_unknown_histories(model):
+        return component
+    # Backing off past a lacking word is then not the same as reading it as <unk>.
+    ids = model.vocabulary.ids(trie.vocabulary, missing=-1)
+    is_lacking = ids < 0
+    ids[is_lacking] = UNKNOWN
+    is_affected = trie.containing(is_lacking)[: trie.history_count]
+    states = _states_after(model, trie, ids, is_affected)
+
+    nodes = 1 + np.flatnonzero(is_affected.take(trie.contexts[1:]))
+    contexts, words = trie.contexts[nodes], trie.words[nodes]
+    probabilities = power10(model.lookup(states.take(contexts), ids.take(words))[0]) * ~is_lacking.take(words)
+    component.probabilities[nodes] = probabilities
+    left = Masses.of(model).sums.take(states) - np.bincount(contexts, probabilities, len(states))
+    np.copyto(component.left, np.maximum(left, 0), where=is_affected)
+    return component
 
 
-def normalized(trie: Trie, log10_probs: Array) -> Model:
-    """The model with these probabilities, once its unigrams are scaled to 1 and its backoffs are derived."""
-    log10_probs = np.maximum(log10_probs, np.float32(NEVER))
-    log10_probs[ROOT], log10_probs[unigram(BEGIN)] = 0, NEVER
-    unigrams = log10_probs[trie.level(1)]
-    np.subtract(unigrams, np.log10(power10(unigrams).sum()), out=unigrams, where=unigrams > NEVER)
-    if unigrams[UNKNOWN] <= NEVER:
-        unigrams[UNKNOWN] = CLOSED
-    return with_backoffs(trie, log10_probs)
+def _has_unknown_histories(model: Model) -> bool:
+    """Whether `<unk>` in a history may change what follows."""
+    trie, unknown = model.trie, unigram(UNKNOWN)
+    return model.order > 1 and bool(
+        model.log10_backoffs[unknown]
+        or np.any(trie.contexts[trie.level(2)] == unknown)
+        or np.any(trie.words[trie.bounds[2] : trie.history_count] == UNKNOWN)
+    )
+
+
+def _states_after(model: Model, trie: Trie, ids: Array, wanted: Array) -> Array:
+    """The model's state after each wanted history of another trie, whose words `ids` maps to its own."""
+    states = np.full(trie.history_count, ROOT)
+    for order in range(1, trie.order):
+        histories = trie.bounds[order] + np.flatnonzero(wanted[trie.level(order)])
+        for words in trie.ngrams(histories, order).T:
+            states[histories] = model.step(states.take(histories), ids.take(words))[1]
+    return states
 
 
 def token_probabilities(models: Sequence[LanguageModel], corpus: Corpus) -> Array:

@@ -1,67 +1,59 @@
-"""The n-gram model: a backoff WFST held in arrays."""
+"""The n-gram model, and what the models that are built on n-grams have in common."""
 
-from dataclasses import dataclass
+from abc import abstractmethod
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Protocol, runtime_checkable
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
 from fstlm.base.arrays import Array
 from fstlm.base.errors import Finding
 from fstlm.ngram.backoff import CLOSED, NEVER, BackoffNgrams
+from fstlm.ngram.protocol import LanguageModel
 from fstlm.ngram.trie import Trie
 from fstlm.text.corpus import Corpus
 from fstlm.text.store import Record
-from fstlm.text.vocabulary import MARKERS, Vocabulary
+from fstlm.text.vocabulary import MARKERS
 
 if TYPE_CHECKING:
-    import pynini
-
     from fstlm.ngram.sampling import Sampler
     from fstlm.wfst.network import Network
 
-__all__ = ["CLOSED", "NEVER", "LanguageModel", "Model"]
+__all__ = ["CLOSED", "NEVER", "BackoffModel", "LanguageModel", "Model"]
 
 
-@runtime_checkable
-class LanguageModel(Protocol):
-    """What scoring, sampling, composition and rescoring ask of any kind of model."""
-
-    @property
-    def vocabulary(self) -> Vocabulary: ...
+class BackoffModel(LanguageModel):
+    """A model that is built on backoff n-grams, and that a .fstlm file can hold."""
 
     @property
-    def spoken_vocabulary(self) -> Vocabulary:
-        """The vocabulary without class tokens."""
+    @abstractmethod
+    def order(self) -> int:
+        """The length of the longest n-grams."""
 
-    @property
-    def start(self) -> int:
-        """The state at the start of a sentence."""
-
-    def log10_probs(self, corpus: Corpus) -> Array:
-        """Of each token, given those before it in its sentence. The corpus may have any vocabulary."""
-
-    def expand(self, states: Array, words: Array) -> tuple[Array, Array, Array]:
-        """Each way to read a word in its state, as (row of the input, log10 probability, next state)."""
-
-    def sample(self, count: int, rng: "np.random.Generator") -> Corpus: ...
-
-    def to_network(self) -> "Network":
-        """The model with its backoff as epsilon arcs, as recognizers take it."""
-
+    @abstractmethod
     def to_word_model(self) -> "Model":
         """The nearest plain backoff model, which ARPA can hold."""
 
-    def describe(self) -> Record:
-        """Figures for `info`."""
+    @abstractmethod
+    def to_record(self) -> Record:
+        """What a .fstlm file holds of it."""
 
 
 @dataclass(frozen=True, eq=False)
-class Model(BackoffNgrams):
-    """A backoff n-gram model, as an ARPA file holds one."""
+class Model(BackoffNgrams, BackoffModel):
+    """A backoff n-gram model over words, as an ARPA file holds one.
 
-    name: str = ""  # of the file that it was read from, for messages
-    repairs: tuple[Finding, ...] = ()  # what reading that file had to mend, for `check`
+    Example:
+        >>> model = fstlm.train(["play jazz", "play rock", "stop"], order=2)
+        >>> model.log10_prob("play jazz") > model.log10_prob("jazz play")
+        True
+    """
+
+    kind: ClassVar[str] = "model"
+    name: str = field(default="<model>", kw_only=True)
+    repairs: tuple[Finding, ...] = field(default=(), kw_only=True)  # what reading its file had to mend
 
     @classmethod
     def from_record(cls, record: Record) -> "Model":
@@ -74,32 +66,43 @@ class Model(BackoffNgrams):
     def __repr__(self) -> str:
         return f"<Model with {self.trie.summary}>"
 
-    @property
-    def spoken_vocabulary(self) -> Vocabulary:
-        return self.vocabulary
-
     def describe(self) -> Record:
-        words = len(self.vocabulary) - len(MARKERS)
         return {
             "order": self.order,
-            "words": words,
+            "words": len(self.vocabulary) - len(MARKERS),
             "ngrams": self.trie.sizes,
             "open_vocabulary": self.is_open,
         }
 
+    def check(self) -> list[Finding]:
+        from fstlm.ngram.checking import check_model
+
+        return [*self.repairs, *check_model(self, self.name)]
+
     def log10_probs(self, corpus: Corpus) -> Array:
         return self.match(corpus)[0]
-
-    def log10_prob(self, sentence: str) -> float:
-        """The log10 probability of a sentence and its end. A word that the model lacks is `<unk>`.
-
-        Example: `model.log10_prob("play some jazz")`. For many sentences, `fstlm.score` is quicker.
-        """
-        return float(self.log10_probs(Corpus.of([sentence], self.vocabulary)).sum(dtype=np.float64))
 
     def expand(self, states: Array, words: Array) -> tuple[Array, Array, Array]:
         log10_probs, next_states = self.step(states, words)
         return np.arange(len(states)), log10_probs, next_states.astype(np.int64)
+
+    def respelled(self, spoken: Callable[[str], str], fixed: Collection[str] = ()) -> "Model":
+        """The model with its words respelled, or itself if none changes.
+
+        Words that come to be spelled alike add their probabilities. One that would vanish or fall into
+        several words keeps its spelling, with a note.
+
+        Args:
+            spoken: Respells a text that has one word on each line, as `str.lower` does.
+            fixed: Words that stay as they are, such as class tokens.
+        """
+        from fstlm.ngram.respelling import respelled
+
+        if (new := respelled(self, spoken, fixed)) is self:
+            return self
+        return Model(
+            new.trie, new.ngram_log10_probs, new.log10_backoffs, name=self.name, repairs=self.repairs
+        )
 
     def sample(self, count: int, rng: "np.random.Generator") -> Corpus:
         return self._sampler.sample(count, rng)
@@ -117,7 +120,3 @@ class Model(BackoffNgrams):
 
     def to_word_model(self) -> "Model":
         return self
-
-    def to_fst(self, arc_type: str = "standard") -> "pynini.Fst":
-        """With backoff as epsilon arcs, and the words as symbol tables."""
-        return self.to_network().to_fst(arc_type)

@@ -1,88 +1,95 @@
-"""Backoff weights that make every history sum to 1, and the sums of a model as it stands."""
+"""Making every history of a model sum to 1."""
 
 import numpy as np
 
-from fstlm.base import parallel
+from fstlm.base import limits
 from fstlm.base.arrays import Array
+from fstlm.ngram.backoff import CLOSED, NEVER, BackoffNgrams
+from fstlm.ngram.masses import TOLERANCE, Masses, power10
 from fstlm.ngram.model import Model
-from fstlm.ngram.trie import ROOT, Trie
+from fstlm.ngram.trie import ROOT, Trie, unigram
+from fstlm.text.vocabulary import BEGIN, UNKNOWN
 
-_LN10 = np.log(10)
+_FLOAT32_NOISE = 1e-7  # what rounding alone may leave of 1, once a history's probabilities are subtracted
+_ARPA_NOISE = 5e-6  # how far from 1 six decimals may put a history's sum
+_LEAST_UNSEEN = 1e-6  # mass that is only inferred is not heaped on words that have less than this together
 
 
-def power10(log10_values: Array) -> Array:
-    return np.exp(np.multiply(log10_values, _LN10, dtype=np.float64))
+def normalized(
+    trie: Trie, log10_probs: Array, left: Array | None = None, log10_backoffs: Array | None = None
+) -> Model:
+    """The model with these probabilities, its unigrams scaled to 1, and backoff weights that suit them.
+
+    A history that lists every word, or whose n-grams take more than all its mass, is scaled instead.
+
+    Args:
+        trie: The n-grams.
+        log10_probs: One for each node.
+        left: For each history, the mass that it is meant to leave to backoff, as in `Masses`. Give it where
+            it is known: 1 minus the listed mass, which stands in for it, is noise in a sharp model. It is
+            passed over in a history where it does not add up to 1 with the listed mass.
+        log10_backoffs: Weights for the histories that list every word, in which any weight is right.
+    """
+    count = trie.history_count
+    backoffs = np.zeros(count, np.float32) if log10_backoffs is None else log10_backoffs[:count].copy()
+    masses = Masses(model := Model(trie, _with_unigrams_scaled(trie, log10_probs), backoffs))
+    for order in range(2, trie.order + 1):
+        masses.measure(order)
+        _derive_backoffs(masses, order, None if left is None else left[trie.level(order - 1)])
+        _scale_histories(masses, order)
+    return model
 
 
-def lower_log10_probs(model: Model, nodes: slice) -> Array:
-    """What each n-gram's word gets where its context backs off to. The nodes share an order above 1."""
-    trie = model.trie
-    suffixes = trie.suffixes[nodes]
-    log10_probs = model.ngram_log10_probs.take(suffixes).astype(np.float64)
-    # Where pruning took the suffix that is one word shorter, the way down passes further backoff arcs.
-    order = int(trie.orders(np.array(nodes.start)))
-    if len(pruned := np.flatnonzero(suffixes < trie.bounds[order - 1])):
-        states = trie.suffixes.take(trie.contexts[nodes][pruned])
-        log10_probs[pruned] = model.lookup(states, trie.words[nodes][pruned])[0]
+def remainders(listed: Array, left: Array | None) -> tuple[Array, Array]:
+    """What histories leave to backoff once normalized, and a mask of those where that is the given `left`."""
+    inferred = np.maximum(1 - listed, _FLOAT32_NOISE)
+    if left is None:
+        return inferred, np.zeros(len(listed), bool)
+    adds_up = np.abs(listed + left - 1) <= TOLERANCE
+    return np.where(adds_up, left, inferred), adds_up
+
+
+def _with_unigrams_scaled(trie: Trie, log10_probs: Array) -> Array:
+    log10_probs = np.maximum(log10_probs, NEVER, dtype=np.float32)
+    log10_probs[ROOT], log10_probs[unigram(BEGIN)] = 0, NEVER
+    unigrams = log10_probs[trie.level(1)]
+    np.subtract(unigrams, np.log10(power10(unigrams).sum()), out=unigrams, where=unigrams > NEVER)
+    if unigrams[UNKNOWN] <= NEVER:
+        unigrams[UNKNOWN] = CLOSED
     return log10_probs
 
 
-def explicit_masses(model: Model, order: int) -> tuple[Array, Array]:
-    """For each history of `order - 1` words: the mass of its n-grams, and of their words a step down."""
+def _derive_backoffs(masses: Masses, order: int, meant: Array | None) -> None:
+    """backoff(h) = left[h] / unseen[h]. A history with no n-grams only passes on, so its weight is 1."""
+    histories = masses.model.trie.level(order - 1)
+    listed = masses.listed[histories]
+    left, is_known = remainders(listed, meant)
+    has_ngrams = listed > 0
+    masses.model.log10_backoffs[histories][~(is_known & has_ngrams)] = 0
+    masses.fit_backoffs(order, left, has_ngrams & (is_known | (masses.unseen[histories] > _LEAST_UNSEEN)))
+
+
+def _scale_histories(masses: Masses, order: int) -> None:
+    """Divide the histories that still miss 1 by their sums."""
+    model, trie = masses.model, masses.model.trie
+    histories, level = trie.level(order - 1), trie.level(order)
+    sums = masses.listed[histories] + masses.left[histories]
+    misses = (np.abs(sums - 1) > _ARPA_NOISE) & (masses.listed[histories] > 0)
+    if misses.any():
+        shifts = np.log10(sums, out=np.zeros(len(sums), np.float32), where=misses)
+        model.ngram_log10_probs[level] -= shifts.take(trie.contexts[level] - histories.start)
+        model.log10_backoffs[histories] -= shifts
+        if order < trie.order:
+            masses.measure(order)
+
+
+def rescaled(model: BackoffNgrams) -> Model:
+    """The model with all that follows each history divided by its sum, so that the words keep their odds."""
     trie = model.trie
-    first = trie.bounds[order - 1]
-    own, lower = np.zeros((2, trie.bounds[order] - first))
-    _ = trie.suffixes  # computed once, and not by each thread
-
-    def add_up(block: slice) -> None:
-        contexts = trie.contexts[block] - trie.contexts[block.start]
-        histories = slice(trie.contexts[block.start] - first, trie.contexts[block.stop - 1] - first + 1)
-        own[histories] = np.bincount(contexts, power10(model.ngram_log10_probs[block]))
-        lower[histories] = np.bincount(contexts, power10(lower_log10_probs(model, block)))
-
-    parallel.each(add_up, trie.blocks(order))
-    return own, lower
-
-
-def history_sums(model: Model) -> tuple[Array, Array]:
-    """For each history, the total probability of the words after it, and the part that is not backed off."""
-    trie = model.trie
-    sums, explicit = np.zeros((2, trie.history_count))
-    sums[ROOT] = explicit[ROOT] = power10(model.ngram_log10_probs[trie.level(1)]).sum()
-    for order in range(2, trie.order + 1):
-        histories = trie.level(order - 1)
-        explicit[histories], lower = explicit_masses(model, order)
-        unseen = np.maximum(sums.take(trie.suffixes[histories]) - lower, 0)
-        sums[histories] = explicit[histories] + power10(model.log10_backoffs[histories]) * unseen
-    return sums, explicit
-
-
-def fill_by_backoff(model: Model) -> Array:
-    """Give each history whose probability is NaN the one that backing off gives it. Returns those nodes."""
-    trie = model.trie
-    blank = np.flatnonzero(np.isnan(model.ngram_log10_probs[: trie.history_count]))
-    for nodes in filter(len, np.split(blank, np.searchsorted(blank, trie.bounds))):
-        contexts = trie.contexts[nodes]
-        lower, _ = model.lookup(trie.suffixes[contexts], trie.words[nodes])
-        model.ngram_log10_probs[nodes] = np.minimum(lower + model.log10_backoffs[contexts], 0)
-    return blank
-
-
-def with_backoffs(trie: Trie, log10_probs: Array) -> Model:
-    """The model that has these probabilities, and gives each history's remainder to backoff.
-
-    The unigrams must sum to 1. A history that lists every word, or spends all its mass, is rescaled instead.
-    """
-    model = Model(trie, log10_probs.astype(np.float32), np.zeros(trie.history_count, np.float32))
-    for order in range(2, trie.order + 1):
-        own, lower = explicit_masses(model, order)
-        # Below this, what is left of a sum of float32 values is rounding noise.
-        left, unseen = np.maximum(1 - own, 1e-7), np.maximum(1 - lower, 0)
-        backoffs = np.where(unseen > 1e-6, left / np.maximum(unseen, 1e-6), 1.0)
-        excess = own + backoffs * unseen
-        if np.any(np.abs(excess - 1) > 1e-6):
-            level, shift = trie.level(order), np.log10(excess).astype(np.float32)
-            model.ngram_log10_probs[level] -= shift.take(trie.contexts[level] - trie.bounds[order - 1])
-            backoffs /= excess
-        model.log10_backoffs[trie.level(order - 1)] = np.log10(backoffs)
-    return model
+    log10_sums = np.log10(np.maximum(Masses.of(model).sums, np.finfo(np.float64).tiny))
+    log10_probs = model.ngram_log10_probs.astype(np.float32)
+    scaled = np.minimum(model.ngram_log10_probs - log10_sums.take(trie.contexts, mode="clip"), 0)
+    np.copyto(log10_probs, scaled, where=log10_probs > NEVER)
+    log10_probs[ROOT] = 0
+    backoffs = model.log10_backoffs + log10_sums.take(trie.suffixes[: trie.history_count]) - log10_sums
+    return Model(trie, log10_probs, backoffs.clip(NEVER, limits.LOG10_BACKOFF).astype(np.float32))

@@ -1,17 +1,19 @@
 """Relative-entropy pruning (Stolcke, 1998): drop the n-grams whose loss changes the model least."""
 
+from functools import partial
+
 import numpy as np
 
 from fstlm.base import parallel
 from fstlm.base.arrays import Array
 from fstlm.base.errors import FstlmError
-from fstlm.ngram.mixing import chain_probabilities, normalized
+from fstlm.ngram.masses import Masses, chain_probabilities, power10
 from fstlm.ngram.model import Model
-from fstlm.ngram.normalization import lower_log10_probs, power10
+from fstlm.ngram.normalization import normalized, remainders
 from fstlm.ngram.trie import ROOT, Trie, unigram
 from fstlm.text.vocabulary import BEGIN, END
 
-_TINY = 1e-30
+_TINY = 1e-100  # stands in for a mass of zero under a logarithm
 
 
 def prune(model: Model, threshold: float = 0, size: int | None = None) -> Model:
@@ -25,7 +27,8 @@ def prune(model: Model, threshold: float = 0, size: int | None = None) -> Model:
     if size is not None and size < trie.sizes[0]:
         cause = f"the model's {trie.sizes[0]:,} unigrams alone are more than {size:,} n-grams"
         raise FstlmError(cause, remedy="give a larger --size, or fewer words with --vocab")
-    losses, gains = _losses_and_gains(model)
+    masses = Masses.of(model)
+    losses, gains = _losses_and_gains(masses)
     keep = np.ones(len(trie), bool)
     if threshold:
         keep = _values(trie, losses, chain_probabilities(model)) >= np.log1p(threshold)
@@ -33,31 +36,47 @@ def prune(model: Model, threshold: float = 0, size: int | None = None) -> Model:
         values = _values(trie, losses, _visits(model, gains))
         values[~keep] = -1
         keep = _greatest(values, size + 1)
-    kept, (log10_probs, suffixes) = trie.subset(keep, model.ngram_log10_probs, trie.suffixes)
+    return _keeping(masses, keep)
+
+
+def _keeping(masses: Masses, keep: Array) -> Model:
+    """The model with only these n-grams. Each history leaves to backoff what it did, and what it drops."""
+    model, trie = masses.model, masses.model.trie
+    dropped = np.flatnonzero(~keep)
+    left = masses.left + np.bincount(trie.contexts[dropped], masses.probabilities[dropped], len(masses.left))
+    kept, (log10_probs, backoffs, left, suffixes) = trie.subset(
+        keep, model.ngram_log10_probs, model.log10_backoffs, left, trie.suffixes
+    )
+    # Every suffix stays, so the links need only new numbers.
     suffixes = (np.cumsum(keep[: trie.history_count], dtype=np.int32) - 1).take(suffixes)
-    return normalized(Trie(kept.vocabulary, kept.keys, kept.bounds, None, suffixes), log10_probs)
+    kept = Trie(kept.vocabulary, kept.keys, kept.bounds, suffixes=suffixes)
+    return normalized(kept, log10_probs, left, backoffs)
 
 
-def _losses_and_gains(model: Model) -> tuple[Array, Array]:
-    """For each n-gram, given its context: the relative entropy in nats of dropping it, and how much more
-    probability it has than backoff would give it."""
-    trie = model.trie
+def _losses_and_gains(masses: Masses) -> tuple[Array, Array]:
+    """For each n-gram `h w`, the relative entropy in nats of dropping it, given h, and how much more
+    probability it has than backoff would give it.
+
+    With p = P(w | h) and q = P(w | h'), dropping it makes h's backoff weight b = (left + p) / (unseen + q).
+    That changes w's probability, and that of all the words that backed off already:
+
+        loss = p log(p / (b q)) + left log(left / (b unseen))
+    """
+    model, trie = masses.model, masses.model.trie
     losses, gains = np.zeros((2, len(trie)), np.float32)
-    _ = trie.suffixes  # computed once, and not by each thread
 
-    def measure(block: slice) -> None:
-        contexts = np.subtract(trie.contexts[block], trie.contexts[block.start], dtype=np.intp)
-        own, lower = power10(model.ngram_log10_probs[block]), power10(lower_log10_probs(model, block))
-        left, unseen = (
-            np.maximum(1 - np.bincount(contexts, part), _TINY).take(contexts) for part in (own, lower)
-        )
-        new_backoffs = (left + own) / (unseen + lower)
-        loss = own * np.log(own / (lower * new_backoffs)) + left * np.log(left / (unseen * new_backoffs))
-        losses[block] = np.maximum(loss, 0)
-        gains[block] = own - lower * power10(model.log10_backoffs.take(trie.contexts[block]))
+    def measure(order: int, block: slice) -> None:
+        histories = trie.histories_of(block, order)
+        contexts = np.subtract(trie.contexts[block], histories.start, dtype=np.intp)
+        left, _ = remainders(masses.listed[histories], masses.left[histories])
+        left, unseen = (np.maximum(mass, _TINY).take(contexts) for mass in (left, masses.unseen[histories]))
+        p, (q, _) = masses.probabilities[block], masses.lower_probabilities(block, order)
+        b = (left + p) / (unseen + q)
+        losses[block] = np.maximum(p * np.log(p / (b * q)) + left * np.log(left / (b * unseen)), 0)
+        gains[block] = p - q * power10(model.log10_backoffs[histories]).take(contexts)
 
     for order in range(2, trie.order + 1):
-        parallel.each(measure, trie.blocks(order))
+        parallel.each(partial(measure, order), trie.blocks(order))
     return losses, gains
 
 

@@ -5,8 +5,8 @@ import numpy as np
 from fstlm.base import limits
 from fstlm.base.arrays import Array, changes, offsets_of
 from fstlm.base.errors import FstlmError
-from fstlm.ngram.model import NEVER, Model
-from fstlm.ngram.normalization import history_sums
+from fstlm.ngram.backoff import NEVER, BackoffNgrams
+from fstlm.ngram.masses import Masses
 from fstlm.ngram.trie import unigram
 from fstlm.text.corpus import Corpus
 from fstlm.text.vocabulary import END
@@ -19,11 +19,12 @@ _NEGLIGIBLE = 1e-6  # a smaller backoff mass may be rounding alone, with no word
 class Sampler:
     """Each history has an alias table over its n-grams and its failure arc."""
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: BackoffNgrams) -> None:
         if model.ngram_log10_probs[unigram(END)] <= NEVER:
             raise FstlmError("the model never ends a sentence", remedy="train it with sentence markers")
         self.model, trie = model, model.trie
-        sums, explicit = history_sums(model)
+        masses = Masses.of(model)
+        left, sums = masses.left, masses.sums
         self.offsets = offsets_of(np.bincount(trie.contexts[1:], minlength=trie.history_count) + 1)
         failures = self.offsets[:-1]
         nodes = np.full(self.offsets[-1], _BACK_OFF, np.int32)
@@ -31,7 +32,6 @@ class Sampler:
         is_ngram[failures] = False
         nodes[is_ngram] = np.arange(1, len(trie))
         costs = model.ngram_log10_probs.take(nodes) * -np.log(10)
-        left = sums - explicit
         costs[failures] = -np.log(np.where(left > _NEGLIGIBLE * sums, left, 1e-99))
         shares, aliases = alias_tables(costs, self.offsets)
         self.shares, self.choices = shares.astype(np.float32), np.column_stack([nodes, nodes.take(aliases)])

@@ -8,7 +8,8 @@ import numpy as np
 
 from fstlm.base import parallel
 from fstlm.base.arrays import Array
-from fstlm.ngram.model import LanguageModel, Model
+from fstlm.ngram.model import Model
+from fstlm.ngram.protocol import LanguageModel
 from fstlm.text.corpus import Corpus, Text
 from fstlm.text.store import Record
 from fstlm.text.vocabulary import UNKNOWN

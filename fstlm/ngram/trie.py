@@ -1,9 +1,10 @@
 """A set of n-grams as one sorted array, which counts and models both hang their values on."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from functools import cached_property, partial
+import threading
+from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import pairwise
+from typing import Generic, TypeVar
 
 import numpy as np
 
@@ -18,6 +19,9 @@ from fstlm.text.vocabulary import Vocabulary
 ROOT = 0  # the empty history
 ROOT_KEY = -1
 _FEW = 1000  # keys, for which a search of the sorted array is quicker than the index
+_INDEX_BYTES = 80  # of the memory budget, for each n-gram that is indexed at a time
+
+Value = TypeVar("Value")
 
 
 def unigram(words: Array | int) -> Array:
@@ -30,20 +34,44 @@ def check_order(order: int) -> None:
         raise FstlmError(f"the order is {order}", remedy=f"give one from 1 to {limits.ORDER}")
 
 
-@dataclass(frozen=True, eq=False)
+class _Once(Generic[Value]):
+    """A value that is built when it is first needed, by one thread while the others wait."""
+
+    def __init__(self, value: Value | None) -> None:
+        self.value, self._lock = value, threading.Lock()
+
+    def get(self, build: Callable[[], Value]) -> Value:
+        if self.value is None:
+            with self._lock:
+                if self.value is None:
+                    self.value = build()
+        return self.value
+
+    def __reduce__(self) -> tuple[type, tuple[Value | None]]:
+        return _Once, (self.value,)  # a lock cannot be pickled
+
+
 class Trie:
     """N-grams numbered as nodes: the root, the unigrams, the bigrams and so on, each order sorted by words.
 
     A node's key is `pair(context, word)`, where the context is the node of all its words but the last.
     The nodes of order k run from `bounds[k]` to `bounds[k + 1]`, and no order is empty.
+    A key is the whole identity of its n-gram; the hash index only finds it sooner. A trie never changes,
+    and threads may share one.
     """
 
-    vocabulary: Vocabulary
-    keys: Array
-    bounds: tuple[int, ...]
-    stored_index: KeyIndex | None = field(default=None, repr=False)
-    stored_suffixes: Array | None = field(default=None, repr=False)
-    _asked: list[int] = field(default_factory=lambda: [0], init=False, repr=False)
+    def __init__(
+        self,
+        vocabulary: Vocabulary,
+        keys: Array,
+        bounds: tuple[int, ...],
+        index: KeyIndex | None = None,
+        suffixes: Array | None = None,
+    ) -> None:
+        """`index` and `suffixes` are built on first use, unless they are given."""
+        self.vocabulary, self.keys, self.bounds = vocabulary, keys, bounds
+        self._index, self._suffixes = _Once(index), _Once(suffixes)
+        self._searched = 0  # keys that were looked for without the index
 
     @classmethod
     def from_levels(cls, vocabulary: Vocabulary, levels: Sequence[Array]) -> "Trie":
@@ -179,6 +207,15 @@ class Trie:
             release()
         return [slice(start, stop) for start, stop in pairwise([*edges, level.stop]) if start < stop]
 
+    def histories_of(self, block: slice, order: int) -> slice:
+        """The contexts of one of an order's `blocks`, with the histories after them that have no n-gram.
+
+        Over all its blocks, these cover the order below exactly once.
+        """
+        level, below = self.level(order), self.level(order - 1)
+        start = below.start if block.start == level.start else int(self.contexts[block.start])
+        return slice(start, below.stop if block.stop == level.stop else int(self.contexts[block.stop]))
+
     def ngrams(self, nodes: slice | Array, order: int) -> Array:
         """The words of nodes of one order, with one n-gram in each row."""
         keys = self.keys[nodes]
@@ -196,9 +233,9 @@ class Trie:
         nodes = np.array([node])
         return " ".join(map(self.vocabulary.__getitem__, self.ngrams(nodes, self.orders(nodes)[0])[0]))
 
-    @cached_property
+    @property
     def index(self) -> KeyIndex:
-        return self.stored_index or KeyIndex.build(self.keys)
+        return self._index.get(lambda: KeyIndex.build(self.keys))
 
     def find(self, contexts: Array, words: Array) -> Array:
         """The node that extends each context by its word, or -1. A context may be -1 too."""
@@ -206,8 +243,8 @@ class Trie:
         if len(wanted) <= _FEW:
             return self._search(wanted)
         # The index is built once searching has cost a good part of what building it does.
-        self._asked[0] += len(wanted)
-        is_due = self.stored_index is not None or self._asked[0] > len(self) // 32
+        self._searched += len(wanted)
+        is_due = self._index.value is not None or self._searched > len(self) // 32
         return self.index.find(wanted) if is_due else self._search(wanted)
 
     def _search(self, wanted: Array) -> Array:
@@ -222,12 +259,13 @@ class Trie:
             nodes[level] = self._search(pair(nodes.take(other.contexts[level]), ids.take(other.words[level])))
         return nodes
 
-    @cached_property
+    @property
     def suffixes(self) -> Array:
         """For each node, its longest proper suffix that is a node too: where it backs off to."""
-        return self.link_suffixes(Workspace()) if self.stored_suffixes is None else self.stored_suffixes
+        return self._suffixes.get(lambda: self.link_suffixes(Workspace()))
 
     def link_suffixes(self, workspace: Workspace) -> Array:
+        """Find the `suffixes` within a memory budget, an order at a time."""
         suffixes = workspace.zeros(len(self), np.int32)
 
         def link_bigrams(block: slice) -> None:
@@ -244,13 +282,15 @@ class Trie:
                 suffixes[nodes] = found = self.find(histories, self.words[nodes])
                 nodes, histories = nodes[found < 0], suffixes.take(histories[found < 0])
 
+        part_size = workspace.memory // _INDEX_BYTES
         workspace.each(link_bigrams, self.blocks(2))
         for order in range(3, self.order + 1):
+            blocks = self.blocks(order)
             # Nearly every suffix is one word shorter. That order is indexed in parts that fit the budget.
-            for part in parallel.blocks(self.bounds[order - 1], self.bounds[order], workspace.memory // 80):
+            for part in parallel.blocks(self.bounds[order - 1], self.bounds[order], part_size):
                 link = partial(link_among, KeyIndex.build(self.keys[part]), part.start)
-                workspace.each(link, self.blocks(order))
-            workspace.each(link_pruned, self.blocks(order))
+                workspace.each(link, blocks)
+            workspace.each(link_pruned, blocks)
         return suffixes
 
     def subset(
@@ -282,9 +322,8 @@ class Trie:
         workspace.each(renumber, blocks)
         workspace.each(copy, blocks)
         keys[ROOT] = ROOT_KEY
-        return Trie(
-            self.vocabulary, keys, tuple(dict.fromkeys(map(moved.__getitem__, self.bounds)))
-        ), kept_values
+        bounds = tuple(dict.fromkeys(moved[bound] for bound in self.bounds))  # without orders that emptied
+        return Trie(self.vocabulary, keys, bounds), kept_values
 
     def containing(self, words: Array) -> Array:
         """A mask of the nodes that hold a word for which the given mask is true."""

@@ -6,6 +6,7 @@ import pytest
 import fstlm
 from fstlm.ngram.mixing import best_weights, interpolate, mixture_perplexity, token_probabilities
 from fstlm.ngram.model import Model
+from fstlm.ngram.normalization import normalized
 from fstlm.text.corpus import Corpus
 from tests.ngram.reference import as_dict, assert_normalized, random_corpus, word_log10_prob
 
@@ -18,14 +19,12 @@ def random_model(rng):
 
 def without_some_suffixes(model, rng):
     """As another toolkit's pruning leaves a model."""
-    from fstlm.ngram.normalization import with_backoffs
-
     trie = model.trie
     keep = np.array([node < trie.bounds[2] or rng.random() < 0.5 for node in range(len(trie))])
     for order in range(trie.order, 1, -1):
         keep[trie.contexts[trie.level(order)][keep[trie.level(order)]]] = True
     smaller, (log10_probs,) = trie.subset(keep, model.ngram_log10_probs)
-    return with_backoffs(smaller, log10_probs)
+    return normalized(smaller, log10_probs)
 
 
 @pytest.mark.parametrize("seed", range(25))

@@ -6,7 +6,8 @@ import pynini
 import pytest
 
 import fstlm
-from fstlm.ngram.normalization import history_sums, with_backoffs
+from fstlm.ngram.masses import Masses
+from fstlm.ngram.normalization import normalized
 from fstlm.ngram.trie import Trie
 from tests.ngram import reference
 
@@ -22,7 +23,7 @@ def random_model(seed, order=4):
     for level in map(trie.level, range(2, order + 1)):
         keep[level] &= keep[trie.contexts[level]]
     pruned, (log10_probs,) = trie.subset(keep, model.ngram_log10_probs)
-    return with_backoffs(pruned, log10_probs)
+    return normalized(pruned, log10_probs)
 
 
 def sentences_for(seed):
@@ -33,7 +34,7 @@ def sentences_for(seed):
 def test_scores_and_steps_equal_the_backoff_recursion(seed):
     model, sentences = random_model(seed, order=1 + seed % 5), sentences_for(seed)
     reference.assert_normalized(model)
-    assert history_sums(model)[0] == pytest.approx(1, abs=1e-5)
+    assert Masses.of(model).sums == pytest.approx(1, abs=1e-5)
     entries = reference.as_dict(model)
     expected = [reference.log10_prob(entries, sentence) for sentence in sentences]
     assert fstlm.score(model, sentences).sentence_log10_probs == pytest.approx(expected, abs=1e-4)

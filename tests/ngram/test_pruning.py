@@ -7,6 +7,7 @@ import pytest
 
 import fstlm
 from fstlm.ngram import pruning
+from fstlm.ngram.masses import Masses
 from fstlm.ngram.pruning import prune
 from tests.ngram.reference import as_dict, assert_normalized, random_corpus, word_log10_prob
 from tests.ngram.test_mixing import random_model, without_some_suffixes
@@ -83,7 +84,7 @@ def test_visits_are_those_of_the_model_run_word_by_word(seed):
                 pasts[after] = pasts.get(after, 0) + share * probability(entries, past, word)
     histories = [ngram for ngram in entries if len(ngram) < model.order]
     expected = [sum(share for past, share in pasts.items() if past[-len(one) :] == one) for one in histories]
-    assert pruning._visits(model, pruning._losses_and_gains(model)[1])[1:] == pytest.approx(
+    assert pruning._visits(model, pruning._losses_and_gains(Masses.of(model))[1])[1:] == pytest.approx(
         expected, abs=1e-5
     )
 

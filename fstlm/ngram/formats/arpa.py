@@ -13,7 +13,6 @@ from fstlm.base.errors import Finding, FstlmError, Place
 from fstlm.ngram.formats.arpa_sections import Piece, Sections, parse
 from fstlm.ngram.formats.arpa_writing import write
 from fstlm.ngram.model import CLOSED, NEVER, Model
-from fstlm.ngram.normalization import fill_by_backoff
 from fstlm.ngram.trie import ROOT, Trie, unigram
 from fstlm.text.files import FilePath
 from fstlm.text.reading import Reading
@@ -162,7 +161,7 @@ class _Reader:
         if not log10_probs[unigram(UNKNOWN)] > NEVER:
             log10_probs[unigram(UNKNOWN)] = CLOSED
         model = Model(trie, log10_probs, backoffs)
-        if len(added := fill_by_backoff(model)):
+        if len(added := model.fill_by_backoff()):
             cause = f"the history {trie.spell(added[0])!r} has no entry ({len(added):,} in all)"
             problem = FstlmError(cause, Place(self.source.name), "it is added at its backed-off value")
             self.findings.append(Finding("warning", problem))

@@ -9,7 +9,6 @@ from fstlm.base import parallel, progress
 from fstlm.base.arrays import Array, offsets_of, pair
 from fstlm.base.workspace import release, released_blocks
 from fstlm.ngram.model import NEVER, Model
-from fstlm.ngram.normalization import fill_by_backoff
 from fstlm.ngram.trie import ROOT, Trie, unigram
 from fstlm.text import files
 from fstlm.text.files import FilePath
@@ -48,7 +47,7 @@ def _with_all_suffixes(model: Model) -> Model:
         model.log10_backoffs,
     )
     closed = Model(trie, log10_probs, backoffs)
-    fill_by_backoff(closed)
+    closed.fill_by_backoff()
     return closed
 
 
@@ -93,6 +92,7 @@ class _Lines:
             "probability": Strings.concatenate([negative, high]).preceded_by("\n"),
             "backoff": Strings.concatenate([negative, high]).preceded_by("\t"),
             "decimals": _digits(np.arange(_LOW), 4),
+            "zero backoff": Strings.of(["\t0"]),
             "nothing": Strings.of([""]),
         }
         self.pieces = Strings.concatenate(list(tables.values()))
@@ -107,7 +107,8 @@ class _Lines:
         if has_backoff:
             backoffs = model.log10_backoffs[block]
             self._number(rows[:, -2:], backoffs, "backoff")
-            rows[backoffs == 0, -2:] = self.first["nothing"]
+            # ARPA lets a zero be left out, but pyctcdecode and HBuild need the column.
+            rows[backoffs == 0, -2:] = self.first["zero backoff"], self.first["nothing"]
         if self.omits_unknown and block.start == 1:
             rows[UNKNOWN] = self.first["nothing"]
         return self.pieces.join(rows)

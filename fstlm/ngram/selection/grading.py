@@ -7,8 +7,8 @@ import numpy as np
 from fstlm.base import parallel
 from fstlm.base.arrays import Array
 from fstlm.ngram.counts import Counts
-from fstlm.ngram.model import LanguageModel
-from fstlm.ngram.normalization import power10
+from fstlm.ngram.masses import power10
+from fstlm.ngram.protocol import LanguageModel
 from fstlm.ngram.selection.pool import BARRED, BLANK, LOWEST, LinePool, encode_lines
 from fstlm.ngram.trie import Trie, unigram
 from fstlm.text.corpus import Corpus

@@ -1,0 +1,108 @@
+"""How each history of a backoff model divides its probability between its own n-grams and backoff."""
+
+from functools import partial
+
+import numpy as np
+
+from fstlm.base import limits, parallel
+from fstlm.base.arrays import Array
+from fstlm.ngram.backoff import NEVER, BackoffNgrams
+from fstlm.ngram.trie import ROOT, unigram
+from fstlm.text.vocabulary import BEGIN, END
+
+TOLERANCE = 2e-3  # a history that sums to 1 within this is normalized; toolkits print as few as four decimals
+_FLOAT64_NOISE = 1e-14  # a difference of two sums that is this small a share of them is zero
+
+
+def power10(log10_values: Array) -> Array:
+    """Plain float64 probabilities."""
+    return np.exp(np.multiply(log10_values, np.log(10), dtype=np.float64))
+
+
+class Masses:
+    """For each history h, whose suffix is h', these float64 sums over words w:
+
+        listed[h] = sum of P(w | h)  where `h w` is an n-gram of the model
+        unseen[h] = sum of P(w | h') where it is not
+        left[h]   = sum of P(w | h)  where it is not, which is backoff(h) unseen[h]
+
+    In a normalized model left is 1 - listed, but not to the precision that a sharp model needs: it may
+    leave 1e-12, while its float32 values are good to 1e-7. So nothing here is subtracted from 1. The
+    terms that unseen[h] takes from the sums of h' are the very numbers that went into those, and cancel.
+    """
+
+    def __init__(self, model: BackoffNgrams) -> None:
+        """Only the root is measured. Call `measure` for each order in turn, or use `of`."""
+        self.model, trie = model, model.trie
+        self.probabilities = np.ones(len(trie))  # of each n-gram
+        self.listed, self.unseen, self.left = np.zeros((3, trie.history_count))
+        unigrams = trie.level(1)
+        self.probabilities[unigrams] = power10(model.ngram_log10_probs[unigrams])
+        self.listed[ROOT] = np.cumsum(self.probabilities[unigrams])[-1]  # added in turn, as by `bincount`
+
+    @classmethod
+    def of(cls, model: BackoffNgrams) -> "Masses":
+        masses = cls(model)
+        for order in range(2, model.order + 1):
+            masses.measure(order)
+        return masses
+
+    @property
+    def sums(self) -> Array:
+        """Each history's total over all words."""
+        return self.listed + self.left
+
+    def measure(self, order: int) -> None:
+        """Measure the histories of the n-grams of this order. The shorter ones must have been measured."""
+        trie = self.model.trie
+        parallel.each(partial(self._measure_block, order), trie.blocks(order))
+
+    def lower_probabilities(self, nodes: slice, order: int) -> tuple[Array, Array]:
+        """P(w | h') for each n-gram `h w` of one order, and the rows where that is backed off in its turn."""
+        trie = self.model.trie
+        lower = self.probabilities.take(trie.suffixes[nodes])
+        rows, log10_probs = self.model.backed_off_twice(nodes, order)
+        lower[rows] = power10(log10_probs)
+        return lower, rows
+
+    def fit_backoffs(self, order: int, left: Array, where: Array) -> None:
+        """Change the model's backoff weights so that the histories just measured leave `left`.
+
+        Only those that the mask `where` picks are changed, and of them not one that lists every word.
+        """
+        histories = self.model.trie.level(order - 1)
+        unseen, log10_backoffs = self.unseen[histories], self.model.log10_backoffs[histories]
+        rows = np.flatnonzero(where & (unseen > 0))
+        with np.errstate(divide="ignore", over="ignore"):
+            log10_backoffs[rows] = np.log10(left[rows] / unseen[rows]).clip(NEVER, limits.LOG10_BACKOFF)
+        self.left[histories] = power10(log10_backoffs) * unseen
+
+    def _measure_block(self, order: int, block: slice) -> None:
+        trie = self.model.trie
+        histories = trie.histories_of(block, order)
+        contexts = np.subtract(trie.contexts[block], histories.start, dtype=np.intp)
+        count = histories.stop - histories.start
+        self.probabilities[block] = own = power10(self.model.ngram_log10_probs[block])
+        self.listed[histories] = np.bincount(contexts, own, count)
+
+        lower, backed_off = self.lower_probabilities(block, order)
+        suffixes = trie.suffixes[histories]
+        left_below = self.left.take(suffixes)
+        if len(backed_off):
+            rest = left_below - np.bincount(contexts[backed_off], lower[backed_off], count)
+            left_below = np.where(rest > _FLOAT64_NOISE * left_below, rest, 0)
+            lower[backed_off] = 0
+        listed_below = np.maximum(self.listed.take(suffixes) - np.bincount(contexts, lower, count), 0)
+        self.unseen[histories] = unseen = listed_below + left_below
+        self.left[histories] = power10(self.model.log10_backoffs[histories]) * unseen
+
+
+def chain_probabilities(model: BackoffNgrams) -> Array:
+    """Each history's probability by the chain rule. A sentence starts as often as one ends."""
+    trie = model.trie
+    log10_probs = model.ngram_log10_probs[: trie.history_count].copy()
+    if trie.order > 1:
+        log10_probs[unigram(BEGIN)] = model.ngram_log10_probs[unigram(END)]
+    for level in map(trie.level, range(2, trie.order)):
+        log10_probs[level] += log10_probs.take(trie.contexts[level])
+    return power10(log10_probs)
