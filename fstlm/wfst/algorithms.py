@@ -17,6 +17,8 @@ from fstlm.wfst.epsilons import bypass, silent_arcs
 from fstlm.wfst.graph import Graph, sum_costs
 from fstlm.wfst.network import EPSILON, Network
 
+_FILE_ROUNDING = 0.025  # how far off a cost in a file may be: 1/7 written as 0.14 is off by 0.02
+
 
 def graph_of(network: Network) -> Graph:
     return Graph(network.state_count, network.sources, network.targets)
@@ -104,13 +106,16 @@ def push(network: Network, potentials: Array) -> Network:
 def normalize(network: Network) -> Network:
     """A trim, stochastic network whose sentences keep their ratios.
 
-    If their sum diverges, as in a loop without weights, each state's choices keep their ratios instead.
+    That is weight pushing in the log semiring. If the sum of the sentences diverges, as in a loop without
+    weights, or would diverge but for rounding, each state's choices keep their ratios instead, as in HSGen.
     """
     network = trim(network)
     if is_empty(network):
         raise FstlmError("the network has no path from its start to an end", Place(network.name))
     potentials = None if is_stochastic(network) else backward_costs(network)
-    return normalize_states(network if potentials is None else push(network, potentials))
+    if potentials is not None and not _converges_only_by_rounding(network, potentials[network.start]):
+        network = push(network, potentials)
+    return normalize_states(network)
 
 
 def normalize_states(network: Network) -> Network:
@@ -134,6 +139,18 @@ def remove_epsilons(network: Network) -> Network:
         cause = f"without its empty arcs the network would have over {limits.ARCS:,} arcs, or infinite weight"
         raise FstlmError(cause, Place(network.name))
     return network if result is network else trim(result)
+
+
+def _converges_only_by_rounding(network: Network, total_cost: float) -> bool:
+    """Whether a network whose sentences sum to exp(-total_cost) is a divergent one, written with few digits.
+
+    A loop over three words at 0.333 each sums to 1,000 and at 0.334 diverges, so the sum says nothing.
+    Weights that sum to 1 or less are probabilities as they stand, however likely a loop is.
+    """
+    if total_cost > -_FILE_ROUNDING:
+        return False
+    rounded_up = np.where(network.costs == 0, 0, network.costs - _FILE_ROUNDING)
+    return backward_costs(replace(network, costs=rounded_up)) is None
 
 
 def _state_costs(network: Network) -> Array:

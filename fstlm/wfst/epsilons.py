@@ -80,39 +80,11 @@ def bypass(network: Network, empty: Array, most_arcs: int) -> Network | None:
         return None
     owners, arcs = graph.leaving(ends)
     arcs = others.take(arcs)
-    return with_arcs(
-        network,
+    return network.rewired(
         network.start,
         origins.take(owners),
         network.targets.take(arcs),
         arcs,
         way_costs.take(owners) + network.costs.take(arcs),
         sum_costs(origins, way_costs + network.final_costs.take(ends), network.state_count),
-    )
-
-
-def with_arcs(
-    network: Network,
-    start: int,
-    sources: Array,
-    targets: Array,
-    like: Array,
-    costs: Array,
-    final_costs: Array,
-) -> Network:
-    """A network whose arcs read and write what the old arcs `like` do. Parallel arcs are summed."""
-    outputs = [] if network.outputs is None else [network.outputs.take(like)]
-    costs, *columns = merge_rows(costs, sources, network.words.take(like), targets, *outputs)
-    sources, words, targets, *outputs = (column.astype(np.int32, copy=False) for column in columns)
-    return Network(
-        network.vocabulary,
-        int(start),
-        sources,
-        targets,
-        words,
-        costs,
-        final_costs,
-        outputs[0] if outputs else None,
-        network.output_names,
-        name=network.name,
     )

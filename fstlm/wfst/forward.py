@@ -1,15 +1,19 @@
-"""The probability of many sentences in a network without epsilons, all advancing a word at a time."""
+"""Running sentences through a network: the forward algorithm, or Viterbi's, on a whole batch at once.
+
+This is composition with each sentence. Pynini would build and compose one FST for each of them; here all the
+paths of all the sentences advance together, a word at a time, in arrays.
+"""
 
 from collections.abc import Callable, Iterator
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from fstlm.base.arrays import Array, changes, pair, ranges
 from fstlm.text.corpus import Corpus
 from fstlm.text.vocabulary import END, UNKNOWN
-from fstlm.wfst.graph import merge_rows
-from fstlm.wfst.network import Network
+from fstlm.wfst.network import EPSILON, Network
+from fstlm.wfst.semiring import cheapest_rows, merge_rows
 
 Result = TypeVar("Result")
 
@@ -21,7 +25,7 @@ class Crowded(Exception):
 
 
 def in_batches(work: Callable[[Corpus], Result], corpus: Corpus, size: int) -> Iterator[Result]:
-    """`work` on each batch of sentences in order. Batches shrink when it raises `Crowded`."""
+    """`work` on each batch of `size` sentences in order. Batches shrink when it raises `Crowded`."""
     first = 0
     while first < len(corpus):
         stop = min(first + size, len(corpus))
@@ -33,6 +37,11 @@ def in_batches(work: Callable[[Corpus], Result], corpus: Corpus, size: int) -> I
             size = (stop - first + 3) // 4
 
 
+def crowd_limit(batch: Corpus) -> float:
+    """How many paths a batch may hold before it is `Crowded`. One sentence cannot be divided further."""
+    return CROWD if len(batch) > 1 else np.inf
+
+
 def find_all(keys: Array, wanted: Array, most: float = np.inf) -> tuple[Array, Array]:
     """Every match in the sorted keys, as (position in `wanted`, position in `keys`)."""
     starts = keys.searchsorted(wanted)
@@ -40,7 +49,7 @@ def find_all(keys: Array, wanted: Array, most: float = np.inf) -> tuple[Array, A
 
 
 def runs(starts: Array, sizes: Array, most: float) -> tuple[Array, Array]:
-    """Every position of these runs, as (run, position)."""
+    """Every position of these runs, as (run, position). `Crowded` if they branch into over `most`."""
     if sizes.max(initial=0) <= 1:
         rows = sizes.nonzero()[0]
         return rows, starts.take(rows)
@@ -49,52 +58,121 @@ def runs(starts: Array, sizes: Array, most: float) -> tuple[Array, Array]:
     return np.arange(len(sizes)).repeat(sizes), ranges(starts, sizes)
 
 
+class LivePaths(NamedTuple):
+    """Paths that have all read the same number of words. They are sorted by place, and no two are alike."""
+
+    places: Array  # the position of the token that each reads next
+    states: Array
+    costs: Array
+
+    def take(self, rows: Array) -> "LivePaths":
+        return LivePaths(self.places.take(rows), self.states.take(rows), self.costs.take(rows))
+
+
 class Matcher:
-    """Finds the arcs that read a word. Without `wildcards`, `<unk>` is a word like any other."""
+    """Reads words in a network. Without `wildcards`, `<unk>` is a word like any other."""
 
     def __init__(self, network: Network, wildcards: bool = True) -> None:
         self.network = network
+        # The arcs of one state that read one word are a run. A last, empty run ends every search.
         keys = pair(network.sources, network.words)
-        self._starts = np.append(np.flatnonzero(changes(keys)), len(keys))
-        self._keys = np.append(keys.take(self._starts[:-1]), np.iinfo(np.int64).max)
-        self._sizes = np.append(np.diff(self._starts), 0)
-        self._wild = None
-        if wildcards and (network.words == UNKNOWN).any():
-            self._wild = self._runs(np.arange(network.state_count), np.full(network.state_count, UNKNOWN))
+        self._run_starts = np.append(np.flatnonzero(changes(keys)), len(keys))
+        self._run_keys = np.append(keys.take(self._run_starts[:-1]), np.iinfo(np.int64).max)
+        self._run_sizes = np.append(np.diff(self._run_starts), 0)
+        self._epsilon_runs = self._runs_of_all_states(EPSILON)
+        self._wildcard_runs = self._runs_of_all_states(UNKNOWN) if wildcards else None
+
+    def costs(self, corpus: Corpus, *, best: bool = False) -> Array:
+        """-ln of each sentence's probability: the sum over its paths, or if `best`, its best path's.
+
+        Words that the network lacks are read as `<unk>`. For epsilons, see `run`.
+        """
+        known = corpus.in_vocabulary(self.network.vocabulary)
+        batches = in_batches(lambda batch: self._batch_costs(batch, best), known, 1 << 16)
+        return np.concatenate([np.empty(0), *batches])
+
+    def run(
+        self, tokens: Array, places: Array, *, best: bool = False, most: float = np.inf
+    ) -> Iterator[LivePaths]:
+        """The paths from the start state after 0, 1, 2... words and any epsilons, until none is left.
+
+        Args:
+            tokens: Ids in the network's vocabulary. Each sentence closes with END, which no arc reads.
+            places: The rising positions in `tokens` to start reading from.
+            best: Of paths that meet, keep the cheapest instead of their sum. Only then may epsilons form
+                cycles, of costs that are not negative. For sums over such cycles, remove the epsilons first.
+            most: Raise `Crowded` rather than branch into more paths than this.
+        """
+        paths = LivePaths(places, np.full(len(places), self.network.start), np.zeros(len(places)))
+        while len(paths.places):
+            paths = self._after_epsilons(paths, best, most)
+            yield paths
+            rows, arcs = self.arcs(paths.states, tokens.take(paths.places), most)
+            paths = _merged(self._extended(paths, rows, arcs, words_read=1), best)
 
     def arcs(self, states: Array, words: Array, most: float) -> tuple[Array, Array]:
         """Every arc that reads one of the words in its state, as (position in `states`, arc), in order."""
         starts, sizes = self._runs(states, words)
-        if self._wild is None:
+        if self._wildcard_runs is None:
             return runs(starts, sizes, most)
-        starts = np.column_stack([starts, self._wild[0].take(states)])
-        sizes = np.column_stack([sizes, self._wild[1].take(states) * (words > UNKNOWN)])
+        wildcard_starts, wildcard_sizes = self._wildcard_runs
+        starts = np.column_stack([starts, wildcard_starts.take(states)])
+        sizes = np.column_stack([sizes, wildcard_sizes.take(states) * (words > UNKNOWN)])
         rows, arcs = runs(starts.ravel(), sizes.ravel(), most)
-        return rows >> 1, arcs
+        return rows // 2, arcs
 
-    def costs(self, corpus: Corpus) -> Array:
-        """-ln of each sentence's probability, summed over its paths. The network has no epsilons."""
-        batches = in_batches(self._batch_costs, corpus.in_vocabulary(self.network.vocabulary), 1 << 16)
-        return np.concatenate([np.empty(0), *batches])
+    def epsilons(self, states: Array, most: float) -> tuple[Array, Array]:
+        """Every arc that reads no word in one of the states, as (position in `states`, arc), in order."""
+        if self._epsilon_runs is None:
+            return np.empty(0, int), np.empty(0, int)
+        starts, sizes = self._epsilon_runs
+        return runs(starts.take(states), sizes.take(states), most)
 
     def _runs(self, states: Array, words: Array) -> tuple[Array, Array]:
+        """The first arc that reads each word in its state, and how many do."""
         wanted = pair(states, words)
-        found = self._keys.searchsorted(wanted)
-        return self._starts.take(found), self._sizes.take(found) * (self._keys.take(found) == wanted)
+        found = self._run_keys.searchsorted(wanted)
+        is_present = self._run_keys.take(found) == wanted
+        return self._run_starts.take(found), self._run_sizes.take(found) * is_present
 
-    def _batch_costs(self, corpus: Corpus) -> Array:
-        network, most = self.network, CROWD if len(corpus) > 1 else np.inf
-        places = corpus.offsets[:-1]  # of each live path, the token that it reads next
-        states, costs = np.full(len(places), network.start), np.zeros(len(places))
-        log_probs = np.full(len(corpus.tokens), -np.inf)
-        while len(places):
-            words = corpus.tokens.take(places)
-            if len(ending := (words == END).nonzero()[0]):
-                totals = costs.take(ending) + network.final_costs.take(states.take(ending))
-                np.logaddexp.at(log_probs, places.take(ending), -totals)
-            rows, arcs = self.arcs(states, words, most)
-            places, states = places.take(rows) + 1, network.targets.take(arcs)
-            costs = costs.take(rows) + network.costs.take(arcs)
-            if (places[1:] == places[:-1]).any():
-                costs, places, states = merge_rows(costs, places, states)
-        return -log_probs.take(corpus.offsets[1:] - 1)
+    def _runs_of_all_states(self, word: int) -> tuple[Array, Array] | None:
+        if not (self.network.words == word).any():
+            return None
+        return self._runs(np.arange(self.network.state_count), np.full(self.network.state_count, word))
+
+    def _extended(self, paths: LivePaths, rows: Array, arcs: Array, words_read: int) -> LivePaths:
+        costs = paths.costs.take(rows) + self.network.costs.take(arcs)
+        return LivePaths(paths.places.take(rows) + words_read, self.network.targets.take(arcs), costs)
+
+    def _after_epsilons(self, paths: LivePaths, best: bool, most: float) -> LivePaths:
+        """These paths, and all their extensions by epsilons."""
+        fresh = paths
+        while True:
+            rows, arcs = self.epsilons(fresh.states, most)
+            if not len(rows):
+                return paths
+            fresh = self._extended(fresh, rows, arcs, words_read=0)
+            both = LivePaths(*map(np.concatenate, zip(paths, fresh)))
+            if best:  # only a path that is cheaper than the known one goes on, so a cycle ends
+                kept = cheapest_rows(both.costs, both.places, both.states)
+                paths, fresh = both.take(kept), both.take(kept[kept >= len(paths.places)])
+            else:
+                paths, fresh = _merged(both, best), _merged(fresh, best)
+
+    def _batch_costs(self, batch: Corpus, best: bool) -> Array:
+        log_probs = np.full(len(batch.tokens), -np.inf)  # filled in at each END
+        add = np.maximum if best else np.logaddexp
+        for paths in self.run(batch.tokens, batch.offsets[:-1], best=best, most=crowd_limit(batch)):
+            ended = paths.take(np.flatnonzero(batch.tokens.take(paths.places) == END))
+            add.at(log_probs, ended.places, -(ended.costs + self.network.final_costs.take(ended.states)))
+        return -log_probs.take(batch.offsets[1:] - 1)
+
+
+def _merged(paths: LivePaths, best: bool) -> LivePaths:
+    """Paths that are at the same place and state as one."""
+    if (paths.places[1:] > paths.places[:-1]).all():
+        return paths
+    if best:
+        return paths.take(cheapest_rows(paths.costs, paths.places, paths.states))
+    costs, places, states = merge_rows(paths.costs, paths.places, paths.states)
+    return LivePaths(places, states, costs)

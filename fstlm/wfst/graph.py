@@ -9,9 +9,11 @@ from functools import cached_property
 
 import numpy as np
 
-from fstlm.base.arrays import Array, group_rows, offsets_of, ranges, sort_order
+from fstlm.base.arrays import Array, offsets_of, ranges, sort_order
+from fstlm.wfst.semiring import CERTAIN, loop_costs
+from fstlm.wfst.semiring import merge_rows as merge_rows
+from fstlm.wfst.semiring import sum_costs as sum_costs
 
-_CERTAIN = 1e-13  # a loop that costs less is never left
 _MOST_SWEEPS = 50_000
 _FAINTEST = 1e-250
 
@@ -81,29 +83,6 @@ class Graph:
         leaves = cyclic.take(self.sources) & ~inside
         totals = _plus(totals, self.sources[leaves], costs[leaves] + totals.take(self.targets[leaves]))
         return _eliminate(self.sources[inside], self.targets[inside], costs[inside], totals)
-
-
-def sum_costs(groups: Array, costs: Array, size: int) -> Array:
-    """-ln of each group's summed probability."""
-    least = np.full(size, np.finfo(float).max)
-    np.minimum.at(least, groups, costs)
-    with np.errstate(divide="ignore"):
-        return least - np.log(np.bincount(groups, np.exp(least.take(groups) - costs), size))
-
-
-def merge_rows(costs: Array, *columns: Array) -> tuple[Array, ...]:
-    """The summed costs of equal rows, and then the distinct rows' columns, sorted."""
-    firsts, groups = group_rows(*columns)
-    return sum_costs(groups, costs, len(firsts)), *(column.take(firsts) for column in columns)
-
-
-def loop_costs(states: Array, costs: Array, size: int) -> Array | None:
-    """For each state the cost of going around its own loop any number of times, or None if that diverges."""
-    if (costs < _CERTAIN).any():
-        return None
-    totals = np.zeros(size)
-    totals[states] = np.log(-np.expm1(-costs))
-    return totals
 
 
 def hash_rows(*columns: Array) -> Array:
@@ -198,7 +177,7 @@ def _power_series(sources: Array, targets: Array, probabilities: Array, latest: 
     for _ in range(_MOST_SWEEPS):
         latest = np.bincount(sources, probabilities * latest.take(targets), len(sums))
         sums += latest
-        if not sums.max() < 1 / _CERTAIN:
+        if not sums.max() < 1 / CERTAIN:
             break
         if (latest <= 1e-16 * sums).all():
             return sums

@@ -1,13 +1,14 @@
 """A weighted network of words, held in arrays."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from fstlm.base.arrays import Array, offsets_of, ranges, sort_order
+from fstlm.base.arrays import Array, group_rows, offsets_of, ranges, sort_order
 from fstlm.text.vocabulary import Vocabulary
+from fstlm.wfst.semiring import merge_rows
 
 if TYPE_CHECKING:
     import pynini
@@ -100,3 +101,42 @@ class Network:
         starts = self.offsets.take(states)
         sizes = self.offsets.take(states + 1) - starts
         return np.repeat(np.arange(len(states)), sizes), ranges(starts, sizes)
+
+    @property
+    def symbols(self) -> Array:
+        """For each arc a number that stands for its word and its output together."""
+        return self.words if self.outputs is None else group_rows(self.words, self.outputs)[1]
+
+    def with_arcs(self, kept: Array) -> "Network":
+        """The same states with only some of the arcs, given as a mask or as rising positions."""
+        return replace(
+            self,
+            sources=self.sources[kept],
+            targets=self.targets[kept],
+            words=self.words[kept],
+            costs=self.costs[kept],
+            outputs=None if self.outputs is None else self.outputs[kept],
+        )
+
+    def rewired(
+        self, start: int, sources: Array, targets: Array, labels_from: Array, costs: Array, final_costs: Array
+    ) -> "Network":
+        """New states and arcs, in any order. Arc k reads and writes what the old arc `labels_from[k]` does.
+
+        Arcs that differ only in cost become one, with the sum of their probabilities.
+        """
+        outputs = [] if self.outputs is None else [self.outputs.take(labels_from)]
+        costs, *columns = merge_rows(costs, sources, self.words.take(labels_from), targets, *outputs)
+        sources, words, targets, *outputs = (column.astype(np.int32, copy=False) for column in columns)
+        return Network(
+            self.vocabulary,
+            int(start),
+            sources,
+            targets,
+            words,
+            costs,
+            final_costs,
+            outputs[0] if outputs else None,
+            self.output_names,
+            name=self.name,
+        )

@@ -1,11 +1,14 @@
 import numpy as np
 import pytest
 
+import fstlm
 from fstlm.base.errors import FstlmError
 from fstlm.text.vocabulary import Vocabulary
 from fstlm.wfst import algorithms
+from fstlm.wfst.determinization import determinize
+from fstlm.wfst.minimization import minimize
 from fstlm.wfst.network import Network
-from fstlm.wfst.optimize import determinize, minimize, optimize, unweighted
+from fstlm.wfst.optimize import optimize, unweighted
 from tests.grammar.reference import network_probabilities
 
 VOCABULARY = Vocabulary.of("ab")
@@ -121,3 +124,60 @@ def test_topological_levels():
     levels = algorithms.topological_levels(network_of([(0, 2, A, 1), (2, 1, A, 1), (0, 1, B, 1)], [0, 1, 0]))
     assert [level.tolist() for level in levels] == [[0], [2], [1]]
     assert algorithms.topological_levels(network_of([(0, 0, A, 0.5)], [0.5])) is None
+
+
+@pytest.mark.parametrize(
+    "alternatives", ["call the office please* | ring the office", "ring the office | call the office please*"]
+)
+def test_a_state_with_a_loop_is_not_merged_with_one_without(alternatives, write):
+    grammar = fstlm.load(write("g.jsgf", f"#JSGF V1.0; grammar g; public <c> = {alternatives};"))
+    assert set(sentences(unweighted(fstlm.compile(grammar)))) == {
+        "call the office",
+        "call the office please",
+        "ring the office",
+    }
+
+
+def test_minimize_counts_parallel_arcs():
+    # States 1 and 2 have the same kinds of arc, but 1 goes twice to a loop of a, and 2 to a loop of b.
+    arcs = [(0, 1, A, 0.5), (0, 2, B, 0.5), (3, 3, A, 0.5), (4, 4, A, 0.5), (5, 5, B, 0.5), (6, 6, B, 0.5)]
+    arcs += [
+        (source, target, A, 1 / 3) for source, ends in [(1, (3, 4, 5)), (2, (3, 5, 6))] for target in ends
+    ]
+    network = network_of(arcs, [0, 0, 0, 0.5, 0.5, 0.5, 0.5])
+    assert minimize(network).state_count == 5
+    assert sentences(minimize(network)) == pytest.approx(sentences(network), rel=1e-12)
+
+
+def word_loop(extension, size):
+    """One or more of some equally likely words, with their weight rounded. Going on and stopping weigh 1."""
+    words, cost = [f"w{number}" for number in range(size)], np.log(size)
+    if extension == "fst.txt":
+        return "".join(f"0 1 {word} {word} {cost:.2f}\n" for word in words) + "1 0 <eps> <eps>\n1\n"
+    if extension == "fsg":
+        arcs = "".join(f"TRANSITION 0 1 {1 / size:.3f} {word}\n" for word in words)
+        ends = "TRANSITION 1 0 1.0\nTRANSITION 1 2 1.0\n"
+        return f"FSG_BEGIN loop\nNUM_STATES 3\nSTART_STATE 0\nFINAL_STATE 2\n{arcs}{ends}FSG_END\n"
+    links = [(0, 1, 0), (2, 1, 0), (2, 3, 0)]
+    links += [link for node in range(4, 4 + size) for link in [(1, node, -cost), (node, 2, 0)]]
+    if extension == "pfsg":
+        lines = [f"{source} {target} {round(score * 10000.5)}\n" for source, target, score in links]
+        nodes = f"nodes {size + 4} {'NULL ' * 4}{' '.join(words)}"
+        return f"name loop\n{nodes}\ninitial 0\nfinal 3\ntransitions {len(links)}\n{''.join(lines)}"
+    lines = [f"I={node} W={word}\n" for node, word in enumerate(["!NULL"] * 4 + words)]
+    lines += [
+        f"J={n} S={source} E={target} l={score:.2f}\n" for n, (source, target, score) in enumerate(links)
+    ]
+    return f"VERSION=1.0\nN={size + 4} L={len(links)}\n{''.join(lines)}"
+
+
+@pytest.mark.parametrize("extension", ["slf", "fsg", "pfsg", "fst.txt"])
+@pytest.mark.parametrize("size", [2, 3, 7, 10, 11, 30])
+def test_a_word_loop_does_not_depend_on_how_its_weights_were_rounded(extension, size, write):
+    facts = fstlm.info(write(f"loop.{extension}", word_loop(extension, size)))
+    assert facts["mean_length"] == pytest.approx(2)
+
+
+def test_a_likely_loop_of_probabilities_keeps_its_ratios():
+    network = network_of([(0, 0, A, 0.999), (0, 1, B, 0.0005)], [0, 1])
+    assert sentences(algorithms.normalize(network))["b"] == pytest.approx(0.001)

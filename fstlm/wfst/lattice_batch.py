@@ -1,0 +1,103 @@
+"""Many lattices as one network, to be weighted, composed with models and searched together."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fstlm.base.arrays import Array, offsets_of, sort_order
+from fstlm.wfst.composition import Scorer, compose
+from fstlm.wfst.lattice import Lattice, join
+from fstlm.wfst.nbest import Paths, best_sentences
+from fstlm.wfst.network import Network
+
+
+@dataclass(frozen=True, eq=False)
+class LatticeBatch:
+    """`network` holds the costs so far, apart from the acoustic ones. Every step returns a new batch.
+
+    For example, the ten best sentences of each lattice, with a model in place of the lattice's own:
+
+        batch = LatticeBatch.of(lattices).scaled(0).composed(model, weight=12)
+        paths = batch.best(10)
+        acoustic_costs = paths.total(batch.acoustic_costs)
+    """
+
+    ids: Sequence[str]
+    network: Network
+    starts: Array  # (lattices,) the start state of each
+    owners: Array  # (states,) the lattice that each state is in
+    acoustic_costs: Array  # (arcs,)
+    own_costs: Array  # (arcs,) the graph costs that the lattices came with
+    own_final_costs: Array  # (states,)
+
+    @classmethod
+    def of(cls, lattices: Sequence[Lattice]) -> "LatticeBatch":
+        """One or more lattices, with their states and arcs in the order given."""
+        network, starts = join([lattice.network for lattice in lattices])
+        owners = np.arange(len(lattices)).repeat([lattice.network.state_count for lattice in lattices])
+        acoustic_costs = np.concatenate([lattice.acoustic_costs for lattice in lattices])
+        ids = [lattice.id for lattice in lattices]
+        return cls(ids, network, starts, owners, acoustic_costs, network.costs, network.final_costs)
+
+    def scaled(self, scales: Array | float) -> "LatticeBatch":
+        """With the costs multiplied by one number, or by one for each lattice."""
+        by_state = np.broadcast_to(scales, len(self.starts)).take(self.owners)
+        costs = self.network.costs * by_state.take(self.network.sources)
+        final_costs = _scaled(self.network.final_costs, by_state)
+        return replace(self, network=replace(self.network, costs=costs, final_costs=final_costs))
+
+    def plus(self, arc_costs: Array) -> "LatticeBatch":
+        """With a further cost on each arc of `network`, such as a word penalty."""
+        return replace(self, network=replace(self.network, costs=self.network.costs + arc_costs))
+
+    def composed(self, model: Scorer, weight: float = 1.0) -> "LatticeBatch":
+        """With `weight` times the model's cost added to each path. The weight may be negative."""
+        composition = compose(self.network, model, self.starts)
+        arcs, states = composition.arcs, composition.states
+        costs = self.network.costs.take(arcs) + weight * composition.model_costs
+        final_costs = self.network.final_costs.take(states) + _scaled(composition.model_final_costs, weight)
+        return LatticeBatch(
+            self.ids,
+            replace(composition.network, costs=costs, final_costs=final_costs),
+            np.arange(len(self.starts)),
+            self.owners.take(states),
+            self.acoustic_costs.take(arcs),
+            self.own_costs.take(arcs),
+            self.own_final_costs.take(states),
+        )
+
+    def best(self, count: int) -> Paths:
+        """Up to `count` distinct sentences of each lattice, by cost plus acoustic cost."""
+        return best_sentences(self.plus(self.acoustic_costs).network, count, self.starts)
+
+    def lattices(self) -> Iterator[Lattice]:
+        """The lattices apart again, with the present costs as their graph costs."""
+        network, arc_owners = self.network, self.owners.take(self.network.sources)
+        states, arcs = sort_order(self.owners), sort_order(arc_owners)
+        state_offsets = offsets_of(np.bincount(self.owners))
+        arc_offsets = offsets_of(np.bincount(arc_owners, minlength=len(self.ids)))
+        local_states = np.empty(len(states), np.int32)
+        local_states[states] = np.arange(len(states)) - state_offsets.take(self.owners.take(states))
+        sources, targets = local_states.take(network.sources), local_states.take(network.targets)
+        for number, start in enumerate(local_states.take(self.starts).tolist()):
+            own = arcs[arc_offsets[number] : arc_offsets[number + 1]]
+            final_costs = network.final_costs.take(states[state_offsets[number] : state_offsets[number + 1]])
+            columns = (column.take(own) for column in (sources, targets, network.words, network.costs))
+            own_sources, own_targets, words, costs = columns
+            part = Network(
+                network.vocabulary,
+                start,
+                own_sources,
+                own_targets,
+                words,
+                costs,
+                final_costs,
+                name=network.name,
+            )
+            yield Lattice(self.ids[number], part, self.acoustic_costs.take(own))
+
+
+def _scaled(costs: Array, scale: Array | float) -> Array:
+    """An infinite cost stays one, whatever the scale."""
+    return np.multiply(costs, scale, out=costs.copy(), where=costs < np.inf)
