@@ -19,7 +19,13 @@ class Place(NamedTuple):
 
 
 class FstlmError(Exception):
-    """Bad input. Reads `file:line:column: cause; remedy`."""
+    """Bad input, or a request that cannot be met. It reads `file:line:column: cause; remedy`.
+
+    Attributes:
+        cause: What is wrong.
+        place: Where, if a file is to blame.
+        remedy: What to do about it, or "".
+    """
 
     def __init__(self, cause: str, place: Place | None = None, remedy: str = "") -> None:
         super().__init__(cause, place, remedy)
@@ -39,6 +45,11 @@ class Finding(NamedTuple):
     def __str__(self) -> str:
         problem = self.problem
         return str(FstlmError(f"{self.severity}: {problem.cause}", problem.place, problem.remedy))
+
+
+def reason_of(error: OSError) -> str:
+    """The system's own words, as part of a cause: "no space left on device"."""
+    return (error.strerror or str(error)).lower()
 
 
 def did_you_mean(name: str, known: Iterable[str], otherwise: str = "") -> str:

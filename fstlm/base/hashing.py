@@ -1,52 +1,125 @@
-"""A hash table that answers a whole array of keys at once, and is itself an array that a file can hold.
+"""Hash functions over arrays, and a hash table that answers a whole array of keys at once.
 
-Binary search misses the cache at every step on a large model; this misses it about twice a key.
-The hash functions are part of the .fstlm format.
+A hash only says where to look. `KeyIndex` and `distinct` compare the keys themselves, and `SpanIndex` and
+`distinct_spans` compare the bytes, so no result depends on two hashes being different.
+
+.fstlm files hold tables and hashes: the values of `home_slots`, `hash_spans` and `salted` are part of the
+format.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from fstlm.base.arrays import Array
+from fstlm.base.arrays import Array, changes, find_sorted, offsets_of, ranges
 from fstlm.base.parallel import blocks
 
 MISSING = -1
-_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
-_STIR = np.uint64(0xD6E8FEB86659FD93)
-_BYTE_MASKS = np.array([(1 << 8 * length) - 1 for length in range(9)], np.uint64)
-_MOST_PROBES = 512  # never reached in a sound table; it ends the search in a damaged one
+# Odd, so that multiplying by one of them modulo 2**64 is one to one.
+_MULTIPLIERS = np.array([0x9E3779B97F4A7C15, 0xD6E8FEB86659FD93, 0xC2B2AE3D27D4EB4F], np.uint64)
+_CHUNK = 8  # bytes that are read as one number
+_BYTE_MASKS = np.array([(1 << 8 * length) - 1 for length in range(_CHUNK + 1)], np.uint64)
+_MOST_PROBES = 512  # reached only in a damaged table, or with keys that were chosen to crowd it
+
+
+def salted(values: Array, salt: int) -> Array:
+    """Integers spread over 64 bits, to be added to a hash. Each `salt`, 0 to 2, spreads them differently."""
+    return values.astype(np.uint64) * _MULTIPLIERS[salt]
+
+
+def hash_rows(*columns: Array) -> Array:
+    """A 64-bit hash of each row of integers. The sum of some rows' hashes is a hash of them as a multiset."""
+    hashes = np.full(len(columns[0]), _MULTIPLIERS[0])
+    for column in columns:
+        hashes += column.astype(np.uint64)
+        _mix(_mix(hashes))
+    return hashes
+
+
+def hash_spans(data: bytes | memoryview, starts: Array, lengths: Array) -> Array:
+    """A 64-bit hash of each span of bytes. Spans of one length, up to eight bytes, never collide.
+
+    A span is cut into chunks of eight bytes. One chunk is its own hash, and several are each mixed with
+    their offset and summed. The result is mixed once more.
+    """
+    chunk_at = _chunks(b"".join([data, bytes(_CHUNK)]))
+
+    def chunks(positions: Array, remaining: Array) -> Array:
+        values = chunk_at[positions]
+        values &= _BYTE_MASKS.take(remaining, mode="clip")
+        return values
+
+    hashes = chunks(starts, lengths)
+    if len(longer := np.flatnonzero(lengths > _CHUNK)):
+        starts, lengths = starts.take(longer), lengths.take(longer)
+        second = chunks(starts + _CHUNK, lengths - _CHUNK)
+        sums = _mix(_mix(hashes.take(longer))) + _mix(_mix(second) + np.uint64(_CHUNK))
+        # Few words have a third chunk, and only those pay for ragged arrays.
+        if len(longest := np.flatnonzero(lengths > 2 * _CHUNK)):
+            counts = (lengths.take(longest) - 1) // _CHUNK - 1
+            owners, within = longest.repeat(counts), _CHUNK * ranges(np.full(len(counts), 2), counts)
+            rest = chunks(starts.take(owners) + within, lengths.take(owners) - within)
+            terms = _mix(_mix(rest) + within.view(np.uint64))
+            sums[longest] += np.add.reduceat(terms, offsets_of(counts)[:-1])
+        hashes[longer] = sums
+    return _mix(hashes)
+
+
+def home_slots(keys: Array, table_size: int) -> Array:
+    """Where the search for each 64-bit key starts, in a table whose size is a power of two."""
+    slots = _mix(keys.view(np.uint64), in_place=False)
+    slots *= _MULTIPLIERS[0]
+    slots >>= np.uint64(65 - table_size.bit_length())
+    return slots.view(np.int64)
+
+
+def _mix(values: Array, in_place: bool = True) -> Array:
+    """One round of multiply and xor-shift, which is one to one."""
+    values = np.multiply(values, _MULTIPLIERS[1], out=values if in_place else None)
+    values ^= values >> np.uint64(32)
+    return values
+
+
+def _chunks(data: bytes | memoryview) -> Array:
+    """A view whose element i is the eight bytes from position i on."""
+    return np.ndarray(len(data) - _CHUNK + 1, "<u8", data, strides=(1,))
 
 
 @dataclass(frozen=True, eq=False)
 class KeyIndex:
-    """The positions of 64-bit keys, by open addressing with quadratic probing."""
+    """The positions of 64-bit keys, by open addressing with quadratic probing.
+
+    Binary search misses the cache at every step on a large model; this misses it about twice a key.
+    """
 
     keys: Array
-    table: Array  # a position or MISSING in each slot; a power of two long, and at most half full
+    table: Array  # int32: a position or MISSING in each slot; a power of two long, and at most half full
 
     @classmethod
     def build(cls, keys: Array) -> "KeyIndex":
         """Index distinct keys."""
-        index = cls(keys, _empty_table(len(keys)))
+        table = np.full(2 << max(len(keys), 8).bit_length(), MISSING, np.int32)
         for block in blocks(0, len(keys)):
             positions = np.arange(block.start, block.stop, dtype=np.int32)
-            slots = _home_slots(keys[block], index.table)
+            slots = home_slots(keys[block], len(table))
             stride = 0
+            # All write at once to their slot if it is free. Those that do not find themselves there go on.
             while len(positions):
-                holders = index.table.take(slots)
-                index.table[slots] = holders + (holders < 0) * (positions - MISSING)
-                unplaced = np.flatnonzero(index.table.take(slots) != positions)
+                holders = table.take(slots)
+                table[slots] = holders + (holders < 0) * (positions - MISSING)
+                unplaced = np.flatnonzero(table.take(slots) != positions)
                 stride += 1
                 positions = positions.take(unplaced)
-                slots = (slots.take(unplaced) + stride) & (len(index.table) - 1)
-        return index
+                slots = (slots.take(unplaced) + stride) & (len(table) - 1)
+        return cls(keys, table)
 
     def find(self, wanted: Array) -> Array:
-        """The position of each wanted key, or MISSING."""
+        """The position of each wanted key, or MISSING, as int32."""
         if not len(self.keys):
             return np.full(len(wanted), MISSING, np.int32)
-        slots = _home_slots(wanted, self.table)
+        slots = home_slots(wanted, len(self.table))
         holders = found = self.table.take(slots)
         rows = None
         for stride in range(1, _MOST_PROBES):
@@ -54,23 +127,25 @@ class KeyIndex:
             held = self.keys.take(np.maximum(holders, 0, dtype=np.intp))
             collided = np.flatnonzero((held != wanted) & (holders >= 0))
             if not len(collided):
-                break
+                return found
             rows = collided if rows is None else rows.take(collided)
             wanted = wanted.take(collided)
             slots = (slots.take(collided) + stride) & (len(self.table) - 1)
             found[rows] = holders = self.table.take(slots)
+        order = np.argsort(self.keys)
+        found[rows] = np.append(order, MISSING).take(find_sorted(self.keys.take(order), wanted))
         return found
 
 
 def distinct(keys: Array) -> tuple[Array, Array]:
-    """One position for each distinct key, and each key's number among those."""
+    """One position for each distinct 64-bit key, and each key's number among those. Nothing is sorted."""
     rows = np.arange(len(keys), dtype=np.int32)
     chosen = np.empty(len(keys), np.int32)
     pending, pending_keys = rows, keys
     # Equal keys share a slot, so whichever of them holds it stands for all. The others try again.
     while len(pending):
         table = np.empty(min(2 << len(pending).bit_length(), 1 << 18), np.int32)
-        slots = _home_slots(pending_keys, table)
+        slots = home_slots(pending_keys, len(table))
         table[slots] = pending
         chosen[pending] = holders = table.take(slots)
         displaced = np.flatnonzero(keys.take(holders) != pending_keys)
@@ -80,38 +155,94 @@ def distinct(keys: Array) -> tuple[Array, Array]:
     return positions, rows.take(chosen)
 
 
-def hash_spans(data: bytes, starts: Array, lengths: Array) -> Array:
-    """A 64-bit hash of each span of bytes. Spans of up to eight bytes, none of them zero, never collide."""
-    padded = data + bytes(8)
-    eights = np.ndarray(len(data) + 1, "<u8", padded, strides=(1,))
-    hashes = eights[starts]
-    hashes &= _BYTE_MASKS.take(lengths, mode="clip")
-    longer = np.flatnonzero(lengths > 8)
+class ByteSpans(NamedTuple):
+    """Stretches of a buffer. `starts` and `lengths` are in bytes, with one entry for each span."""
+
+    data: bytes | memoryview
+    starts: Array
+    lengths: Array
+
+    def take(self, rows: Array) -> "ByteSpans":
+        return ByteSpans(self.data, self.starts.take(rows), self.lengths.take(rows))
+
+    def tolist(self) -> list[bytes]:
+        stops = self.starts + self.lengths
+        return [bytes(self.data[start:stop]) for start, stop in zip(self.starts.tolist(), stops.tolist())]
+
+
+@dataclass(frozen=True, eq=False)
+class SpanIndex:
+    """The positions of distinct spans of bytes, found by their hash and confirmed by their bytes."""
+
+    spans: ByteSpans
+    by_hash: KeyIndex  # its keys are the spans' hashes; of spans that share one, its table holds only one
+
+    @classmethod
+    def build(cls, spans: ByteSpans, hashes: Array) -> "SpanIndex":
+        if changes(np.sort(hashes)).all():
+            return cls(spans, KeyIndex.build(hashes))
+        examples, _ = distinct(hashes)
+        table = KeyIndex.build(hashes.take(examples)).table
+        table = np.where(table == MISSING, MISSING, examples.take(table)).astype(np.int32)
+        return cls(spans, KeyIndex(hashes, table))
+
+    def find(self, wanted: ByteSpans, hashes: Array) -> Array:
+        """The position of each wanted span, or MISSING, as int32. `hashes` are those of `wanted`."""
+        found = self.by_hash.find(hashes)
+        if len(collided := collisions(wanted, self.spans, found)):
+            found[collided] = [self._outside.get(text, MISSING) for text in wanted.take(collided).tolist()]
+        return found
+
+    @cached_property
+    def _outside(self) -> dict[bytes, int]:
+        """The spans that the table does not hold, because another has their hash."""
+        hashes = self.by_hash.keys
+        rows = np.flatnonzero(self.by_hash.find(hashes) != np.arange(len(hashes)))
+        return dict(zip(self.spans.take(rows).tolist(), rows.tolist()))
+
+
+def distinct_spans(
+    data: bytes | memoryview, starts: Array, lengths: Array, hashes: Array | None = None
+) -> tuple[Array, Array]:
+    """One position for each distinct span of bytes, and each span's number among those.
+
+    `hashes` are the spans' `hash_spans`, if the caller has them.
+    """
+    spans = ByteSpans(data, starts, lengths)
+    examples, numbers = distinct(hash_spans(*spans) if hashes is None else hashes)
+    if len(collided := collisions(spans, spans.take(examples), numbers)):
+        texts = np.array(spans.take(collided).tolist(), object)
+        _, firsts, groups = np.unique(texts, return_index=True, return_inverse=True)
+        numbers[collided] = len(examples) + groups
+        examples = np.append(examples, collided.take(firsts))
+    return examples, numbers
+
+
+def collisions(spans: ByteSpans, known: ByteSpans, matches: Array) -> Array:
+    """The positions of the spans that differ from the known span with the same `hash_spans`.
+
+    `matches` gives that known span for each of `spans`, or MISSING. The result is nearly always empty.
+    """
+    if not len(known.starts):
+        return np.zeros(0, np.int64)
+    differs = known.lengths.take(matches, mode="clip") != spans.lengths
+    # Within one chunk, the same length and hash mean the same bytes.
+    longer = np.flatnonzero((spans.lengths > _CHUNK) > differs)
     if len(longer):
-        pieces = (lengths.take(longer) + 7) >> 3
-        ends = np.cumsum(pieces)
-        firsts = ends - pieces
-        within = (np.arange(ends[-1]) - np.repeat(firsts, pieces)) << 3
-        values = eights[np.repeat(starts.take(longer), pieces) + within]
-        values[ends - 1] &= _BYTE_MASKS.take(((lengths.take(longer) - 1) & 7) + 1)
-        hashes[longer] = np.add.reduceat(_mix(_mix(values) + within.view(np.uint64)), firsts)
-    return _mix(hashes)
+        known_starts = known.starts.take(matches.take(longer), mode="clip")
+        differs[longer] = _differ(spans.take(longer), known.data, known_starts)
+    rows = np.flatnonzero(differs)
+    return rows[matches.take(rows) != MISSING]
 
 
-def _mix(values: Array) -> Array:
-    """Scramble in place, one to one."""
-    values *= _STIR
-    values ^= values >> np.uint64(32)
-    return values
-
-
-def _empty_table(size: int) -> Array:
-    return np.full(2 << max(size, 8).bit_length(), MISSING, np.int32)
-
-
-def _home_slots(keys: Array, table: Array) -> Array:
-    slots = keys.view(np.uint64) * _STIR
-    slots ^= slots >> np.uint64(32)
-    slots *= _GOLDEN
-    slots >>= np.uint64(65 - len(table).bit_length())
-    return slots.view(np.int64)
+def _differ(spans: ByteSpans, other: bytes | memoryview, other_starts: Array) -> Array:
+    """Whether each span, of over eight bytes, differs from as many bytes of another buffer."""
+    ours, theirs, last = _chunks(spans.data), _chunks(other), spans.lengths - _CHUNK
+    differs = ours[spans.starts] != theirs[other_starts]
+    differs |= ours[spans.starts + last] != theirs[other_starts + last]
+    if len(longest := np.flatnonzero(last > _CHUNK)):
+        counts = (last.take(longest) - 1) // _CHUNK  # of chunks between the first and the last
+        owners, within = longest.repeat(counts), _CHUNK * ranges(np.ones_like(counts), counts)
+        unequal = ours[spans.starts.take(owners) + within] != theirs[other_starts.take(owners) + within]
+        differs[owners[unequal]] = True
+    return differs

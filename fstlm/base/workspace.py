@@ -17,7 +17,7 @@ import numpy as np
 
 from fstlm.base import cluster, parallel
 from fstlm.base.arrays import Array
-from fstlm.base.errors import FstlmError, Place
+from fstlm.base.errors import FstlmError, Place, reason_of
 from fstlm.base.parallel import Item, Result
 
 LEAST_MEMORY = 256 << 20
@@ -103,7 +103,7 @@ class Workspace:
                 file.truncate(length)
                 mapped = mmap.mmap(file.fileno(), length)
         except OSError as error:
-            cause = f"no room for temporary files: {(error.strerror or str(error)).lower()}"
+            cause = f"no room for temporary files: {reason_of(error)}"
             remedy = "raise --memory, or point TMPDIR to a larger disk"
             raise FstlmError(cause, Place(tempfile.gettempdir()), remedy) from error
         _spilled[mapped] = self.memory

@@ -6,13 +6,13 @@ import logging
 import os
 import signal
 import sys
-from typing import Any
 
 import click
 
 import fstlm
 from fstlm.base import progress
-from fstlm.base.errors import FstlmError, Place, did_you_mean
+from fstlm.base.errors import FstlmError, Place, did_you_mean, reason_of
+from fstlm.text import files
 
 # A command is the function of its name in `fstlm.cli.<module>`, which is imported only when needed.
 TASKS = {
@@ -82,7 +82,9 @@ class _Program(click.Group):
         commands = (value for value in vars(module).values() if isinstance(value, click.Command))
         return next(command for command in commands if command.name == cmd_name)
 
-    def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
         name = args[0]
         if name not in _MODULES and not name.startswith("-") and not ctx.resilient_parsing:
             hint = f"did you mean {_SYNONYMS[name]}?" if name in _SYNONYMS else did_you_mean(name, _MODULES)
@@ -95,26 +97,35 @@ class _Program(click.Group):
             with formatter.section(task):
                 formatter.write_dl([(f"{one.name:9}", one.get_short_help_str(70)) for one in commands])
 
-    def invoke(self, ctx: click.Context) -> Any:
+    def invoke(self, ctx: click.Context) -> None:
         notes = logging.StreamHandler()
         progress.log.addHandler(notes)
         progress.log.setLevel(logging.INFO)
         progress.log.propagate = False
         progress.bars.setLevel(logging.INFO if sys.stderr.isatty() else logging.WARNING)
         try:
-            return super().invoke(ctx)
+            ctx.exit(self._run_guarded(ctx))
         except FstlmError as error:
             click.echo(str(error), err=True)
         except BrokenPipeError:
             raise  # click ends quietly
         except OSError as error:
             place = Place(str(error.filename)) if error.filename else None
-            click.echo(str(FstlmError((error.strerror or str(error)).lower(), place)), err=True)
+            click.echo(str(FstlmError(reason_of(error), place)), err=True)
         except MemoryError:
             click.echo("out of memory; use a smaller input, or a lower --memory where there is one", err=True)
         finally:
             progress.log.removeHandler(notes)
         raise click.exceptions.Exit(1)
+
+    def _run_guarded(self, ctx: click.Context) -> int:
+        """The exit status. A command that sets its own, as `check` does, still keeps its output."""
+        with files.guarded():
+            try:
+                super().invoke(ctx)
+            except click.exceptions.Exit as ending:
+                return ending.exit_code
+        return 0
 
 
 @click.group(cls=_Program, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -126,13 +137,19 @@ def main() -> None:
     """
 
 
+def _exit_on_signals() -> None:
+    """Leaving by an exception lets unfinished output be removed. A signal that `nohup` ignores stays so."""
+    for ending in signal.Signals:
+        if ending.name in ("SIGTERM", "SIGHUP", "SIGXCPU") and signal.getsignal(ending) != signal.SIG_IGN:
+            signal.signal(ending, lambda number, _: sys.exit(128 + number))
+
+
 def run() -> None:
     # We run our own threads, and starting those of the linear algebra library slows every command.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.set_threshold(200_000)  # we make many lasting objects and few cycles
     sys.set_int_max_str_digits(0)  # a grammar's number of sentences can be very long
-    # Leaving by an exception lets unfinished output be removed.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    _exit_on_signals()
     try:
         main()
     except Exception as error:

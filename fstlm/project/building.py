@@ -10,6 +10,7 @@ from fstlm.project import notes
 from fstlm.project.cache import Cache, key_of, program_key
 from fstlm.project.destination import Destination
 from fstlm.project.recipe import Recipe
+from fstlm.text import files
 from fstlm.text.files import FilePath
 
 _COLUMNS = {"ngrams": ("n-grams", ","), "perplexity": ("perplexity", ".2f"), "wer": ("WER %", ".1f")}
@@ -49,7 +50,7 @@ def build(recipe: FilePath, output: FilePath | None = None) -> Build:
     plan, program = Recipe.read(recipe), program_key()
     destination = Destination(Path(output or os.path.join(os.path.dirname(plan.file), "build")))
     cache, key = Cache(destination.cache, program), key_of(program, os.path.basename(plan.file), plan.source)
-    with destination.claimed(), notes.relayed():
+    with files.unguarded(), destination.claimed(), notes.relayed():
         if (made := destination.finished(key, plan)) is None:
             from fstlm.project import (
                 steps,

@@ -13,7 +13,7 @@ from typing import Any
 
 import fstlm
 from fstlm.base import parallel
-from fstlm.base.errors import FstlmError, Place
+from fstlm.base.errors import FstlmError, Place, reason_of
 from fstlm.text import files
 from fstlm.text.files import FilePath
 
@@ -36,7 +36,7 @@ def digest(path: FilePath) -> str | None:
         with open(path, "rb") as stream:
             return hashlib.file_digest(stream, "sha256").hexdigest()[:32]
     except OSError as error:
-        cause = f"cannot be read: {(error.strerror or str(error)).lower()}"
+        cause = f"cannot be read: {reason_of(error)}"
         raise FstlmError(cause, Place(os.fspath(path))) from error
 
 

@@ -8,7 +8,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path, PurePath
 from typing import Any
 
-from fstlm.base.errors import FstlmError, Place
+from fstlm.base.errors import FstlmError, Place, reason_of
 from fstlm.project.cache import Step, digest, digests
 from fstlm.project.recipe import Recipe
 from fstlm.text import files
@@ -31,7 +31,7 @@ class Destination:
                 self.cache.mkdir(parents=True, exist_ok=True)
                 self._take(stack.enter_context(open(self.cache / "lock", "a")).fileno())
             except OSError as error:
-                cause = f"cannot be built into: {(error.strerror or str(error)).lower()}"
+                cause = f"cannot be built into: {reason_of(error)}"
                 raise FstlmError(cause, Place(str(self.folder)), "name another folder with -o") from error
             with suppress(FileNotFoundError, ValueError, LookupError, TypeError, AttributeError):
                 ledger = json.loads(self._ledger.read_bytes())

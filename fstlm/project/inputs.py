@@ -28,17 +28,6 @@ from fstlm.wfst.symbols import tables_for
 
 
 @dataclass(frozen=True, eq=False)
-class Transcripts(Text):
-    """The words of some turns, named after their file."""
-
-    title: str = ""
-
-    @property
-    def name(self) -> str:
-        return self.title
-
-
-@dataclass(frozen=True, eq=False)
 class Sample:
     """What was said in the domain: the turns that have a `ref`, or a text's sentences as turns."""
 
@@ -179,7 +168,7 @@ class Inputs:
     def _text(self, loaded: Any, name: str) -> Text:
         path = self.recipe.path(name)
         text = as_text(loaded)
-        text = Transcripts(text.source, title=path) if isinstance(loaded, list) else text
+        text = Text(text.source, label=path) if isinstance(loaded, list) else text
         if not any(corpus.lengths.any() for corpus in map(text.encode, text.blocks())):
             remedy = "give one sentence a line, or turns that have a ref"
             raise FstlmError("there are no sentences here", Place(path), remedy)

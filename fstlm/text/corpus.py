@@ -4,28 +4,45 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
+from typing import cast
 
 import numpy as np
 
 from fstlm.base import parallel
 from fstlm.base.arrays import Array, offsets_of, ranges
+from fstlm.base.errors import FstlmError
+from fstlm.base.hashing import distinct_spans
 from fstlm.text import files
 from fstlm.text.files import FilePath
 from fstlm.text.reading import PLAIN, Reading, tidy
 from fstlm.text.strings import Spans
 from fstlm.text.vocabulary import END, Vocabulary
 
+Sentence = str | Sequence[str]  # words separated by spaces, or a list of words
 
-@dataclass(frozen=True, eq=False)
+_WORD_BYTES, _SENTENCE_BYTES = 5, 64  # typical sizes, for cutting sentences in memory into blocks
+
+
+@dataclass(frozen=True, eq=False, repr=False)
 class Corpus:
-    """Sentences end to end as int32 word ids, each closed by END. A sentence may be empty."""
+    """Sentences in memory. Iterating gives each as a string.
+
+    Attributes:
+        vocabulary: What the ids stand for.
+        tokens: The sentences end to end as int32 word ids, each closed by END. A sentence may be empty.
+
+    Example:
+        >>> corpus = Corpus.of(["go home", ["stop"]])
+        >>> list(corpus), corpus.tokens.tolist()
+        (['go home', 'stop'], [3, 4, 1, 5, 1])
+    """
 
     vocabulary: Vocabulary
     tokens: Array
 
     @classmethod
-    def of(cls, sentences: Iterable[str], vocabulary: Vocabulary | None = None) -> "Corpus":
-        """One sentence for each string. Words outside a given vocabulary become `<unk>`."""
+    def of(cls, sentences: Iterable[Sentence], vocabulary: Vocabulary | None = None) -> "Corpus":
+        """From strings or lists of words. Words outside a given vocabulary become `<unk>`."""
         return cls.from_lines(_as_lines(list(sentences)), vocabulary)
 
     @classmethod
@@ -51,6 +68,7 @@ class Corpus:
 
     @classmethod
     def concatenate(cls, parts: Sequence["Corpus"]) -> "Corpus":
+        """The parts' sentences in order, over the union of their vocabularies."""
         if len(parts) < 2:
             return parts[0] if parts else cls.of([])
         vocabulary, ids = Vocabulary.merge([part.vocabulary for part in parts])
@@ -66,6 +84,9 @@ class Corpus:
         """The number of words in each sentence."""
         return np.diff(self.offsets) - 1
 
+    def __repr__(self) -> str:
+        return f"<Corpus sentences={len(self):,} words={len(self.tokens) - len(self):,}>"
+
     def __len__(self) -> int:
         return len(self.offsets) - 1
 
@@ -76,14 +97,16 @@ class Corpus:
         """One sentence a line."""
         size = len(self.vocabulary)
         is_end = self.tokens == END
-        rows = self.tokens + np.int32(size) * ~(is_end | np.roll(is_end, 1))
+        follows_word = ~(is_end | np.roll(is_end, 1))
+        # `printed` has each word, each word after a space, and a line break.
+        rows = self.tokens + np.int32(size) * follows_word
         rows[is_end] = 2 * size
         return self.vocabulary.printed.join(rows)
 
     def previous(self) -> Array:
         """The word before each token, which is BEGIN at the start of a sentence."""
         previous = np.roll(self.tokens, 1)
-        previous *= previous != END
+        previous *= previous != END  # BEGIN is 0
         return previous
 
     def take(self, sentences: Array) -> "Corpus":
@@ -95,7 +118,12 @@ class Corpus:
         """The same sentences in other ids. Words that are missing there become `<unk>`."""
         if vocabulary is self.vocabulary:
             return self
-        return Corpus(vocabulary, vocabulary.ids(self.vocabulary).take(self.tokens))
+        return Corpus(vocabulary, vocabulary.translate(self.vocabulary, self.tokens))
+
+    def distinct(self) -> tuple[Array, Array]:
+        """One position for each different sentence, and each sentence's number among those."""
+        width = self.tokens.itemsize
+        return distinct_spans(self.tokens.tobytes(), self.offsets[:-1] * width, self.lengths * width)
 
     def compact(self) -> "Corpus":
         """The same sentences, with only their own words in the vocabulary."""
@@ -114,19 +142,32 @@ class Corpus:
         return np.add.reduceat(values, self.offsets[:-1], dtype=np.float64)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Text:
     """A file with one sentence a line, or sentences from a program. It may be larger than memory.
 
     Blank lines in a file are not sentences. An empty string from a program is one.
+
+    Attributes:
+        source: A path, or sentences, each a string or a list of words.
+        reading: The file's encoding, and what is done about case and punctuation.
+        label: What messages call sentences that are not a file.
+
+    Example:
+        >>> list(Text([["Go", "home"], "Stop!"], Reading(lower=True, strip_punctuation=True)).corpus())
+        ['go home', 'stop']
     """
 
-    source: FilePath | Iterable[str]
+    source: FilePath | Iterable[Sentence]
     reading: Reading = PLAIN
+    label: str = "<sentences>"
+
+    def __repr__(self) -> str:
+        return f"<Text {self.name}>"
 
     @property
     def name(self) -> str:
-        return files.name_of(self.source) if isinstance(self.source, files.PATH_TYPES) else "<sentences>"
+        return files.name_of(self.source) if isinstance(self.source, files.PATH_TYPES) else self.label
 
     def blocks(self, size: int = 1 << 20) -> Iterator[str]:
         """Whole lines, about `size` bytes at a time, for `encode`."""
@@ -135,15 +176,18 @@ class Text:
             return
         if isinstance(self.source, Corpus):
             offsets = self.source.offsets
-            cuts = np.unique(offsets.take(np.searchsorted(offsets, np.arange(0, offsets[-1], size // 5))))
+            cuts = np.unique(
+                offsets.take(np.searchsorted(offsets, np.arange(0, offsets[-1], size // _WORD_BYTES)))
+            )
             for tokens in np.split(self.source.tokens, cuts[1:]):
                 yield str(Corpus(self.source.vocabulary, tokens).to_bytes(), "utf-8")
             return
         sentences = iter(self.source)
-        while batch := list(islice(sentences, size // 64)):
+        while batch := list(islice(sentences, size // _SENTENCE_BYTES)):
             yield _as_lines(batch)
 
     def encode(self, lines: str, vocabulary: Vocabulary | None = None) -> Corpus:
+        """One of the `blocks` as word ids. Words outside a given vocabulary become `<unk>`."""
         corpus = Corpus.from_lines(self.reading.spoken(lines), vocabulary)
         return corpus.without_empty() if isinstance(self.source, files.PATH_TYPES) else corpus
 
@@ -153,7 +197,7 @@ class Text:
 
     def detached(self) -> "Text":
         """A Text that encodes as this one does, and is small enough to send to another process."""
-        return self if isinstance(self.source, files.PATH_TYPES) else Text((), self.reading)
+        return self if isinstance(self.source, files.PATH_TYPES) else Text((), self.reading, self.label)
 
     def head(self) -> Corpus:
         """Some of the first sentences, if they can be had without using up the source."""
@@ -166,8 +210,21 @@ class Text:
         return Corpus.concatenate(list(self.corpora()))
 
 
-def _as_lines(sentences: list[str]) -> str:
-    lines = "\n".join([*sentences, ""])
-    if lines.count("\n") > len(sentences):
-        lines = "".join(sentence.replace("\n", " ") + "\n" for sentence in sentences)
+def _as_lines(sentences: Sequence[Sentence]) -> str:
+    """Tidied text with exactly one line for each sentence."""
+    strings = cast(Sequence[str], sentences)
+    try:
+        lines = "\n".join([*strings, ""])
+    except TypeError:  # asking each sentence for its type first would take longer than joining them
+        return _as_lines(list(map(_as_string, sentences)))
+    if lines.count("\n") > len(strings):
+        lines = "".join(sentence.replace("\n", " ") + "\n" for sentence in strings)
     return tidy(lines)
+
+
+def _as_string(sentence: object) -> str:
+    if isinstance(sentence, str):
+        return sentence
+    if isinstance(sentence, list | tuple | np.ndarray) and all(isinstance(word, str) for word in sentence):
+        return " ".join(sentence)
+    raise FstlmError(f"{sentence!r:.60} is not a sentence", remedy="give a string, or a list of words")

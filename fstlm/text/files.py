@@ -1,4 +1,8 @@
-"""Opening files, compressed or not, and writing them whole or not at all."""
+"""The one way in and out for users' files: plain or compressed, pipes and `-` too.
+
+A file is written whole or not at all. Within `guarded`, so are all the files of a command together, and none
+of them may be a file that it reads.
+"""
 
 import bz2
 import gzip
@@ -9,21 +13,21 @@ import shutil
 import sys
 import zlib
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
 from typing import IO, Any, BinaryIO, cast
 
 from fstlm.base import limits
-from fstlm.base.errors import FstlmError, Place
+from fstlm.base.errors import FstlmError, Place, reason_of
+from fstlm.text.guard import Guard, Identity, identity_of
 
 FilePath = str | os.PathLike[str]
 PATH_TYPES = (str, os.PathLike)
 STANDARD = "-"
 HEAD_BYTES = 1 << 16
 
-_outputs: ContextVar[tuple[FilePath, ...]] = ContextVar("outputs", default=())
+_guard: Guard | None = None  # not a context variable, since a command's threads open files too
 
 _DECOMPRESSORS: dict[bytes, Callable[[IO[bytes]], Any]] = {
     b"\x1f\x8b": gzip.open,
@@ -83,13 +87,79 @@ def is_pipe(path: FilePath) -> bool:
 
 
 @contextmanager
-def refusing_to_read(outputs: Iterable[FilePath]) -> Iterator[None]:
-    """Keep an input from being replaced, even one that only an import or a class folder leads to."""
-    before = _outputs.set(tuple(filter(os.path.isfile, outputs)))
+def guarded() -> Iterator[None]:
+    """Run one command. If the block fails, every file is left as it was. See `Guard` for what is refused."""
+    guard = Guard()
+    try:
+        with _guarded_by(guard):
+            yield
+        guard.commit()
+    finally:
+        guard.discard()
+
+
+def unguarded() -> AbstractContextManager[None]:
+    """For a job that keeps its own account of what it reads and writes, and whose steps outlast a failure."""
+    return _guarded_by(None)
+
+
+@contextmanager
+def _guarded_by(guard: Guard | None) -> Iterator[None]:
+    global _guard
+    before, _guard = _guard, guard
     try:
         yield
     finally:
-        _outputs.reset(before)
+        _guard = before
+
+
+def note_input(path: FilePath) -> None:
+    """Tell the guard of a file that will be read, or that a library opens by itself."""
+    if _guard:
+        _guard.note_input(_identity(path, sys.stdin), name_of(path))
+
+
+def note_output(path: FilePath) -> None:
+    """Tell the guard of a file that will be written, so that a refusal comes before the work."""
+    if path != STANDARD and _descriptor_named(path) is None:
+        _require_writable(path)
+    if _guard:
+        _guard.note_output(_identity(path, sys.stdout), _output_name(path))
+
+
+@contextmanager
+def refusing_to_read(outputs: Iterable[FilePath]) -> Iterator[None]:
+    for output in outputs:
+        note_output(output)
+    yield
+
+
+def _identity(path: FilePath, standard: IO[str] | None) -> Identity | None:
+    if path != STANDARD:
+        return identity_of(path)
+    descriptor = _descriptor_of(standard)
+    return None if descriptor is None else identity_of(descriptor)
+
+
+def _descriptor_of(stream: IO[str] | None) -> int | None:
+    """None where a program has put something else in place of a standard stream."""
+    binary = getattr(stream, "buffer", None)
+    raw = getattr(binary, "raw", binary)
+    return raw.fileno() if isinstance(raw, io.FileIO) else None
+
+
+def _descriptor_named(path: FilePath) -> int | None:
+    """1 for /dev/stdout, /dev/fd/1 or a link to either."""
+    path, seen = os.fspath(path), set()
+    while path not in seen:
+        seen.add(path)
+        folder, name = os.path.split(path)
+        folder = os.path.realpath(folder)
+        if name.isdecimal() and folder == os.path.realpath("/dev/fd"):
+            return int(name)
+        if os.path.islink(path):
+            path = os.path.join(folder, os.readlink(path))
+    return None
 
 
 def _decompressed(head: bytes, stream: IO[bytes]) -> IO[bytes]:
@@ -103,8 +173,9 @@ def _decompressed(head: bytes, stream: IO[bytes]) -> IO[bytes]:
 def open_input(path: FilePath) -> Iterator[IO[bytes]]:
     """The bytes of a file, a pipe or `-`, decompressed."""
     place = Place(name_of(path))
-    if os.path.isfile(path) and any(os.path.samefile(path, output) for output in _outputs.get()):
-        raise FstlmError("is both read and written", place, "write the result to another file")
+    if _guard and (updated := _guard.updated_version(path)):
+        path = updated
+    note_input(path)
     with _reporting_faults(place):
         if is_pipe(path):
             pipe = _pipe(path)
@@ -124,7 +195,7 @@ def _reporting_faults(place: Place) -> Iterator[None]:
     except (EOFError, zlib.error, lzma.LZMAError, gzip.BadGzipFile) as error:
         raise FstlmError("the compressed data is cut short or damaged", place, "get a whole copy") from error
     except OSError as error:
-        raise FstlmError(f"cannot be read: {(error.strerror or str(error)).lower()}", place) from error
+        raise FstlmError(f"cannot be read: {reason_of(error)}", place) from error
 
 
 def head_of(path: FilePath) -> bytes:
@@ -149,30 +220,64 @@ def read_bytes(path: FilePath) -> bytes:
 
 
 @contextmanager
-def open_output(path: FilePath) -> Iterator[BinaryIO]:
-    """Write to `-`, or to a file that appears only if the block ends well. Compresses by extension."""
-    if path == STANDARD:
-        sys.stdout.flush()
-        yield sys.stdout.buffer
-        sys.stdout.buffer.flush()
-        return
-    compressor = _COMPRESSORS.get(Path(path).suffix.lower())
+def open_output(path: FilePath, update: bool = False) -> Iterator[BinaryIO]:
+    """A stream whose `write` takes all that it is given or raises. It compresses by extension.
+
+    A file appears only if the block ends well. `-`, a device or a pipe gets the bytes as they come.
+    `update` says that the command reads this file and writes it again on purpose.
+    """
+    compressor = _COMPRESSORS.get(Path(path).suffix.lower(), nullcontext)
     try:
-        with open(path, "wb") if is_pipe(path) else _replacing(Path(path).resolve()) as stream:
-            if compressor:
-                with compressor(stream) as compressed:
-                    yield compressed
-            else:
-                yield stream
+        if not update:
+            note_output(path)
+        with _destination(path, update) as stream, compressor(stream) as compressed:
+            yield compressed
+            stream.flush()
     except BrokenPipeError:
         raise
     except OSError as error:
-        cause = f"cannot be written: {(error.strerror or str(error)).lower()}"
-        raise FstlmError(cause, Place(name_of(path))) from error
+        raise FstlmError(f"cannot be written: {reason_of(error)}", Place(_output_name(path))) from error
+
+
+def write(path: FilePath, pieces: Iterable[str | bytes | memoryview], update: bool = False) -> None:
+    """Write these pieces as they come, text as UTF-8. See `open_output`."""
+    with open_output(path, update) as stream:
+        for piece in pieces:
+            stream.write(piece.encode() if isinstance(piece, str) else piece)
+
+
+def _output_name(path: FilePath) -> str:
+    return "<stdout>" if path == STANDARD else os.fspath(path)
+
+
+def _destination(path: FilePath, update: bool) -> AbstractContextManager[BinaryIO]:
+    descriptor = _descriptor_of(sys.stdout) if path == STANDARD else _descriptor_named(path)
+    if descriptor is None and path != STANDARD:
+        return open(path, "wb") if is_pipe(path) else _replacing(path, update)
+    sys.stdout.flush()
+    if descriptor is None:
+        return nullcontext(sys.stdout.buffer)
+    # Opening it by name would truncate what `>>` appends to. And under PYTHONUNBUFFERED, `sys.stdout.buffer`
+    # may take only part of a write, where a buffered stream goes on with the rest.
+    return open(descriptor, "wb", closefd=False)
+
+
+def _require_writable(path: FilePath) -> None:
+    """Renaming a draft over a file would need no leave to write that file, and root always has leave."""
+    if os.path.isfile(path) and not (os.stat(path).st_mode & 0o222 and os.access(path, os.W_OK)):
+        remedy = "write the result to another file, or allow it with chmod u+w"
+        raise FstlmError("cannot be written: it is write-protected", Place(os.fspath(path)), remedy)
 
 
 @contextmanager
-def _replacing(path: Path) -> Iterator[BinaryIO]:
+def _replacing(given: FilePath, update: bool) -> Iterator[BinaryIO]:
+    """Write a draft beside the file, to be renamed over it. A link is followed, and the mode is kept."""
+    path = Path(os.path.realpath(given))
+    if path.is_dir():
+        raise IsADirectoryError("is a directory")
+    _require_writable(given)
+    if _guard and not update:
+        _guard.require_unwritten(path, os.fspath(given))
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".fstlm-{os.urandom(6).hex()}.tmp")
     try:
@@ -180,13 +285,10 @@ def _replacing(path: Path) -> Iterator[BinaryIO]:
             if path.exists():
                 shutil.copymode(path, draft)
             yield stream
-        os.replace(draft, path)
-    finally:
+        if _guard:
+            _guard.finish(draft, path, update)
+        else:
+            os.replace(draft, path)
+    except BaseException:
         draft.unlink(missing_ok=True)
-
-
-def write(path: FilePath, pieces: Iterable[str | bytes | memoryview]) -> None:
-    """Write these pieces as they come, text as UTF-8."""
-    with open_output(path) as stream:
-        for piece in pieces:
-            stream.write(piece.encode() if isinstance(piece, str) else piece)
+        raise

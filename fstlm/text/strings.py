@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from fstlm.base import parallel
 from fstlm.base.arrays import Array, offsets_of, ranges
-from fstlm.base.hashing import hash_spans
+from fstlm.base.hashing import ByteSpans, SpanIndex, distinct_spans, hash_spans
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -17,7 +18,7 @@ NEWLINE = ord("\n")
 
 @dataclass(frozen=True, eq=False)
 class Spans:
-    """Stretches of a UTF-8 buffer."""
+    """Stretches of a UTF-8 buffer. `starts` and `lengths` are in bytes, with one entry for each span."""
 
     data: bytes
     starts: Array
@@ -46,26 +47,59 @@ class Spans:
     def take(self, rows: Array) -> "Spans":
         return Spans(self.data, self.starts.take(rows), self.lengths.take(rows))
 
+    @property
+    def byte_spans(self) -> ByteSpans:
+        return ByteSpans(self.data, self.starts, self.lengths)
+
     def hashes(self) -> Array:
-        return hash_spans(self.data, self.starts, self.lengths)
+        """Different texts may share a hash. To tell texts apart, use `distinct` or `find`."""
+        return hash_spans(*self.byte_spans)
+
+    def distinct(self) -> tuple[Array, Array]:
+        """One position for each different text, and each span's number among those."""
+        return distinct_spans(*self.byte_spans)
+
+    def find(self, texts: Iterable[str]) -> Array:
+        """The position of each span's text among these distinct texts, or -1."""
+        known = Strings.of(texts).spans()
+        return SpanIndex.build(known.byte_spans, known.hashes()).find(self.byte_spans, self.hashes())
 
     def strings(self) -> "Strings":
+        """A copy of the texts, end to end."""
         codes = np.frombuffer(self.data, np.uint8).take(ranges(self.starts, self.lengths))
         return Strings(codes, offsets_of(self.lengths))
 
+    def parse(self, dtype: type[np.float64] | type[np.int64]) -> tuple[Array, Array]:
+        """Each span as a number, and a mask of the spans that are no such number. Those get 0."""
+        parts = parallel.each(lambda block: self._parse_block(block, dtype), parallel.blocks(0, len(self)))
+        if len(parts) == 1:
+            return parts[0]
+        values, wrong = zip((np.zeros(0, dtype), np.zeros(0, bool)), *parts)
+        return np.concatenate(values), np.concatenate(wrong)
+
     def numbers(self) -> Array:
-        """Each span as a float64, or NaN if it is no number. The spans must be in the buffer's order."""
+        """Each span as a float64, or NaN if it is no number."""
+        values, wrong = self.parse(np.float64)
+        return np.where(wrong, np.nan, values) if wrong.any() else values
+
+    def _parse_block(self, block: slice, dtype: type[np.float64] | type[np.int64]) -> tuple[Array, Array]:
         import pyarrow as pa
 
-        # With the gaps between them, the spans are an Arrow array over the buffer as it is.
-        offsets = np.full(2 * len(self) + 1, len(self.data), np.int64)
-        offsets[:-1:2], offsets[1::2] = self.starts, self.starts + self.lengths
-        with_gaps = Strings(np.frombuffer(self.data, np.uint8), offsets).to_arrow()
-        texts = with_gaps.take(to_arrow(np.arange(0, 2 * len(self), 2)))
+        texts = Spans(self.data, self.starts[block], self.lengths[block])._to_arrow()
         try:
-            return from_arrow(texts.cast(pa.float64()), np.float64)
-        except pa.ArrowInvalid:
-            return np.array([_number_or_nan(text) for text in texts.to_pylist()])
+            return from_arrow(texts.cast(pa.from_numpy_dtype(dtype)), dtype), np.zeros(len(texts), bool)
+        except pa.ArrowInvalid:  # it does not say where
+            parsed = [_number(text, dtype) for text in texts.to_pylist()]
+            return np.array([one or 0 for one in parsed], dtype), np.array([one is None for one in parsed])
+
+    def _to_arrow(self) -> "pa.Array":
+        offsets = np.empty(2 * len(self), np.int64)
+        offsets[::2], offsets[1::2] = self.starts, self.starts + self.lengths
+        if (offsets[2::2] < offsets[1:-1:2]).any():
+            return self.strings().to_arrow()
+        # With the gaps between them, spans in order are an Arrow array over the buffer as it is.
+        with_gaps = Strings(np.frombuffer(self.data, np.uint8), offsets).to_arrow()
+        return with_gaps.take(to_arrow(np.arange(0, len(offsets), 2)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,6 +149,13 @@ class Strings:
     def spans(self) -> Spans:
         return Spans(self.codes.tobytes(), self.offsets[:-1], np.diff(self.offsets))
 
+    def byte_spans(self, rows: Array | None = None) -> ByteSpans:
+        """Where all the strings lie, or those at these rows. No text is copied."""
+        if rows is None:
+            return ByteSpans(self.codes.data, self.offsets[:-1], np.diff(self.offsets))
+        starts = self.offsets.take(rows)
+        return ByteSpans(self.codes.data, starts, self.offsets[1:].take(rows) - starts)
+
     def take(self, rows: Array) -> "Strings":
         return Strings.from_arrow(self.to_arrow().take(to_arrow(rows)))
 
@@ -131,16 +172,18 @@ class Strings:
         return Strings(codes, self.offsets + np.arange(len(self.offsets)))
 
     def sort_order(self) -> Array:
+        """The rows in byte order, which is also the order of code points."""
         import pyarrow.compute as pc
 
         return from_arrow(pc.array_sort_indices(self.to_arrow()), np.int64)
 
 
-def _number_or_nan(text: str) -> float:
+def _number(text: str, dtype: type[np.float64] | type[np.int64]) -> np.float64 | np.int64 | None:
+    """Python also reads underscores and other scripts' digits, which no file format has."""
     try:
-        return float(text)
-    except ValueError:
-        return np.nan
+        return dtype(text) if text.isascii() and "_" not in text else None
+    except (ValueError, OverflowError):
+        return None
 
 
 def to_arrow(numbers: Array) -> "pa.Array":

@@ -1,13 +1,10 @@
-"""The .fstlm container: a JSON header, then arrays that are mapped into memory and never copied.
-
-A record is what JSON can hold, with numpy arrays anywhere in it. docs/architecture.md has the layout.
-"""
+"""The bytes of a .fstlm file: a preamble, a JSON header, and the arrays, which are never parsed."""
 
 import json
 import mmap
+import os
 import struct
 import zlib
-from typing import Any
 
 import numpy as np
 
@@ -16,11 +13,11 @@ from fstlm.base.errors import FstlmError, Place
 from fstlm.base.workspace import released_blocks
 from fstlm.text import files
 from fstlm.text.files import FilePath
-
-Record = dict[str, Any]
+from fstlm.text.store.kinds import Record
+from fstlm.text.store.migration import VERSION, upgrade
 
 MAGIC = b"\x89fstlm\r\n"
-VERSION = 1
+LARGEST_UNMAPPED = 64 << 20  # bytes; reading this much takes less time than starting Python and numpy
 _PREAMBLE = struct.Struct("<8sIIQ")  # magic, version, the header's CRC-32, the header's length
 _ALIGNMENT = 64
 _TYPES = ("|b1", "|u1", "<i4", "<i8", "<u8", "<f4", "<f8")
@@ -28,11 +25,11 @@ _CHECKED_BYTES = 1 << 18  # at each end of an array; checking all of a large one
 
 
 def write_record(record: Record, path: FilePath) -> None:
-    """An array that the record holds more than once is stored once."""
+    """Write the current version. An array that the record holds more than once is stored once."""
     arrays: list[Array] = []
     numbers: dict[int, int] = {}
 
-    def number(value: object) -> object:
+    def reference(value: object) -> object:
         if not isinstance(value, np.ndarray):
             return value.item() if isinstance(value, np.generic) else json.JSONEncoder().default(value)
         if id(value) not in numbers:
@@ -40,7 +37,7 @@ def write_record(record: Record, path: FilePath) -> None:
             arrays.append(np.ascontiguousarray(value))
         return {"$array": numbers[id(value)]}
 
-    body = json.dumps(record, default=number)
+    body = json.dumps(record, default=reference)
     table = [[array.dtype.str, array.shape, _quick_checksum(array), _checksum(array)] for array in arrays]
     header = f"[{json.dumps(table)},\n{body}]".encode()
     with files.open_output(path) as stream:
@@ -52,7 +49,10 @@ def write_record(record: Record, path: FilePath) -> None:
 
 
 def read_record(path: FilePath, thorough: bool = False) -> Record:
-    """The arrays are read-only views of the file. Unless `thorough`, only their ends are checked."""
+    """The record in the current version's form, whichever version wrote it. Its arrays are read-only.
+
+    Unless `thorough`, only the header and the ends of the arrays are held against their checksums.
+    """
     place = Place(files.name_of(path))
     data = _contents(path)
     if data[: len(MAGIC)] != MAGIC or len(data) < _PREAMBLE.size:
@@ -75,8 +75,9 @@ def read_record(path: FilePath, thorough: bool = False) -> Record:
             arrays.append(array)
             position += array.nbytes
         _, record = json.loads(header, object_hook=lambda held: _resolve(held, arrays))
+        upgrade(record, version)
         return dict(record)
-    except (ValueError, TypeError, LookupError, OverflowError, RecursionError) as error:
+    except (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError) as error:
         raise damaged(path) from error
 
 
@@ -91,11 +92,12 @@ def _resolve(held: Record, arrays: list[Array]) -> object:
 
 
 def _contents(path: FilePath) -> bytes | mmap.mmap:
+    """A large file is mapped, so that opening it takes no time. Others are read, and outlive the file."""
     with files.open_input(path) as stream:
-        if not files.is_pipe(path):
-            with open(path, "rb") as plain:
-                if plain.read(len(MAGIC)) == MAGIC:
-                    return mmap.mmap(plain.fileno(), 0, access=mmap.ACCESS_READ)
+        if not files.is_pipe(path) and os.fstat(stream.fileno()).st_size > LARGEST_UNMAPPED:
+            mapped = mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)
+            if mapped[: len(MAGIC)] == MAGIC:  # and not compressed
+                return mapped
         return stream.read()
 
 
