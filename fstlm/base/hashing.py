@@ -16,6 +16,8 @@ import numpy as np
 from fstlm.base.arrays import Array, changes, find_sorted, offsets_of, ranges
 from fstlm.base.parallel import blocks
 
+Buffer = bytes | Array  # an array is of uint8
+
 MISSING = -1
 # Odd, so that multiplying by one of them modulo 2**64 is one to one.
 _MULTIPLIERS = np.array([0x9E3779B97F4A7C15, 0xD6E8FEB86659FD93, 0xC2B2AE3D27D4EB4F], np.uint64)
@@ -38,13 +40,13 @@ def hash_rows(*columns: Array) -> Array:
     return hashes
 
 
-def hash_spans(data: bytes | memoryview, starts: Array, lengths: Array) -> Array:
+def hash_spans(data: Buffer, starts: Array, lengths: Array) -> Array:
     """A 64-bit hash of each span of bytes. Spans of one length, up to eight bytes, never collide.
 
     A span is cut into chunks of eight bytes. One chunk is its own hash, and several are each mixed with
     their offset and summed. The result is mixed once more.
     """
-    chunk_at = _chunks(b"".join([data, bytes(_CHUNK)]))
+    chunk_at = _chunks(b"".join([np.frombuffer(data, np.uint8).data, bytes(_CHUNK)]))
 
     def chunks(positions: Array, remaining: Array) -> Array:
         values = chunk_at[positions]
@@ -82,7 +84,7 @@ def _mix(values: Array, in_place: bool = True) -> Array:
     return values
 
 
-def _chunks(data: bytes | memoryview) -> Array:
+def _chunks(data: Buffer) -> Array:
     """A view whose element i is the eight bytes from position i on."""
     return np.ndarray(len(data) - _CHUNK + 1, "<u8", data, strides=(1,))
 
@@ -158,7 +160,7 @@ def distinct(keys: Array) -> tuple[Array, Array]:
 class ByteSpans(NamedTuple):
     """Stretches of a buffer. `starts` and `lengths` are in bytes, with one entry for each span."""
 
-    data: bytes | memoryview
+    data: Buffer
     starts: Array
     lengths: Array
 
@@ -202,7 +204,7 @@ class SpanIndex:
 
 
 def distinct_spans(
-    data: bytes | memoryview, starts: Array, lengths: Array, hashes: Array | None = None
+    data: Buffer, starts: Array, lengths: Array, hashes: Array | None = None
 ) -> tuple[Array, Array]:
     """One position for each distinct span of bytes, and each span's number among those.
 
@@ -235,7 +237,7 @@ def collisions(spans: ByteSpans, known: ByteSpans, matches: Array) -> Array:
     return rows[matches.take(rows) != MISSING]
 
 
-def _differ(spans: ByteSpans, other: bytes | memoryview, other_starts: Array) -> Array:
+def _differ(spans: ByteSpans, other: Buffer, other_starts: Array) -> Array:
     """Whether each span, of over eight bytes, differs from as many bytes of another buffer."""
     ours, theirs, last = _chunks(spans.data), _chunks(other), spans.lengths - _CHUNK
     differs = ours[spans.starts] != theirs[other_starts]

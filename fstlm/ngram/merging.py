@@ -15,7 +15,6 @@ from fstlm.base.workspace import Workspace, release
 from fstlm.ngram.counts import Counts
 from fstlm.ngram.runs import PADDING, Run
 from fstlm.ngram.trie import ROOT, ROOT_KEY, Trie, unigram
-from fstlm.text.strings import Strings
 from fstlm.text.vocabulary import Vocabulary
 
 _SAMPLE_STEP = 512
@@ -70,7 +69,7 @@ def _hold(
     runs: Iterable[Run], workspace: Workspace, vocabulary: Vocabulary
 ) -> tuple[Vocabulary, list[_Held]]:
     """The union of `vocabulary` and the runs' words, and the runs, kept within the memory budget."""
-    kept: list[tuple[Strings, Array, Array]] = []
+    kept: list[tuple[Vocabulary, Array, Array]] = []
     unmerged = [vocabulary]
     for run in runs:
         known = unmerged[0].ids(run.vocabulary, missing=-1) >= 0
@@ -78,15 +77,14 @@ def _hold(
         if sum(map(len, unmerged[1:])) > len(unmerged[0]):  # merging at each doubling keeps the cost linear
             unmerged = [Vocabulary.merge(unmerged)[0]]
         if len(run.counts):
-            words = run.vocabulary.strings
-            words = Strings(workspace.keep(words.codes), workspace.keep(words.offsets))
+            words = run.vocabulary.held_by(workspace.keep)
             kept.append((words, workspace.keep(run.columns), workspace.keep(run.counts)))
         release()
     merged = Vocabulary.merge(unmerged)[0]
 
-    def in_merged_ids(run: tuple[Strings, Array, Array]) -> _Held:
+    def in_merged_ids(run: tuple[Vocabulary, Array, Array]) -> _Held:
         words, columns, counts = run
-        return _Held(workspace.keep(merged.ids(words.spans())), columns, counts)
+        return _Held(workspace.keep(merged.ids(words)), columns, counts)
 
     return merged, workspace.each(in_merged_ids, kept)
 

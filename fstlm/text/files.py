@@ -28,6 +28,7 @@ STANDARD = "-"
 HEAD_BYTES = 1 << 16
 
 _guard: Guard | None = None  # not a context variable, since a command's threads open files too
+_watchers: list[list[str]] = []
 
 _DECOMPRESSORS: dict[bytes, Callable[[IO[bytes]], Any]] = {
     b"\x1f\x8b": gzip.open,
@@ -113,8 +114,30 @@ def _guarded_by(guard: Guard | None) -> Iterator[None]:
         _guard = before
 
 
+@contextmanager
+def watched() -> Iterator[list[str]]:
+    """Yield a list that gains each path which is read or looked for: all that a result depends on."""
+    _watchers.append([])
+    try:
+        yield _watchers[-1]
+    finally:
+        _watchers.pop()
+
+
+def is_file(path: FilePath) -> bool:
+    """For a file that is searched for, as an import is. That it is absent matters to a build's cache too."""
+    _tell_watchers(path)
+    return os.path.isfile(path)
+
+
+def _tell_watchers(path: FilePath) -> None:
+    for paths in _watchers:
+        paths.append(os.fspath(path))
+
+
 def note_input(path: FilePath) -> None:
     """Tell the guard of a file that will be read, or that a library opens by itself."""
+    _tell_watchers(path)
     if _guard:
         _guard.note_input(_identity(path, sys.stdin), name_of(path))
 

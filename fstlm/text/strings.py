@@ -152,9 +152,9 @@ class Strings:
     def byte_spans(self, rows: Array | None = None) -> ByteSpans:
         """Where all the strings lie, or those at these rows. No text is copied."""
         if rows is None:
-            return ByteSpans(self.codes.data, self.offsets[:-1], np.diff(self.offsets))
+            return ByteSpans(self.codes, self.offsets[:-1], np.diff(self.offsets))
         starts = self.offsets.take(rows)
-        return ByteSpans(self.codes.data, starts, self.offsets[1:].take(rows) - starts)
+        return ByteSpans(self.codes, starts, self.offsets[1:].take(rows) - starts)
 
     def take(self, rows: Array) -> "Strings":
         return Strings.from_arrow(self.to_arrow().take(to_arrow(rows)))

@@ -56,8 +56,7 @@ def _has_sound_words(vocabulary: Vocabulary) -> bool:
     return (
         text.startswith(" ".join([*MARKERS, ""]).encode())
         and text.decode(errors="ignore").encode() == text
-        and np.array_equal(strings.spans().hashes(), vocabulary.index.keys)
-        and _finds_its_keys(vocabulary.index)
+        and vocabulary.has_sound_index()
     )
 
 
