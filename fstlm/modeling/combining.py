@@ -1,0 +1,116 @@
+"""A grammar and a model in one network: their product, their weighted sum, and the error of epsilon backoff."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fstlm.base import progress
+from fstlm.base.errors import FstlmError, Place, listed
+from fstlm.grammar.tree import Grammar
+from fstlm.modeling.sources import check_case, stochastic_network
+from fstlm.ngram.protocol import LanguageModel
+from fstlm.text.corpus import Text
+from fstlm.text.vocabulary import UNKNOWN
+from fstlm.wfst import combination, composition
+from fstlm.wfst.algorithms import is_empty, trim
+from fstlm.wfst.backoff import BackoffNetwork, path_costs
+from fstlm.wfst.determinization import determinize
+from fstlm.wfst.network import EPSILON, Network
+from fstlm.wfst.optimize import optimize, unweighted
+from fstlm.wfst.semiring import LN_10
+
+EXACT_ARCS = 100_000  # `combine` spells out backoff if that takes about this many arcs or fewer
+_ROUNDING = 1e-4  # log10, over a sentence
+
+
+@dataclass(frozen=True)
+class EpsilonError:
+    """A text's scores through the network with epsilon backoff, beside the model's exact ones."""
+
+    sentences: int
+    sentences_changed: int  # whose best path does not have the exact score
+    perplexity: float
+    best_path_perplexity: float  # what a Viterbi decoder sees
+    summed_perplexity: float
+    best_path_largest_log10_error: float  # of one sentence
+    summed_largest_log10_error: float
+
+
+def compose(grammar: Grammar | Network, model: LanguageModel, keep_weights: bool = False) -> Network:
+    """The grammar's sentences with the model's probabilities, times their own if `keep_weights`."""
+    check_case(grammar, model)
+    network = stochastic_network(grammar)
+    _note_unknown_words(network, model)
+    network = combination.spell_out_wildcards(network, model)
+    network = optimize(network) if keep_weights else _one_path_each(network)
+    composed = trim(composition.compose(network, model).network)
+    if is_empty(composed):
+        raise FstlmError("the model allows none of its sentences", Place(network.name))
+    return composed
+
+
+def combine(
+    grammar: Grammar | Network, model: LanguageModel, weight: float, exact: bool | None = None
+) -> Network:
+    """`weight` of the grammar and the rest of the model, whose backoff is spelled out if `exact`."""
+    if not 0 <= weight <= 1:
+        raise FstlmError(f"the weight is {weight}", remedy="give the grammar's share, from 0 to 1")
+    check_case(grammar, model)
+    network = optimize(stochastic_network(grammar))
+    if not exact:
+        compact = model.to_network()
+        # Without its backoff arcs, the readings of a class model are too ambiguous for Kaldi to determinize.
+        suits_epsilons = model.class_tokens or compact.state_count * len(compact.vocabulary) > EXACT_ARCS
+        if exact is None and suits_epsilons and (compact.words == EPSILON).any():
+            progress.note("the model's backoff is epsilon arcs; --measure TEXT shows the error of that")
+        if exact is not None or suits_epsilons:
+            return BackoffNetwork.of(combination.combine(network, compact, weight))
+    return optimize(combination.combine(network, combination.exact_network(model), weight))
+
+
+def epsilon_error(model: LanguageModel, text: Text) -> EpsilonError:
+    """Score the text both ways. Sentences that have no path are left out."""
+    check_case(model, text)
+    corpus = text.corpus()
+    best_costs, summed_costs = path_costs(model.to_network(), corpus)
+    has_path = best_costs < np.inf
+    if not has_path.any():
+        raise FstlmError("has no sentence that the model allows", Place(text.name))
+    corpus = corpus.take(has_path)
+    exact = corpus.sum_by_sentence(model.log10_probs(corpus))
+    best, summed = best_costs[has_path] / -LN_10, summed_costs[has_path] / -LN_10
+
+    def perplexity(log10_probs: np.ndarray) -> float:
+        return float(10 ** (-log10_probs.sum() / len(corpus.tokens)))
+
+    return EpsilonError(
+        sentences=len(corpus),
+        sentences_changed=int(np.count_nonzero(abs(best - exact) > _ROUNDING)),
+        perplexity=perplexity(exact),
+        best_path_perplexity=perplexity(best),
+        summed_perplexity=perplexity(summed),
+        best_path_largest_log10_error=float(abs(best - exact).max()),
+        summed_largest_log10_error=float(abs(summed - exact).max()),
+    )
+
+
+def _note_unknown_words(network: Network, model: LanguageModel) -> None:
+    used = np.unique(network.words[network.words > UNKNOWN])
+    unknown = used[model.vocabulary.ids(network.vocabulary).take(used) == UNKNOWN]
+    if len(unknown):
+        shown = listed(network.vocabulary.strings.take(unknown).tolist())
+        progress.note(
+            f"the model lacks {len(unknown):,} of the {len(used):,} words ({shown}); each is scored as <unk>"
+        )
+
+
+def _one_path_each(network: Network) -> Network:
+    """Unweighted and deterministic, so that a sentence gets the model's probability once."""
+    network = unweighted(network)
+    deterministic = determinize(network, 4 * network.state_count + 100_000, weighted=False)
+    if deterministic is None:
+        progress.note(
+            f"{network.name}: too large to make deterministic; each path has the model's probability, "
+            "but a sentence may have several paths"
+        )
+    return deterministic or network
