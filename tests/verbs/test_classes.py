@@ -8,8 +8,8 @@ import pytest
 import fstlm
 from fstlm import Corpus, FstlmError
 from fstlm.base import workspace
+from fstlm.modeling import class_training
 from fstlm.ngram.classes.exports import list_members
-from fstlm.verbs import class_training
 from fstlm.verbs.classes import as_classes, with_classes
 from fstlm.wfst.backoff import path_costs
 

@@ -16,6 +16,7 @@ from fstlm.ngram.classes.lexicon import Lexicon, Matches
 from fstlm.ngram.classes.networks import as_class, network_from_record, network_record, splice
 from fstlm.ngram.classes.readings import Readings
 from fstlm.text.corpus import Corpus
+from fstlm.text.reading import PLAIN
 from fstlm.text.store import Record
 from fstlm.text.vocabulary import MARKERS, UNKNOWN, Vocabulary
 from fstlm.wfst.network import Network
@@ -25,6 +26,11 @@ from fstlm.wfst.optimize import unweighted
 def bare(token: str) -> str:
     """A class's name without the marks that toolkits put around it."""
     return token.strip("$@[]<>") or token
+
+
+def token_for(name: str) -> str:
+    """The token of a class that is named after a file or a rule: `$day_of_week` for `day of week`."""
+    return "$" + "_".join(PLAIN.words(name)).removeprefix("$")
 
 
 def _is_token(name: str) -> bool:

@@ -33,7 +33,7 @@ def last_is(value):
         ("rescorer", ("evidence",), lambda _: None),
         ("rescorer", ("evidence", "weights"), lambda weights: weights[:-1]),
         ("rescorer", ("confusions", "said"), last_is(10**6)),
-        ("rescorer", ("confusions", "table"), last_is(10**6)),
+        ("rescorer", ("confusions", "heard"), last_is(10**6)),
         ("rescorer", ("confusions", "odds"), last_is(-1)),
     ],
 )
