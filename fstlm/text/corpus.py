@@ -1,7 +1,7 @@
 """Sentences: as word ids in memory (`Corpus`), and as a file that is read a block at a time (`Text`)."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
 from typing import cast
@@ -160,7 +160,7 @@ class Text:
 
     source: FilePath | Iterable[Sentence]
     reading: Reading = PLAIN
-    label: str = "<sentences>"
+    label: str = field(default="<sentences>", kw_only=True)
 
     def __repr__(self) -> str:
         return f"<Text {self.name}>"
@@ -197,7 +197,7 @@ class Text:
 
     def detached(self) -> "Text":
         """A Text that encodes as this one does, and is small enough to send to another process."""
-        return self if isinstance(self.source, files.PATH_TYPES) else Text((), self.reading, self.label)
+        return self if isinstance(self.source, files.PATH_TYPES) else Text((), self.reading, label=self.label)
 
     def head(self) -> Corpus:
         """Some of the first sentences, if they can be had without using up the source."""
