@@ -1,9 +1,9 @@
-"""What a network's shape and weights come to. Nothing here changes its argument.
+"""Trimming, weight pushing and path sums of a network, and questions about its shape.
 
-trim, normalize, push           the same sentences in a better-behaved network
-visits, backward_masses         sums over all paths, exact on cycles
-remove_epsilons                 see also `epsilons`, which can leave the costly ones
-is_deterministic, is_acyclic, is_stochastic, topological_levels
+A network is *trim* if every state lies on a path from the start to an end, and *stochastic* if each state's
+arcs and final weight sum to 1. Nothing here changes its argument. Sums are ours for the reason given in
+`graph`. Searches are ours because every command runs them, and a small one should not wait for OpenFst
+to load.
 """
 
 from dataclasses import replace
@@ -14,8 +14,9 @@ from fstlm.base import limits
 from fstlm.base.arrays import Array, changes
 from fstlm.base.errors import FstlmError, Place
 from fstlm.wfst.epsilons import bypass, silent_arcs
-from fstlm.wfst.graph import Graph, sum_costs
+from fstlm.wfst.graph import Graph
 from fstlm.wfst.network import EPSILON, Network
+from fstlm.wfst.semiring import sum_costs
 
 _FILE_ROUNDING = 0.025  # how far off a cost in a file may be: 1/7 written as 0.14 is off by 0.02
 
@@ -25,24 +26,21 @@ def graph_of(network: Network) -> Graph:
 
 
 def trim(network: Network) -> Network:
-    """Only the states on a path from the start to an end. If there is no path, the start alone."""
+    """OpenFst's `connect`: only the states on a path from the start to an end, or else the start alone."""
     graph = graph_of(network)
     useful = graph.distances(np.array([network.start])) >= 0
     useful &= graph.reverse.distances(np.flatnonzero(network.final_costs < np.inf)) >= 0
     if useful.all():
         return network
-    kept = useful.take(network.sources) & useful.take(network.targets)
+    kept = network.with_arcs(useful.take(network.sources) & useful.take(network.targets))
     useful[network.start] = True
     numbers = (np.cumsum(useful) - 1).astype(np.int32)
     return replace(
-        network,
+        kept,
         start=int(numbers[network.start]),
-        sources=numbers.take(network.sources[kept]),
-        targets=numbers.take(network.targets[kept]),
-        words=network.words[kept],
-        costs=network.costs[kept],
+        sources=numbers.take(kept.sources),
+        targets=numbers.take(kept.targets),
         final_costs=network.final_costs[useful],
-        outputs=None if network.outputs is None else network.outputs[kept],
     )
 
 
@@ -95,7 +93,7 @@ def visits(network: Network) -> Array:
 
 
 def push(network: Network, potentials: Array) -> Network:
-    """Move each state's potential from the arcs that leave it to those that enter it.
+    """Reweight: move each state's potential, a cost, from the arcs that leave it to those that enter it.
 
     Every sentence's cost falls by the potential of the start.
     """
@@ -149,11 +147,12 @@ def _converges_only_by_rounding(network: Network, total_cost: float) -> bool:
     """
     if total_cost > -_FILE_ROUNDING:
         return False
-    rounded_up = np.where(network.costs == 0, 0, network.costs - _FILE_ROUNDING)
-    return backward_costs(replace(network, costs=rounded_up)) is None
+    errors = np.minimum(_FILE_ROUNDING, np.abs(network.costs) / 2)  # a cost's first digit is right
+    return backward_costs(replace(network, costs=network.costs - errors)) is None
 
 
 def _state_costs(network: Network) -> Array:
+    """For each state, -ln of the sum of its arcs and its final weight."""
     states = np.concatenate([network.sources, np.arange(network.state_count)])
     return sum_costs(states, np.concatenate([network.costs, network.final_costs]), network.state_count)
 

@@ -1,14 +1,19 @@
 """Earley's parser for networks that may call one another, on a batch of sentences at once.
 
-An item is a state together with the place where its network was entered. At each word, the items and all
-the ways of deriving them are found first, and weighed afterwards, so epsilons, networks that accept the
-empty sentence and cycles of either need no cases of their own.
+An *item* is a state together with its *origin*, the place where its network was entered. At each word,
+`_close` finds the items and all the ways of deriving them: along epsilons, into a called network (Earley's
+prediction) and back out of one (completion). `_weigh` then gives each item its inside cost (Stolcke 1995) and
+its Viterbi cost, and reading the next word (scanning) starts the next set. Because weighing comes last,
+epsilons, networks that accept the empty sentence and cycles of either need no cases of their own.
+
+OpenFst's pushdown automata would need a composition for each sentence, and their search keeps only the best.
 """
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from fstlm.base.arrays import Array, changes, offsets_of, pair, sort_order
 from fstlm.text.corpus import Corpus
@@ -17,9 +22,10 @@ from fstlm.wfst.derivations import Derivations
 from fstlm.wfst.forward import CROWD, Crowded, Matcher, find_all, in_batches
 from fstlm.wfst.lookahead import EpsilonIndex, WordsAhead
 from fstlm.wfst.network import EPSILON, Network
+from fstlm.wfst.numbering import Table
 
 _NO_ITEM = 0  # it costs nothing
-_SETTLED = 1e-14
+_SETTLED = 1e-14  # a sum of costs that falls by less in a round has converged
 _MOST_ROUNDS = 10_000  # around a cycle that reads no word
 
 
@@ -35,7 +41,7 @@ class ChartParser:
         self.matcher = Matcher(network)
         self.ahead = WordsAhead(network)
         self.count = len(networks)
-        self.callees = np.maximum(network.words - len(network.vocabulary), 0)
+        self.callees = np.maximum(network.words - len(network.vocabulary), 0)  # of each arc, or 0
         self.epsilons, self.calls = EpsilonIndex(network), np.flatnonzero(self.callees)
         self.call_sources = network.sources.take(self.calls)
         self.nullable = self._nullable()
@@ -48,7 +54,14 @@ class ChartParser:
         return costs, Derivations.concatenate(corpus, [derivations for _, derivations in parts])
 
     def costs(self, corpus: Corpus) -> Array:
+        """The first result of `parse`."""
         return self.parse(corpus)[0]
+
+    def is_entry(self, states: Array) -> Array:
+        return (states < 2 * self.count) & (states % 2 == 0)
+
+    def is_exit(self, states: Array) -> Array:
+        return (states < 2 * self.count) & (states % 2 == 1)
 
     def _nullable(self) -> Array:
         """Which networks accept the empty sentence."""
@@ -67,7 +80,7 @@ class ChartParser:
 def _side_by_side(networks: Sequence[Network]) -> Network:
     """All in one, each between a new entry and a new exit. The first one's exit is reached by reading END."""
     firsts = offsets_of(np.array([network.state_count for network in networks])) + 2 * len(networks)
-    arcs: list[Any] = []
+    arcs: list[Sequence[ArrayLike]] = []
     for number, (network, first) in enumerate(zip(networks, firsts)):
         outputs = np.zeros(network.arc_count, int) if network.outputs is None else network.outputs
         finals = np.flatnonzero(network.final_costs < np.inf)
@@ -93,23 +106,6 @@ class _Items(NamedTuple):
         return _Items(*(column.take(rows) for column in self))
 
 
-class _Table:
-    """Columns that grow at the end."""
-
-    def __init__(self, width: int, dtype: type) -> None:
-        self.columns: Array = np.empty((width, 1 << 10), dtype)
-        self.size = 0
-
-    def append(self, count: int, *values: Array | float) -> None:
-        if self.size + count > self.columns.shape[1]:
-            filled, shape = self.columns[:, : self.size], (len(self.columns), 2 * (self.size + count))
-            self.columns = np.empty(shape, filled.dtype)
-            self.columns[:, : self.size] = filled
-        for column, value in zip(self.columns, values):
-            column[self.size : self.size + count] = value
-        self.size += count
-
-
 class _Chart:
     """An edge derives an item: from an earlier item by an arc, past a finished item if the arc is a call."""
 
@@ -117,9 +113,9 @@ class _Chart:
         self.parser, self.network, self.corpus = parser, parser.network, corpus
         self.most = CROWD if len(corpus) > 1 else np.inf
         self.bits = WordsAhead.bits(corpus.tokens)
-        self.costs = _Table(2, np.float64)  # of each item: summed, and least
-        self.best = _Table(3, np.int64)  # its cheapest edge: earlier item, finished item, arc
-        self.waiting = _Table(4, np.int64)  # calls: (place, callee) in order, then item, its origin, arc
+        self.costs = Table(2, np.float64)  # of each item: summed, and least
+        self.best = Table(3, np.int64)  # its cheapest edge: earlier item, finished item, arc
+        self.waiting = Table(4, np.int64)  # calls: (place, callee) in order, then item, its origin, arc
         self.costs.append(1, 0, 0)
         self.best.append(1, _NO_ITEM, _NO_ITEM, 0)
         self._begin(0)
@@ -131,7 +127,7 @@ class _Chart:
         while self.fresh:
             items = self._close()
             self._weigh()
-            ended = items.states == 1
+            ended = items.states == 1  # the exit of the first network
             accepted[items.origins[ended]] = items.numbers[ended]
             rows, arcs = self.parser.matcher.arcs(items.states, self._next_words(items), self.most)
             self._begin(self.step + 1)
@@ -140,13 +136,16 @@ class _Chart:
         return costs, self._derivations(accepted)
 
     def _begin(self, step: int) -> None:
+        """Start the set of items that have read `step` words."""
         self.step = step
+        # Its items, sorted by pair(origin, state), before a last key that ends every search.
         self.keys, self.numbers = np.array([np.iinfo(np.int64).max]), np.array([_NO_ITEM])
-        self.fresh: list[_Items] = []
-        self.edges: list[list[Array]] = []
+        self.fresh: list[_Items] = []  # those whose arcs have not been followed yet
+        self.edges: list[list[Array]] = []  # words spanned, item derived, earlier item, finished item, arc
         self.edge_count = 0
 
     def _next_places(self, origins: Array) -> Array:
+        """Where in the corpus the next word of each origin's sentence is."""
         return self.corpus.offsets.take(origins % len(self.corpus)) + self.step
 
     def _next_words(self, items: _Items) -> Array:
@@ -164,13 +163,14 @@ class _Chart:
             self.keys = np.insert(self.keys, places[new], keys[new])
             self.numbers = np.insert(self.numbers, places[new], numbers[new])
             items = _Items(numbers[new], keys[new] >> 32, keys[new] & 0xFFFFFFFF)
-            costs = np.where((items.states < 2 * self.parser.count) & (items.states % 2 == 0), 0, np.inf)
+            costs = np.where(self.parser.is_entry(items.states), 0, np.inf)
             self.costs.append(len(new), costs, costs)
             self.best.append(len(new), _NO_ITEM, _NO_ITEM, 0)
             self.fresh.append(items)
         return numbers.take(key_of_row)
 
     def _derive(self, earlier: Array, origins: Array, arcs: Array, finished: Array | None = None) -> None:
+        """Add an edge for each arc after which the next words can be read, and the item that it derives."""
         rows = self.parser.ahead.viable(
             self.network.targets.take(arcs), self.bits, self._next_places(origins)
         )
@@ -214,8 +214,8 @@ class _Chart:
 
     def _return(self, items: _Items) -> None:
         """Resume the calls, made at earlier words, that these items finish."""
-        exits = items.take(np.flatnonzero((items.states < 2 * self.parser.count) & (items.states % 2 == 1)))
-        keys, callers, origins, arcs = self.waiting.columns[:, : self.waiting.size]
+        exits = items.take(np.flatnonzero(self.parser.is_exit(items.states)))
+        keys, callers, origins, arcs = self.waiting.columns
         rows, found = find_all(keys, pair(exits.origins, exits.states >> 1), self.most)
         self._derive(callers.take(found), origins.take(found), arcs.take(found), exits.numbers.take(rows))
 
@@ -226,29 +226,30 @@ class _Chart:
         spans, *edges = map(np.concatenate, zip(*self.edges))
         order = sort_order(spans, edges[0])
         cuts = np.flatnonzero(np.diff(spans.take(order))) + 1
-        summed, least = self.costs.columns
         for rows in np.split(order, cuts):
-            heads, earlier, finished, arcs = (column.take(rows) for column in edges)
-            starts = np.flatnonzero(changes(heads))
-            items, costs = heads.take(starts), self.network.costs.take(arcs)
-            for _ in range(_MOST_ROUNDS + len(items)):
-                sums = -np.logaddexp.reduceat(-(costs + summed.take(earlier) + summed.take(finished)), starts)
-                offers = costs + least.take(earlier) + least.take(finished)
-                minima = np.minimum.reduceat(offers, starts)
-                settled = (sums >= summed.take(items) - _SETTLED).all() and (
-                    minima >= least.take(items)
-                ).all()
-                summed[items], least[items] = sums, minima
-                if settled:
-                    break
-            cheapest = np.flatnonzero(offers == least.take(heads))
-            cheapest = cheapest[changes(heads.take(cheapest))]
-            self.best.columns[:, items] = earlier[cheapest], finished[cheapest], arcs[cheapest]
+            self._relax(*(column.take(rows) for column in edges))
+
+    def _relax(self, heads: Array, earlier: Array, finished: Array, arcs: Array) -> None:
+        """Weigh edges of one span, sorted by the item derived, over and over until no cost falls."""
+        summed, least = self.costs.columns
+        starts = np.flatnonzero(changes(heads))
+        items, costs = heads.take(starts), self.network.costs.take(arcs)
+        for _ in range(_MOST_ROUNDS + len(items)):
+            sums = -np.logaddexp.reduceat(-(costs + summed.take(earlier) + summed.take(finished)), starts)
+            edge_minima = costs + least.take(earlier) + least.take(finished)
+            minima = np.minimum.reduceat(edge_minima, starts)
+            has_fallen = (sums < summed.take(items) - _SETTLED) | (minima < least.take(items))
+            summed[items], least[items] = sums, minima
+            if not has_fallen.any():
+                break
+        cheapest = np.flatnonzero(edge_minima == least.take(heads))
+        cheapest = cheapest[changes(heads.take(cheapest))]
+        self.best.columns[:, items] = earlier[cheapest], finished[cheapest], arcs[cheapest]
 
     def _derivations(self, accepted: Array) -> Derivations:
         """Follow the cheapest edges back from each sentence's last item, all sentences in step."""
         earlier, finished, arcs = self.best.columns
-        stack = _Table(2, np.int64)  # where to go on when a callee is done, and the frame below
+        stack = Table(2, np.int64)  # where to go on when a callee is done, and the frame below
         stack.append(1, _NO_ITEM, 0)
         sentences = np.flatnonzero(accepted)
         items, frames = accepted.take(sentences), np.zeros(len(sentences), int)

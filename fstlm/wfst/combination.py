@@ -1,4 +1,8 @@
-"""A grammar and a model in one network: side by side, and with the model standing in for wildcards."""
+"""A grammar and a model in one network: side by side, and with the model standing in for wildcards.
+
+Pynini's `union` may put an epsilon before the grammar too, and Kaldi takes each for backoff. Its `replace`
+would start the model afresh at each wildcard, and so forget the words of the run.
+"""
 
 from dataclasses import replace
 
@@ -8,9 +12,8 @@ from fstlm.base import limits
 from fstlm.base.arrays import Array
 from fstlm.base.errors import FstlmError, Place
 from fstlm.text.vocabulary import UNKNOWN, Vocabulary
-from fstlm.wfst.algorithms import trim
+from fstlm.wfst.algorithms import graph_of, trim
 from fstlm.wfst.composition import Scorer, compose
-from fstlm.wfst.graph import Graph
 from fstlm.wfst.network import EPSILON, Network
 
 _NEVER = -99  # log10; a model gives this or less to a word that it does not allow
@@ -28,15 +31,17 @@ def spell_out_wildcards(network: Network, model: Scorer) -> Network:
     _require_room(len(wild) * len(words), network)
     plain = np.flatnonzero(network.words != UNKNOWN)
     arcs = np.concatenate([plain, wild.repeat(len(words))])
+    copies = network.with_arcs(arcs)
+    words = np.concatenate([network.words.take(plain), np.tile(words, len(wild))])
     return Network.from_arcs(
         network.vocabulary,
         network.start,
-        network.sources.take(arcs),
-        network.targets.take(arcs),
-        np.concatenate([network.words.take(plain), np.tile(words, len(wild))]),
-        network.costs.take(arcs),
+        copies.sources,
+        copies.targets,
+        words,
+        copies.costs,
         network.final_costs,
-        None if network.outputs is None else network.outputs.take(arcs),
+        copies.outputs,
         network.output_names,
         name=network.name,
     )
@@ -82,38 +87,44 @@ def _fill_wildcards(grammar: Network, model: Network) -> Network:
     if not wild.any():
         return grammar
     sources, targets = grammar.sources[wild].tolist(), grammar.targets[wild].tolist()
-    going_on = np.log(-np.expm1(-np.maximum(_ending_costs(model), 1e-9)))
-    empty = model.words == EPSILON
-    backing_off = Graph(model.state_count, model.sources[empty], model.targets[empty])
-    opening = np.flatnonzero(backing_off.distances(np.array([model.start])) >= 0)
-    opening_size = len(model.leaving(opening)[1])
-    in_runs = set(sources) & set(targets)
-    _require_room(sum(model.arc_count if source in in_runs else opening_size for source in sources), grammar)
+    mid_run = set(sources) & set(targets)  # the grammar's states between two wildcards
+    histories, opening = np.arange(model.state_count), _opening_histories(model)
+    opening_arcs = len(model.leaving(opening)[1])
+    _require_room(sum(model.arc_count if source in mid_run else opening_arcs for source in sources), grammar)
+    # The word is certain to come, so its probability is divided by 1 - P(end | history).
+    given_a_word = np.log(-np.expm1(-np.maximum(_ending_costs(model), 1e-9)))
 
-    parts, histories = _Parts(), np.arange(model.state_count)
-    parts.add_network(grammar, ~wild)
-    stopped = parts.add_states(grammar.final_costs)  # the grammar's states again, without their wildcards
-    exits = ~wild & np.isin(grammar.sources, list(in_runs))
-    parts.add_arcs(
-        grammar.sources[exits] + stopped, grammar.targets[exits], grammar.words[exits], grammar.costs[exits]
-    )
-    arrivals = {state: parts.add_states(np.full(model.state_count, np.inf)) for state in sorted(in_runs)}
-    for state, arrival in arrivals.items():
-        parts.add_arcs(histories + arrival, state + stopped, EPSILON, 0.0)
+    parts = _Parts()
+    parts.add_network(grammar.with_arcs(~wild))
+    run_ended = parts.add_states(grammar.final_costs)  # the grammar's states again, without their wildcards
+    exits = grammar.with_arcs(~wild & np.isin(grammar.sources, list(mid_run)))
+    parts.add_arcs(exits.sources + run_ended, exits.targets, exits.words, exits.costs)
+    # In the middle of a run, a state of the grammar is split by the model's history.
+    split = {state: parts.add_states(np.full(model.state_count, np.inf)) for state in sorted(mid_run)}
+    for state, first_split in split.items():
+        parts.add_arcs(histories + first_split, state + run_ended, EPSILON, 0.0)
+
     for source, target, cost in zip(sources, targets, grammar.costs[wild].tolist()):
-        states = histories if source in in_runs else opening
-        rows, arcs = model.leaving(states)
-        first = parts.add_states(np.full(len(states), np.inf))
+        # The copy in which the word is read. Backing off stays in it, and a word leaves it.
+        copied = histories if source in mid_run else opening
+        first = parts.add_states(np.full(len(copied), np.inf))
+        rows, arcs = model.leaving(copied)
         words, next_histories = model.words.take(arcs), model.targets.take(arcs)
-        after_word = next_histories + arrivals[target] if target in in_runs else target
-        after = np.where(words == EPSILON, first + states.searchsorted(next_histories), after_word)
+        after_word = next_histories + split[target] if target in mid_run else target
+        after = np.where(words == EPSILON, first + copied.searchsorted(next_histories), after_word)
         parts.add_arcs(first + rows, after, words, model.costs.take(arcs))
-        parts.add_arcs(
-            source, first + int(states.searchsorted(model.start)), EPSILON, cost + going_on[model.start]
-        )
-        if source in in_runs:
-            parts.add_arcs(histories + arrivals[source], histories + first, EPSILON, cost + going_on)
+        # The ways into it: as the first word of a run, and as a later one.
+        copied_start = first + int(copied.searchsorted(model.start))
+        parts.add_arcs(source, copied_start, EPSILON, cost + given_a_word[model.start])
+        if source in mid_run:
+            parts.add_arcs(histories + split[source], histories + first, EPSILON, cost + given_a_word)
     return parts.network(grammar, grammar.start)
+
+
+def _opening_histories(model: Network) -> Array:
+    """The start, and the states that it backs off to."""
+    backoffs = graph_of(model.with_arcs(model.words == EPSILON))
+    return np.flatnonzero(backoffs.distances(np.array([model.start])) >= 0)
 
 
 def _ending_costs(model: Network) -> Array:
@@ -156,10 +167,9 @@ class _Parts:
     ) -> None:
         self.arcs.append(np.broadcast_arrays(np.atleast_1d(sources), targets, words, costs))
 
-    def add_network(self, network: Network, arcs: Array | slice = slice(None)) -> int:
+    def add_network(self, network: Network) -> int:
         first = self.add_states(network.final_costs)
-        sources, targets = network.sources[arcs] + first, network.targets[arcs] + first
-        self.add_arcs(sources, targets, network.words[arcs], network.costs[arcs])
+        self.add_arcs(network.sources + first, network.targets + first, network.words, network.costs)
         return first
 
     def network(self, like: Network, start: int) -> Network:

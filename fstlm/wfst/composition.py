@@ -50,18 +50,21 @@ class Composition:
     model_final_costs: Array
 
 
-def compose(
-    network: Network, model: Scorer, starts: Array | None = None, model_starts: Array | None = None
-) -> Composition:
-    """Weight every path by the model. The network may have cycles, epsilons and outputs.
+def compose(network: Network, model: Scorer, starts: Array | None = None) -> Composition:
+    """Weight every path by the model. A state of the result is a state of the network and one of the model.
 
-    `starts` are distinct states to start from, as of lattices that were joined, and `model_starts` gives
-    each its own model state. `<unk>` and words that the model lacks are scored as its `<unk>`.
+    Args:
+        network: It may have cycles, epsilons and outputs.
+        model: It scores `<unk>`, and the words that it lacks, as its `<unk>`.
+        starts: Distinct states to start from, as `lattice.join` gives them. By default the network's start.
+
+    Example:
+        weighted = compose(fstlm.compile("g.jsgf"), fstlm.load("m.arpa")).network
     """
     starts = np.array([network.start]) if starts is None else starts
     model_ids = model.vocabulary.ids(network.vocabulary)
     numbering = PairNumbering()  # of (network state, model state); those from `expanded` on are the queue
-    numbering.number(starts, np.full(len(starts), model.start) if model_starts is None else model_starts)
+    numbering.number(starts, np.full(len(starts), model.start))
     found: list[tuple[Array, ...]] = []
     expanded = arc_count = 0
     with progress.task("composing") as advance:

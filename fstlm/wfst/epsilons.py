@@ -1,10 +1,16 @@
-"""Following and removing empty arcs exactly, with the size known before it is spent."""
+"""Epsilon removal in the log semiring (Mohri 2002), exact on cycles, and with its size known beforehand.
+
+First the *epsilon closure* is found: for each pair of states, the summed weight of the epsilon paths between
+them. Then each state gets a copy of the other arcs of every state in its closure. OpenFst's `rmepsilon`
+sums cycles only approximately, removes all epsilons or none, and cannot stop before the copies fill memory.
+"""
 
 import numpy as np
 
 from fstlm.base.arrays import Array
-from fstlm.wfst.graph import Graph, hash_rows, loop_costs, merge_rows, sum_costs
+from fstlm.wfst.graph import Edges, Graph, elimination_ranks
 from fstlm.wfst.network import EPSILON, Network
+from fstlm.wfst.semiring import sum_costs
 
 
 def silent_arcs(network: Network) -> Array:
@@ -13,78 +19,72 @@ def silent_arcs(network: Network) -> Array:
     return silent if network.outputs is None else silent & (network.outputs == 0)
 
 
-def closure(
-    network: Network, empty: Array, most: int, most_cost: float = np.inf
-) -> tuple[Array, Array, Array] | None:
-    """(costs, sources, targets), sorted: all ways along `empty` arcs from where another arc ends, or from the
-    start, to where another arc begins, or to an end. A way may have no arcs.
+def bypass(network: Network, empty: Array, max_arcs: int) -> Network | None:
+    """The same probabilities without the arcs in the mask `empty`. The result is not trim.
 
-    Ways past `most_cost` are dropped. None if over `most` remain besides one a state, or a cycle diverges.
+    None if that takes over `max_arcs`, or if a cycle of those arcs has no finite sum.
     """
-    size = network.state_count
-    busy = network.final_costs < np.inf
-    busy[network.sources[~empty]] = True
-    entered = np.arange(size) == network.start
-    entered[network.targets[~empty]] = True
-    unfinished = np.zeros(size, bool)
-    unfinished[network.sources[empty]] = True
-    plain, mixed = np.flatnonzero(busy & entered & ~unfinished), np.flatnonzero(busy & unfinished)
-    # A way that ends at `size + state` has arrived. One that ends at `state` has yet to go on from there.
-    ends = network.targets[empty]
-    sources = np.concatenate([network.sources[empty], mixed])
-    targets = np.concatenate([np.where(unfinished.take(ends), ends, ends + size), mixed + size])
-    costs = np.concatenate([network.costs[empty], np.zeros(len(mixed))])
-    lots = hash_rows(np.arange(size))
-    while True:
-        costs, sources, targets = merge_rows(costs, sources, targets)
-        loops = sources == targets
-        if (again := loop_costs(sources[loops], costs[loops], size)) is None:
-            return None
-        costs += again.take(sources)
-        kept = ~loops & (costs <= most_cost)
-        costs, sources, targets = costs[kept], sources[kept], targets[kept]
-        going = np.flatnonzero(targets < size)
-        if not len(going):
-            break
-        unfinished[:] = False
-        unfinished[sources.take(going)] = True
-        # Going on only through states of a lower lot turns every cycle into a loop of its highest state.
-        through = targets.take(going)
-        going = going[~unfinished.take(through) | (lots.take(through) < lots.take(sources.take(going)))]
-        graph = Graph(size, sources, targets)
-        if len(sources) + graph.degrees.take(targets.take(going)).sum() > most + size:
-            return None
-        owners, onward = graph.leaving(targets.take(going))
-        costs = np.concatenate([np.delete(costs, going), costs.take(going).take(owners) + costs.take(onward)])
-        sources = np.concatenate([np.delete(sources, going), sources.take(going).take(owners)])
-        targets = np.concatenate([np.delete(targets, going), targets.take(onward)])
-    kept = entered.take(sources)
-    costs, sources, targets = merge_rows(
-        np.concatenate([costs[kept], np.zeros(len(plain))]),
-        np.concatenate([sources[kept], plain]),
-        np.concatenate([targets[kept] - size, plain]),
-    )
-    return costs, sources, targets
-
-
-def bypass(network: Network, empty: Array, most_arcs: int) -> Network | None:
-    """The same probabilities without the `empty` arcs, not trim. None if that takes over `most_arcs`."""
     if not empty.any():
         return network
-    if (ways := closure(network, empty, most_arcs)) is None:
+    if (paths := closure(network, empty, max_arcs)) is None:
         return None
-    way_costs, origins, ends = ways
-    others = np.flatnonzero(~empty)
-    graph = Graph(network.state_count, network.sources.take(others), network.targets.take(others))
-    if graph.degrees.take(ends).sum() > most_arcs:
+    others = network.with_arcs(~empty)
+    if np.diff(others.offsets).take(paths.targets).sum() > max_arcs:
         return None
-    owners, arcs = graph.leaving(ends)
-    arcs = others.take(arcs)
-    return network.rewired(
-        network.start,
-        origins.take(owners),
-        network.targets.take(arcs),
-        arcs,
-        way_costs.take(owners) + network.costs.take(arcs),
-        sum_costs(origins, way_costs + network.final_costs.take(ends), network.state_count),
+    rows, arcs = others.leaving(paths.targets)
+    sources, costs = paths.sources.take(rows), paths.costs.take(rows) + others.costs.take(arcs)
+    endings = paths.costs + network.final_costs.take(paths.targets)
+    final_costs = sum_costs(paths.sources, endings, network.state_count)
+    return others.rewired(network.start, sources, others.targets.take(arcs), arcs, costs, final_costs)
+
+
+def closure(network: Network, empty: Array, max_pairs: int, max_cost: float = np.inf) -> Edges | None:
+    """The summed cost of the paths of `empty` arcs between two states, sorted. A path may have no arcs.
+
+    Only the pairs that a sentence needs are given: from the start or the end of another arc, to a final
+    state or the start of another arc. Paths that cost over `max_cost` are dropped. None if there are over
+    `max_pairs` besides one for each state, or if a cycle has no finite sum.
+    """
+    size = network.state_count
+    is_origin = np.arange(size) == network.start
+    is_origin[network.targets[~empty]] = True
+    is_destination = network.final_costs < np.inf
+    is_destination[network.sources[~empty]] = True
+    has_epsilons = np.bincount(network.sources[empty], minlength=size) > 0
+
+    # A path whose target is `size + state` has arrived there. One whose target is `state` has yet to go on.
+    ends = network.targets[empty]
+    arcs = Edges(network.costs[empty], network.sources[empty], ends + size * ~has_epsilons.take(ends))
+    may_stop = np.flatnonzero(is_destination & has_epsilons)
+    paths = _arrived(
+        arcs.plus(Edges(np.zeros(len(may_stop)), may_stop, may_stop + size)), size, max_pairs, max_cost
     )
+    if paths is None:
+        return None
+    paths = paths.take(is_origin.take(paths.sources))
+    must_stop = np.flatnonzero(is_origin & is_destination & ~has_epsilons)
+    staying = Edges(np.zeros(len(must_stop)), must_stop, must_stop)
+    return paths._replace(targets=paths.targets - size).plus(staying).merged()
+
+
+def _arrived(paths: Edges, size: int, max_pairs: int, max_cost: float) -> Edges | None:
+    """Join each path that has yet to go on with the paths from its target, until all have arrived."""
+    ranks = elimination_ranks(size)
+    while True:
+        if (solved := paths.merged().without_loops(size)) is None:
+            return None
+        paths, _ = solved
+        paths = paths.take(paths.costs <= max_cost)
+        is_open = paths.targets < size
+        if not is_open.any():
+            return paths
+        # Past a state that has open paths itself, go only if its rank is lower. Every cycle then shrinks
+        # to a loop at its highest state, which is solved above; otherwise paths would circle forever.
+        has_open_paths = np.bincount(paths.sources[is_open], minlength=size) > 0
+        sources, through = paths.sources[is_open], paths.targets[is_open]
+        is_joined = is_open.copy()
+        is_joined[is_open] = ~has_open_paths.take(through) | (ranks.take(through) < ranks.take(sources))
+        joined, graph = paths.take(is_joined), Graph(size, paths.sources, paths.targets)
+        if len(paths.costs) + graph.degrees.take(joined.targets).sum() > max_pairs + size:
+            return None
+        paths = paths.take(~is_joined).plus(joined.followed_by(paths, graph))

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from fstlm.base import limits
-from fstlm.base.arrays import Array, sorted_distinct
+from fstlm.base.arrays import Array, pair, sorted_distinct
 from fstlm.base.errors import FstlmError, Place
 from fstlm.wfst.algorithms import is_acyclic, remove_epsilons, trim
 from fstlm.wfst.graph import Graph
@@ -15,40 +15,43 @@ from fstlm.wfst.network import EPSILON, Network
 def within_length(network: Network, max_words: int) -> Network:
     """The sentences of at most so many words, at the same costs. It is trim, and may be empty.
 
-    Each state is copied once for every number of words that leads to it.
+    This is composition with a counter of words: each state is copied once for every number of words that
+    leads to it. Pynini's would need an arc for each word at each count, and cannot stop at a size.
     """
-    silent, wordless = network.words == EPSILON, _wordless(network)
-    layers: list[Array] = []
-    arcs = []
+    is_epsilon, epsilons = network.words == EPSILON, _epsilon_graph(network)
+    layer_states: list[Array] = []  # layer k holds the states that k words lead to
+    layer_arcs = []
     states, arc_count = np.array([network.start]), 0
-    while len(states) and len(layers) <= max_words:
-        if silent.any():
-            states = np.flatnonzero(wordless.distances(states) >= 0)
+    while len(states) and len(layer_states) <= max_words:
+        if len(epsilons.sources):
+            states = np.flatnonzero(epsilons.distances(states) >= 0)
         leaving = network.leaving(states)[1]
-        layers.append(states)
-        arcs.append(leaving if len(layers) <= max_words else leaving[silent.take(leaving)])
-        states = sorted_distinct(network.targets.take(leaving[~silent.take(leaving)]))
+        is_last = len(layer_states) == max_words
+        layer_states.append(states)
+        layer_arcs.append(leaving[is_epsilon.take(leaving)] if is_last else leaving)
+        states = sorted_distinct(network.targets.take(leaving[~is_epsilon.take(leaving)]))
         arc_count += len(leaving)
-        if arc_count > limits.ARCS or len(layers) > limits.PATH_WORDS:
+        if arc_count > limits.ARCS or len(layer_states) > limits.PATH_WORDS:
             cause = f"counting up to {max_words:,} words takes too large a network"
             raise FstlmError(cause, Place(network.name), "give a smaller --max-words")
-    size = network.state_count
-    copies = np.concatenate([length * size + states.astype(np.int64) for length, states in enumerate(layers)])
-    kept, lengths = np.concatenate(arcs), np.arange(len(arcs)).repeat(list(map(len, arcs)))
+    state_layers, states = _concatenated(layer_states)
+    arc_layers, arcs = _concatenated(layer_arcs)
+    copies, unrolled = pair(state_layers, states), network.with_arcs(arcs)
+    target_layers = arc_layers + (unrolled.words != EPSILON)
     return trim(
         replace(
-            network,
+            unrolled,
             start=int(copies.searchsorted(network.start)),
-            sources=copies.searchsorted(lengths * size + network.sources[kept]).astype(np.int32),
-            targets=copies.searchsorted((lengths + ~silent[kept]) * size + network.targets[kept]).astype(
-                np.int32
-            ),
-            words=network.words[kept],
-            costs=network.costs[kept],
-            final_costs=network.final_costs.take(copies % size),
-            outputs=None if network.outputs is None else network.outputs[kept],
+            sources=copies.searchsorted(pair(arc_layers, unrolled.sources)).astype(np.int32),
+            targets=copies.searchsorted(pair(target_layers, unrolled.targets)).astype(np.int32),
+            final_costs=network.final_costs.take(states),
         )
     )
+
+
+def _concatenated(layers: list[Array]) -> tuple[Array, Array]:
+    """The number of each item's layer, and the items."""
+    return np.arange(len(layers)).repeat(list(map(len, layers))), np.concatenate(layers)
 
 
 def is_finite(network: Network) -> bool:
@@ -60,9 +63,9 @@ def is_finite(network: Network) -> bool:
 
 def has_empty_cycle(network: Network) -> bool:
     """Whether some cycle reads no word."""
-    return sum(map(len, _wordless(network).levels())) < network.state_count
+    return sum(map(len, _epsilon_graph(network).levels())) < network.state_count
 
 
-def _wordless(network: Network) -> Graph:
+def _epsilon_graph(network: Network) -> Graph:
     silent = network.words == EPSILON
     return Graph(network.state_count, network.sources[silent], network.targets[silent])

@@ -1,14 +1,14 @@
 """Every sentence of a trim acceptor, once each, in bounded memory.
 
 The search runs over prefixes and not over paths. A prefix holds all the states that it leads to, so the
-network need not be deterministic, and a sentence's probability is the sum over its paths.
+network need not be deterministic, and a sentence's probability is the sum over its paths. Pynini's
+`paths` and `shortestpath` list paths, not sentences, and only of an acyclic network or up to a fixed number.
 """
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import count
-from typing import Any
 
 import numpy as np
 
@@ -18,8 +18,8 @@ from fstlm.base.errors import FstlmError, Place
 from fstlm.text.corpus import Corpus
 from fstlm.text.vocabulary import END
 from fstlm.wfst.epsilons import closure
-from fstlm.wfst.graph import merge_rows, sum_costs
 from fstlm.wfst.network import EPSILON, Network
+from fstlm.wfst.semiring import merge_rows, sum_costs
 
 _TIE = 1e-7  # costs this close count as equal
 _ROUNDING = 1e-11  # what adding costs in another order may change
@@ -28,64 +28,59 @@ _MOST_SORTED = 1 << 19  # sentences
 
 @dataclass(frozen=True, eq=False)
 class _Steps:
-    """A network's arcs that read words, apart from the ways along epsilons that lead from one to the next.
+    """A network's arcs that read words, apart from the epsilon paths that lead from one to the next.
 
     Removing the epsilons instead could multiply the arcs, as where one long list follows another.
     """
 
-    words: Network
-    ways: Network | None
+    words: Network  # the arcs that read a word
+    closure: Network | None  # an arc for each pair of states that epsilons join, if there are any
 
     @classmethod
     def of(cls, network: Network) -> "_Steps":
         silent = network.words == EPSILON
         if not silent.any():
             return cls(network, None)
-        if (ways := closure(network, silent, limits.ARCS)) is None:
+        if (paths := closure(network, silent, limits.ARCS)) is None:
             raise FstlmError(f"its empty arcs form over {limits.ARCS:,} paths", Place(network.name))
-        costs, sources, targets = ways
+        costs, sources, targets = paths
         empty = replace(network, sources=sources, targets=targets, words=np.zeros_like(sources), costs=costs)
-        return cls(_with_only(network, ~silent), empty)
+        return cls(network.with_arcs(~silent), empty)
 
     def toward(self, useful: Array) -> "_Steps":
         """Only the steps that arrive in one of the useful states."""
-        if self.ways is None:
-            return _Steps(_with_only(self.words, useful.take(self.words.targets)), None)
-        ways = _with_only(self.ways, useful.take(self.ways.targets))
-        return _Steps(_with_only(self.words, (np.diff(ways.offsets) > 0).take(self.words.targets)), ways)
+        if self.closure is None:
+            return _Steps(self.words.with_arcs(useful.take(self.words.targets)), None)
+        paths = self.closure.with_arcs(useful.take(self.closure.targets))
+        return _Steps(self.words.with_arcs((np.diff(paths.offsets) > 0).take(self.words.targets)), paths)
 
     def arrive(self, keys: Array, states: Array, costs: Array) -> tuple[Array, Array, Array]:
         """Go on along epsilons, and add up the rows that have the same key and state."""
-        if self.ways is not None:
-            rows, ways = self.ways.leaving(states)
-            keys, states = keys.take(rows), self.ways.targets.take(ways)
-            costs = costs.take(rows) + self.ways.costs.take(ways)
+        if self.closure is not None:
+            rows, paths = self.closure.leaving(states)
+            keys, states = keys.take(rows), self.closure.targets.take(paths)
+            costs = costs.take(rows) + self.closure.costs.take(paths)
         if (keys[1:] <= keys[:-1]).any():
             costs, keys, states = merge_rows(costs, keys, states)
         return keys, states, costs
 
     def cost_bounds(self) -> Array:
         """For each state, at most the cost of its likeliest sentence; exactly that if deterministic."""
-        network, ways = self.words, self.ways
+        network, paths = self.words, self.closure
         word_starts = np.flatnonzero(changes(network.sources, network.words))
         word_sources = network.sources.take(word_starts)
         bounds = np.zeros(network.state_count)
         # Every round gives valid bounds, so stopping early only makes the search wider.
         for _ in range(256):
             before = onward = bounds
-            if ways is not None:
-                onward = sum_costs(ways.sources, ways.costs + bounds.take(ways.targets), len(bounds))
+            if paths is not None:
+                onward = sum_costs(paths.sources, paths.costs + bounds.take(paths.targets), len(bounds))
             by_word = -np.logaddexp.reduceat(-network.costs - onward.take(network.targets), word_starts)
             bounds = network.final_costs.copy()
             np.minimum.at(bounds, word_sources, by_word)
             if (bounds <= before + _ROUNDING).all():
                 break
         return bounds
-
-
-def _with_only(network: Network, arcs: Array) -> Network:
-    columns = {name: getattr(network, name)[arcs] for name in ("sources", "targets", "words", "costs")}
-    return replace(network, **columns)
 
 
 @dataclass(frozen=True, eq=False)
@@ -155,7 +150,6 @@ class _Prefixes:
 def shortest_first(network: Network, max_words: int | None = None) -> Iterator[Corpus]:
     """Batches of sentences by length, and within one length in the order of the vocabulary."""
     can_end = [network.final_costs < np.inf]  # for each number of words, the states that end after as many
-
     steps = _Steps.of(network)
     ending_after = lru_cache(64)(lambda words: steps.toward(can_end[words - 1]))
     # Each length has its own search, which meets no dead end. It starts from as deep as fits in one batch.
@@ -186,26 +180,19 @@ def best_first(network: Network) -> Iterator[Corpus]:
     """
     steps = _Steps.of(network)
     bounds = steps.cost_bounds()
-    floor, width, wanted = _rank(_Prefixes.empty(steps).totals(bounds)[0] - _ROUNDING), 1 / _TIE, 256
+    floor = float(_rank(_Prefixes.empty(steps).totals(bounds) - _ROUNDING)[0])
+    width, wanted = 1 / _TIE, 256  # of a band, in ranks; and how many sentences it should hold
     while floor < np.inf:
         band = _Band(steps, bounds, floor, floor + width)
-        found: list[tuple[Corpus, Array]] = []
-        held, was_cut = 0, False
-        for sentences, costs in band.search():
-            found.append((sentences, costs))
-            held += len(costs)
-            if held > 2 * wanted:
-                sentences, costs = _sorted(found)
-                band.ceiling, was_cut = _rank(costs[wanted]), True
-                kept = _rank(costs) < band.ceiling
-                found, held = [(sentences.take(kept), costs[kept])], int(kept.sum())
-        if held:
-            yield _sorted(found)[0]
+        sentences, was_cut = band.sorted_sentences(wanted)
+        if held := len(sentences):
+            yield sentences
         if was_cut:
             floor, width = band.ceiling + 1, max(band.ceiling - floor, 0.01 / _TIE)
             yield from (tied for tied, _ in _Band(steps, bounds, band.ceiling, floor).search())
         else:
-            floor, width = band.next_rank, width * (2 if held < wanted / 4 else 0.5 if held > wanted else 1)
+            floor = band.next_rank
+            width *= 2 if held < wanted / 4 else 0.5 if held > wanted else 1
         wanted = min(wanted + 3 * (wanted if was_cut else held), _MOST_SORTED)
 
 
@@ -214,12 +201,27 @@ class _Band:
     """A search for the sentences whose rank is at least `floor` and below `ceiling`, which may be lowered."""
 
     steps: _Steps
-    bounds: Array
+    bounds: Array  # the `cost_bounds` of the steps
     floor: float
     ceiling: float
     next_rank: float = np.inf  # no sentence that was passed over as too costly ranks lower
 
+    def sorted_sentences(self, wanted: int) -> tuple[Corpus, bool]:
+        """The band's sentences, best first, and whether `ceiling` was lowered to keep them near `wanted`."""
+        found = [(Corpus(self.steps.words.vocabulary, np.empty(0, np.int32)), np.empty(0))]
+        held, was_cut = 0, False
+        for sentences, costs in self.search():
+            found.append((sentences, costs))
+            held += len(costs)
+            if held > 2 * wanted:
+                sentences, costs = _sorted(found)
+                self.ceiling, was_cut = float(_rank(costs)[wanted]), True
+                kept = _rank(costs) < self.ceiling
+                found, held = [(sentences.take(kept), costs[kept])], int(kept.sum())
+        return _sorted(found)[0], was_cut
+
     def search(self) -> Iterator[tuple[Corpus, Array]]:
+        """Depth first, pruning each prefix that cannot end below the ceiling. Gives sentences and costs."""
         pending: list[_Prefixes] = []
         prefixes = _Prefixes.empty(self.steps)
         while True:
@@ -252,8 +254,10 @@ class _Band:
         return affordable
 
 
-def _rank(costs: Array) -> Any:
-    return np.rint(costs / _TIE)
+def _rank(costs: Array) -> Array:
+    """Costs in whole units of _TIE, so that ties are exact."""
+    ranks: Array = np.rint(costs / _TIE)
+    return ranks
 
 
 def _sorted(found: list[tuple[Corpus, Array]]) -> tuple[Corpus, Array]:

@@ -20,7 +20,8 @@ _END_BIT, _ALL_BITS = np.uint64(1), np.uint64(2**64 - 1)
 class WordsAhead:
     """Rules out states from which the next few words cannot be read, and never any other.
 
-    A word stands for one of 64 bits. For each distance, a state has the bits of all that it can read there.
+    A word stands for one of 64 bits. For each distance, a state has the bits of all that it can read there:
+    a Bloom filter. Words that share a bit only keep a state that could have been ruled out.
     """
 
     def __init__(self, network: Network) -> None:
@@ -33,7 +34,7 @@ class WordsAhead:
         unsure[network.sources[network.words >= len(network.vocabulary)]] = _ALL_BITS
         words = network.words.take(reading)
         arc_bits = np.where(words == UNKNOWN, ~_END_BIT, _bit_of(words))
-        self._masks = []
+        self._masks = []  # for each distance, a (states,) array
         for _ in range(_WORDS_AHEAD):
             own = _with_bits(unsure, sources, arc_bits)
             # Narrowing from all bits is safe wherever it stops.
@@ -63,6 +64,7 @@ def _bit_of(words: Array) -> Array:
 
 
 def _with_bits(masks: Array, sorted_states: Array, bits: Array) -> Array:
+    """A copy of the masks, with each row's bits set in the mask of its state."""
     masks, starts = masks.copy(), np.flatnonzero(changes(sorted_states))
     masks[sorted_states.take(starts)] |= np.bitwise_or.reduceat(bits, starts)
     return masks
@@ -91,7 +93,7 @@ class EpsilonIndex:
 def _first_words(network: Network, epsilons: Array) -> tuple[Array, Array]:
     """(epsilon, word) for each word that can be read next. Epsilons for which that is unsure are left out."""
     owners, states = np.arange(len(epsilons)), network.targets.take(epsilons)
-    degrees, work = np.diff(network.offsets), np.zeros(len(epsilons))
+    degrees, work = np.diff(network.offsets), np.zeros(len(epsilons))  # arcs looked at; infinite if unsure
     widest = _FARTHEST + _ROOM // (len(epsilons) + 100)
     pairs = []
     for _ in range(_FARTHEST):

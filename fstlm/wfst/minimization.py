@@ -100,6 +100,7 @@ def _minimize_with_openfst(network: Network) -> Network:
         network.start, sources[order], targets[order], labels, labels, no_costs, only_end
     )
     fst = pywrapfst.Fst.read_from_string(b"".join(binary.encode(encoded, "standard")))
+    assert isinstance(fst, pywrapfst.MutableFst)
     minimal = binary.decode(pywrapfst.convert(fst.minimize(), "const").write_to_string(), network.name)
 
     is_kept = minimal.final_costs == np.inf  # all but the new final state

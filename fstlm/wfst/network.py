@@ -108,7 +108,7 @@ class Network:
         return self.words if self.outputs is None else group_rows(self.words, self.outputs)[1]
 
     def with_arcs(self, kept: Array) -> "Network":
-        """The same states with only some of the arcs, given as a mask or as rising positions."""
+        """The same states with only some of the arcs, given as a mask or by their positions."""
         return replace(
             self,
             sources=self.sources[kept],

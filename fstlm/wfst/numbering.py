@@ -7,7 +7,7 @@ weights. Hashes only say where to look: two things get one number if, and only i
 import numpy as np
 
 from fstlm.base.arrays import Array, offsets_of, ranges
-from fstlm.wfst.graph import hash_rows
+from fstlm.base.hashing import hash_rows
 
 _FREE = -1  # in a slot of the hash table
 

@@ -36,15 +36,6 @@ def cheapest_rows(costs: Array, *columns: Array) -> Array:
     return chosen
 
 
-def loop_costs(states: Array, costs: Array, size: int) -> Array | None:
-    """(size,): the Kleene star 1 / (1 - p) of each state's one loop, or None if one of them diverges."""
-    if (costs < CERTAIN).any():
-        return None
-    totals = np.zeros(size)
-    totals[states] = np.log(-np.expm1(-costs))
-    return totals
-
-
 def quantize(costs: Array) -> Array:
     """An int64 for each cost, shared only by costs that are the same but for rounding."""
     return (np.rint(costs / _QUANTUM) + 0.0).view(np.int64)  # adding 0.0 turns -0.0 into it

@@ -1,4 +1,8 @@
-"""Random walks through a stochastic network, a batch of walkers at a time."""
+"""Random walks through a stochastic network, a batch of walkers at a time.
+
+Each step is one draw from an alias table (Walker 1977), however many arcs the state has. Pynini's `randgen`
+builds an FST of the paths that it draws, and is tens of times slower on millions of sentences.
+"""
 
 from dataclasses import dataclass
 
@@ -46,6 +50,7 @@ class Walker:
         return cls(network, np.arange(len(own)) + shares, arcs, words, firsts, widths.take(targets))
 
     def sentences(self, count: int, rng: np.random.Generator) -> Corpus:
+        """`count` independent draws."""
         return self._spoken(self._walk(count, rng, self.words))
 
     def derivations(self, count: int, rng: np.random.Generator) -> Derivations:
@@ -73,6 +78,7 @@ class Walker:
                 raise FstlmError(
                     cause, Place(self.network.name), "a loop is hardly ever left; add --max-words"
                 )
+            # The whole part of a draw picks one of the state's slots, and the rest one of its two choices.
             draws = rng.random(len(walkers))
             draws *= self.widths.take(choices, mode="wrap")
             draws += self.firsts.take(choices, mode="wrap")
