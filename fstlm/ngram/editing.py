@@ -1,5 +1,7 @@
 """Changing a finished model's words. What is not asked to change keeps its odds, in every history."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from fstlm.base.arrays import Array, pair
@@ -12,8 +14,18 @@ from fstlm.ngram.trie import ROOT, ROOT_KEY, Trie, unigram
 from fstlm.text.corpus import Corpus
 from fstlm.text.vocabulary import END, MARKERS, Vocabulary
 
-_NEW_MASS = 0.01  # the most that all newcomers together start with
-_SUREST = 10  # a history inside a phrase counts as at most this many times rarer than a newcomer
+
+class BoostSettings(NamedTuple):
+    """Bounds that were set by what they should do, and not tuned on data."""
+
+    # The most that all new words together start with, so that a long list does not drown a model.
+    most_new_mass: float = 0.01
+    # A history inside a phrase counts as at most this many times rarer than a new word. This bounds how
+    # surely a phrase goes on once it has begun.
+    most_history_rarity: float = 10
+
+
+SETTINGS = BoostSettings()
 
 
 def restrict(model: Model, vocabulary: Vocabulary) -> Model:
@@ -48,34 +60,51 @@ def boost(model: Model, phrases: Corpus, factors: Array) -> Model:
     the phrase gains, so a common first word hardly changes, and a new one is mostly followed by the second.
     """
     newcomer = _newcomer(model, len(phrases))
-    positions = np.arange(len(phrases.tokens)) - np.repeat(phrases.offsets[:-1], phrases.lengths + 1)
-    is_word = phrases.tokens != END
-    ends = [np.flatnonzero(is_word & (positions >= before)) for before in range(model.order)]
-    windows = [
-        phrases.tokens[end[:, None] + np.arange(-before, 1)] for before, end in enumerate(ends) if len(end)
-    ]
-    phrase_trie, window_nodes = Trie.from_ngrams(phrases.vocabulary, windows)
-    wider, moved = _widened(model, phrase_trie, newcomer)
-    trie, nodes = wider.trie, np.zeros(len(is_word), np.int32)
-    for end, found in zip(ends, window_nodes):
-        nodes[end] = moved.take(found)  # the longest n-gram that ends here is written last
+    wider, nodes = _with_phrases(model, phrases, newcomer)
+    trie, is_word = wider.trie, phrases.tokens != END
 
+    # The probability that each phrase gains. An n-gram gains that of every phrase that passes through it.
     current = power10(phrases.sum_by_sentence(wider.ngram_log10_probs.take(nodes)))
-    gained = np.repeat(factors * np.maximum(current, newcomer) - current, phrases.lengths + 1)
-    gains: Array = np.bincount(nodes[is_word], gained[is_word], len(trie))
+    phrase_gains = np.repeat(factors * np.maximum(current, newcomer) - current, phrases.lengths + 1)
+    gains: Array = np.bincount(nodes[is_word], phrase_gains[is_word], len(trie))
+
+    # From gains in P(h w) to gains as a share of it, which is P(h) P(w | h).
     changed = np.flatnonzero(gains)
-    histories = np.maximum(chain_probabilities(wider).take(trie.contexts[changed]), newcomer / _SUREST)
-    gains[changed] /= histories * power10(wider.ngram_log10_probs[changed])
+    of_histories = chain_probabilities(wider).take(trie.contexts[changed])
+    of_histories = np.maximum(of_histories, newcomer / SETTINGS.most_history_rarity)
+    gains[changed] /= of_histories * power10(wider.ngram_log10_probs[changed])
+
+    # A word that gains after some history gains in the longer ones that end in it, too.
     for level in map(trie.level, range(2, trie.order + 1)):
         gains[level] += gains.take(trie.suffixes[level])
-    log10_probs = wider.ngram_log10_probs + np.log10(1 + gains)
-    return rescaled(Model(trie, log10_probs, wider.log10_backoffs))
+    return rescaled(Model(trie, wider.ngram_log10_probs + np.log10(1 + gains), wider.log10_backoffs))
+
+
+def _with_phrases(model: Model, phrases: Corpus, newcomer: float) -> tuple[Model, Array]:
+    """The model with the phrases' n-grams listed, and the longest n-gram that ends at each of their tokens.
+
+    A phrase may stand anywhere in a sentence, so it has no `<s>`, and its `</s>` gets the root.
+    """
+    words_before = np.arange(len(phrases.tokens)) - np.repeat(phrases.offsets[:-1], phrases.lengths + 1)
+    is_word = phrases.tokens != END
+    ends_by_order = [np.flatnonzero(is_word & (words_before >= before)) for before in range(model.order)]
+    ngrams = [
+        phrases.tokens[ends[:, None] + np.arange(-before, 1)]
+        for before, ends in enumerate(ends_by_order)
+        if len(ends)
+    ]
+    phrase_trie, nodes_by_order = Trie.from_ngrams(phrases.vocabulary, ngrams)
+    wider, moved = _widened(model, phrase_trie, newcomer)
+    longest = np.full(len(is_word), ROOT, np.int32)
+    for ends, nodes in zip(ends_by_order, nodes_by_order):
+        longest[ends] = moved.take(nodes)
+    return wider, longest
 
 
 def _newcomer(model: Model, count: int) -> float:
     """The probability that each of `count` new words starts with."""
     unigrams = model.ngram_log10_probs[model.trie.level(1)]
-    return min(float(power10(np.median(unigrams[unigrams > NEVER]))), _NEW_MASS / count)
+    return min(float(power10(np.median(unigrams[unigrams > NEVER]))), SETTINGS.most_new_mass / count)
 
 
 def _widened(model: Model, other: Trie, newcomer: float) -> tuple[Model, Array]:

@@ -1,8 +1,28 @@
-"""From counts to a normalized model, one order and one block at a time."""
+"""From counts to a normalized model.
+
+The orders are estimated from the unigrams up, since each one leans on the order below; below the unigrams
+is the uniform distribution. `smoothers` has the formula. For one order, the steps are:
+
+1. Choose the counts: as they are, or for Kneser-Ney's lower orders, continuation counts.
+2. Get the smoother's discounts from the counts of those counts.
+3. For each history, add up the counts after it. Each n-gram's own probability is its discounted count
+   over that total, and the rest of the history's mass is left for the order below.
+4. Share that rest out as the order below does: among all words (interpolation), or among those that have
+   no probability of their own (Katz's backoff).
+
+An interpolated model needs no other form than a backoff one. A listed n-gram stores the sum of both terms,
+and any other word has only the second, which is the backoff weight times its probability below.
+
+A text has whole counts, a grammar has expected ones, and a pool has both. An n-gram that is expected c times
+is seen at all with probability 1 - exp(-c), as in a Poisson process. Wherever a method counts kinds of
+n-gram, it adds up these chances.
+
+Steps 3 and 4 go through the n-grams in blocks, on threads, so that the arrays may lie on disk.
+"""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,11 +30,14 @@ from fstlm.base import progress
 from fstlm.base.arrays import Array
 from fstlm.base.errors import FstlmError
 from fstlm.base.workspace import Workspace, release
+from fstlm.ngram.backoff import CLOSED, NEVER
 from fstlm.ngram.counts import Counts
-from fstlm.ngram.model import CLOSED, NEVER, Model
+from fstlm.ngram.model import Model
 from fstlm.ngram.smoothers import HIGHEST_COUNT, SETTINGS, Smoother, smoother_named
 from fstlm.ngram.trie import ROOT, Trie, unigram
 from fstlm.text.vocabulary import BEGIN, UNKNOWN
+
+_LEAST_FLOAT32 = 1e-37
 
 
 def estimate(
@@ -24,17 +47,20 @@ def estimate(
     closed: bool = False,
     workspace: Workspace | None = None,
 ) -> Model:
-    """A model in which every history sums to 1.
+    """A model in which every history sums to 1, in time linear in the n-grams.
 
-    `min_counts` has a cutoff for order 2 and up; the last holds for the orders after it. The n-grams below
-    it still shape the discounts, and their mass goes to backoff. A `closed` model has no `<unk>`.
+    Args:
+        counts: The model gets their n-grams and their order.
+        smoothing: One of the names in `SMOOTHERS`.
+        min_counts: A cutoff for order 2 and up; the last holds for the orders after it. The n-grams below it
+            still shape the discounts, and their mass goes to backoff.
+        closed: Whether to give `<unk>` no probability, and drop the n-grams that hold it.
+        workspace: The memory budget.
     """
     if list(min_counts) != sorted(min_counts):
         raise FstlmError("a cutoff is lower than the one before it", remedy="give cutoffs that never fall")
     if closed and counts.values(unigram(UNKNOWN)):
-        keep = ~counts.trie.containing(np.arange(len(counts.vocabulary)) == UNKNOWN)
-        keep[unigram(UNKNOWN)] = True
-        counts = counts.subset(keep)
+        counts = _without_unknown(counts)
     with progress.task("smoothing", len(counts.trie)) as advance:
         estimation = _Estimation(counts, smoother_named(smoothing), min_counts, closed, workspace)
         for order in range(1, counts.order + 1):
@@ -43,12 +69,23 @@ def estimate(
         return estimation.finish()
 
 
-@dataclass(frozen=True)
-class _Evidence:
-    """What one order is estimated from: counts, or for Kneser-Ney's lower orders, continuation counts."""
+def _without_unknown(counts: Counts) -> Counts:
+    keep = ~counts.trie.containing(np.arange(len(counts.vocabulary)) == UNKNOWN)
+    keep[unigram(UNKNOWN)] = True  # every word has a node
+    return counts.subset(keep)
 
+
+class _OrderCounts(NamedTuple):
+    """The counts that one order is estimated from. Either kind may be missing."""
+
+    first: int  # the node that the arrays start at
     whole: Array | None
     expected: Array | None
+
+    def within(self, block: slice) -> tuple[Array | None, Array | None]:
+        rows = slice(block.start - self.first, block.stop - self.first)
+        whole, expected = (None if part is None else part[rows] for part in (self.whole, self.expected))
+        return whole, expected
 
 
 class _Estimation:
@@ -64,32 +101,28 @@ class _Estimation:
         self.workspace = workspace or Workspace()
         self.suffixes = self.trie.link_suffixes(workspace) if workspace else self.trie.suffixes
         self.unpredicted = [BEGIN, UNKNOWN] if closed else [BEGIN]
-        self.min_counts = [0, 0, *min_counts, *list(min_counts[-1:] or [0]) * self.trie.order]
-        self.keep = self.workspace.zeros(len(self.trie), bool) if max(self.min_counts) > 1 else None
-        # Plain probabilities until `finish`, since the next order needs them.
+        # A cutoff of 1 keeps everything, expected counts below 1 too.
+        self.cutoffs = [cutoff if cutoff > 1 else 0 for cutoff in (0, *min_counts)]
+        self.keep = self.workspace.zeros(len(self.trie), bool) if any(self.cutoffs) else None
+        # Plain probabilities until `finish`, since the next order needs them. The unigrams' suffix is the
+        # root, so that holds the uniform distribution.
         self.probabilities = self.workspace.zeros(len(self.trie), np.float32)
         self.probabilities[ROOT] = 1 / (len(self.trie.vocabulary) - len(self.unpredicted))
         self.log10_backoffs = self.workspace.zeros(self.trie.history_count, np.float32)
 
     def estimate_order(self, order: int) -> None:
-        level = self.trie.level(order)
-        if self.smoother.counts_continuations and order < self.trie.order:
-            evidence = self._continuations(order)
-        else:
-            parts = (self.counts.whole, self.counts.expected)
-            evidence = _Evidence(*(None if part is None else part[level] for part in parts))
+        counts = self._counts_for(order)
         discounts = None
         if self.smoother.discounts:
-            discounts = np.array(self.smoother.discounts(self._counts_of_counts(evidence, order)), np.float64)
-        self.workspace.each(
-            partial(self._estimate_block, order, evidence, discounts), self.trie.blocks(order)
-        )
+            discounts = np.array(self.smoother.discounts(self._counts_of_counts(counts, order)), np.float64)
+        self.workspace.each(partial(self._estimate_block, order, counts, discounts), self.trie.blocks(order))
 
     def finish(self) -> Model:
+        """Take logarithms, and drop the n-grams that were cut off."""
         values = self.probabilities
 
         def take_logarithms(block: slice) -> None:
-            np.log10(np.clip(values[block], 1e-37, 1), out=values[block])
+            np.log10(np.clip(values[block], _LEAST_FLOAT32, 1), out=values[block])
 
         for order in range(1, self.trie.order + 1):
             self.workspace.each(take_logarithms, self.trie.blocks(order))
@@ -97,7 +130,7 @@ class _Estimation:
         values[ROOT], values[unigram(BEGIN)] = 0, NEVER
         self.log10_backoffs[ROOT] = 0
         if self.keep is None:
-            trie = Trie(self.trie.vocabulary, self.trie.keys, self.trie.bounds, None, self.suffixes)
+            trie = Trie(self.trie.vocabulary, self.trie.keys, self.trie.bounds, suffixes=self.suffixes)
             return Model(trie, values, self.log10_backoffs)
         self.keep[ROOT] = True
         trie, (values, backoffs) = self.trie.subset(
@@ -105,92 +138,139 @@ class _Estimation:
         )
         return Model(trie, values, backoffs[: trie.history_count])
 
-    def _seen(self, block: slice) -> Array:
-        """The chance that each n-gram occurs at all."""
+    # Step 1: the counts
+
+    def _counts_for(self, order: int) -> _OrderCounts:
+        level, whole, expected = self.trie.level(order), self.counts.whole, self.counts.expected
+        if self.smoother.counts_continuations and order < self.trie.order:
+            whole = None if whole is None else self._whole_continuations(whole, order)
+            expected = None if expected is None else self._expected_continuations(expected, order)
+            return _OrderCounts(level.start, whole, expected)
+        return _OrderCounts(level.start, *_OrderCounts(ROOT, whole, expected).within(level))
+
+    def _whole_continuations(self, whole: Array, order: int) -> Array:
+        """How many different words come before each n-gram: the longer n-grams that have it as suffix."""
+        level = self.trie.level(order)
+        continuations = self.workspace.zeros(level.stop - level.start, whole.dtype)
+        for block in self.trie.blocks(order + 1):
+            rows = np.subtract(self.suffixes[block], level.start, dtype=np.int64)
+            np.add.at(continuations, rows, np.sign(whole[block]))
+            release()
+        # No word comes before <s>, so an n-gram that starts with it keeps its count.
+        openings = self.trie.openings(order)
+        continuations[: openings.stop - level.start] = whole[openings]
+        return continuations
+
+    def _expected_continuations(self, expected: Array, order: int) -> Array:
+        """Each n-gram's count, with the part that follows a word replaced by the chance that it ever does.
+
+        The rest, which opens a sentence or follows a word that was too rare to list, counts in full.
+        """
+        level, whole = self.trie.level(order), self.counts.whole
+        continuations = self.workspace.copy(expected[level])
+        for block in self.trie.blocks(order + 1):
+            rows = np.subtract(self.suffixes[block], level.start, dtype=np.int64)
+            is_new = True if whole is None else whole[block] == 0  # or else the whole counts have it
+            np.add.at(continuations, rows, self._chance_seen(block) * is_new - expected[block])
+            release()
+        return np.maximum(continuations, 0, out=continuations)
+
+    def _chance_seen(self, block: slice) -> Array:
+        """The chance that each n-gram occurs at all: 1 if it has a whole count."""
         whole, expected = self.counts.whole, self.counts.expected
         surely = False if whole is None else whole[block] > 0
         return np.maximum(surely, 0.0 if expected is None else -np.expm1(-expected[block]))
 
-    def _continuations(self, order: int) -> _Evidence:
-        """How many kinds of word come before each n-gram. One that starts a sentence keeps its count."""
-        level, whole, expected = self.trie.level(order), self.counts.whole, self.counts.expected
-        size = level.stop - level.start
-        sure = None if whole is None else self.workspace.zeros(size, whole.dtype)
-        # Whatever is not known to follow a word, because it opens a sentence or was left out, counts in full.
-        likely = None if expected is None else self.workspace.copy(expected[level])
-        for block in self.trie.blocks(order + 1):
-            shorter = np.subtract(self.suffixes[block], level.start, dtype=np.int64)
-            if sure is not None and whole is not None:
-                np.add.at(sure, shorter, np.sign(whole[block]))
-            if likely is not None and expected is not None:
-                unsure = True if whole is None else whole[block] == 0
-                np.add.at(likely, shorter, self._seen(block) * unsure - expected[block])
-            release()
-        if sure is not None and whole is not None:
-            after_begin = int(unigram(BEGIN)) + 1
-            for _ in range(order - 1):
-                after_begin = int(np.searchsorted(self.trie.keys, after_begin << 32))
-            sure[: after_begin - level.start] = whole[level.start : after_begin]
-        return _Evidence(sure, None if likely is None else np.maximum(likely, 0, out=likely))
+    # Step 2: what the discounts come from
 
-    def _counts_of_counts(self, evidence: _Evidence, order: int) -> Array:
-        size, first, whole = HIGHEST_COUNT + 2, self.trie.bounds[order], evidence.whole
-        if whole is None:
-            return np.zeros(size)
+    def _counts_of_counts(self, counts: _OrderCounts, order: int) -> list[int]:
+        """How many n-grams have each whole count from 0 to HIGHEST_COUNT. `<s>` is not among them."""
+        size = HIGHEST_COUNT + 1
 
         def histogram(block: slice) -> Array:
-            counts = whole[block.start - first + (order == 1) : block.stop - first]  # without <s>
-            return np.bincount(np.minimum(counts, size - 1), minlength=size)
+            whole, _ = counts.within(block)
+            if whole is None:
+                return np.zeros(size, np.int64)
+            predicted = whole[BEGIN + 1 :] if order == 1 else whole
+            return np.bincount(np.minimum(predicted, size), minlength=size)[:size]
 
-        return np.sum(self.workspace.each(histogram, self.trie.blocks(order)), axis=0)
+        return np.sum(self.workspace.each(histogram, self.trie.blocks(order)), axis=0).tolist()
 
-    def _estimate_block(self, order: int, evidence: _Evidence, discounts: Array | None, block: slice) -> None:
-        contexts = self.trie.keys[block] >> 32
-        histories = slice(int(contexts[0]), int(contexts[-1]) + 1)
-        contexts -= histories.start
-        within = slice(block.start - self.trie.bounds[order], block.stop - self.trie.bounds[order])
-        kept, claimed = self._shares(evidence, discounts, block, within)
-        if order == 1:
-            kept[self.unpredicted] = claimed[self.unpredicted] = 0
+    # Steps 3 and 4: the probabilities
+
+    def _estimate_block(
+        self, order: int, counts: _OrderCounts, discounts: Array | None, block: slice
+    ) -> None:
+        """Write the probabilities of a block of n-grams, and the backoff weights of their histories."""
+        history_rows = self.trie.keys[block] >> 32
+        histories = slice(int(history_rows[0]), int(history_rows[-1]) + 1)
+        history_rows -= histories.start  # each n-gram's place in `histories`; `bincount` sums by it
+
+        discounted, full = self._discounted_and_full_counts(counts, discounts, block)
+        if order == 1:  # a single block, in which a row is a word
+            discounted[self.unpredicted] = full[self.unpredicted] = 0
         if self.keep is not None:
-            cutoff = self.min_counts[order]
-            self.keep[block] = stays = self.counts.values(block) >= (cutoff if cutoff > 1 else 0)
-            kept *= stays
+            cutoff = self.cutoffs[min(order, len(self.cutoffs)) - 1]
+            self.keep[block] = self.counts.values(block) >= cutoff
+            discounted *= self.keep[block]
 
-        totals, spent = np.bincount(contexts, claimed), np.bincount(contexts, kept)
+        totals, spent = np.bincount(history_rows, full), np.bincount(history_rows, discounted)
         if self.counts.expected is not None and order > 1:
-            left_out = self.counts.expected[histories] - np.bincount(contexts, self.counts.expected[block])
-            totals += np.maximum(left_out, 0) * (totals > 0)
-        # Where nothing was discounted, the history is taken to have been seen once more.
-        totals += spent >= totals
-        backoffs = 1 - spent / totals
-        kept /= totals.take(contexts)
+            totals += _count_of_unlisted(self.counts.expected, block, histories, history_rows) * (totals > 0)
+        totals += spent >= totals  # so that some mass is left even where nothing was discounted
+        own = np.divide(discounted, totals.take(history_rows), out=discounted)
+        left = 1 - spent / totals
+
         lower = self.probabilities.take(self.suffixes[block])
-        shared = backoffs.take(contexts) * lower
-        if not self.smoother.interpolates and order > 1:
-            has_own = kept > 0
-            unseen = 1 - np.bincount(contexts, lower * has_own)
-            # A history that leaves next to nothing unseen has nowhere to back off to, so it interpolates.
-            backs_off = unseen > 1e-3
-            shared *= ~(backs_off.take(contexts) & has_own)
-            boost = 1 / np.where(backs_off, unseen, 1)
-            shared *= boost.take(contexts)
-            backoffs *= boost
-        self.probabilities[block] = kept + shared
+        share_out = _interpolate if self.smoother.interpolates or order == 1 else _back_off
+        self.probabilities[block], backoffs = share_out(own, lower, left, history_rows)
         np.log10(backoffs.astype(np.float32), out=self.log10_backoffs[histories])
 
-    def _shares(
-        self, evidence: _Evidence, discounts: Array | None, block: slice, within: slice
+    def _discounted_and_full_counts(
+        self, counts: _OrderCounts, discounts: Array | None, block: slice
     ) -> tuple[Array, Array]:
-        """What each n-gram keeps for itself, and what it adds to its history's total."""
-        whole = None if evidence.whole is None else evidence.whole[within]
-        mass = np.zeros(block.stop - block.start) if whole is None else whole.astype(np.float64)
-        if evidence.expected is not None:
-            mass += evidence.expected[within]
-        if discounts is None:
-            return mass, mass + self._seen(block)
-        taken = 0.0 if whole is None else discounts.take(whole, mode="clip")
-        if evidence.expected is not None:
-            unsure = True if whole is None else whole == 0
-            taken = taken + unsure * SETTINGS.expected_discount * np.minimum(self._seen(block), mass)
-        return mass - taken, mass
+        """What each n-gram keeps for itself, c - D(c), and what it adds to its history's total."""
+        whole, expected = counts.within(block)
+        full = np.zeros(block.stop - block.start) if whole is None else whole.astype(np.float64)
+        if expected is not None:
+            full += expected
+        discounted = full.copy() if discounts is None else full - self._taken(discounts, whole, full, block)
+        if self.smoother.escape_count:
+            full += self.smoother.escape_count * self._chance_seen(block)
+        return discounted, full
+
+    def _taken(self, discounts: Array, whole: Array | None, full: Array, block: slice) -> Array | float:
+        """D(c): the smoother's for a whole count, and a share of the chance of being seen for the others."""
+        of_whole = 0.0 if whole is None else discounts.take(whole, mode="clip")
+        if self.counts.expected is None:
+            return of_whole
+        is_only_expected = True if whole is None else whole == 0
+        chance = np.minimum(self._chance_seen(block), full)
+        return of_whole + is_only_expected * SETTINGS.expected_discount * chance
+
+
+def _count_of_unlisted(expected: Array, block: slice, histories: slice, history_rows: Array) -> Array:
+    """How often each history is expected before words that were too rare to be listed after it."""
+    return np.maximum(expected[histories] - np.bincount(history_rows, expected[block]), 0)
+
+
+def _interpolate(own: Array, lower: Array, left: Array, history_rows: Array) -> tuple[Array, Array]:
+    """P(w | h) = own(h w) + left(h) P(w | h'). Returns these and the backoff weights, which are `left`.
+
+    `own` and `lower`, which is P(w | h'), have an entry for each n-gram, and `left` one for each history.
+    """
+    return own + left.take(history_rows) * lower, left
+
+
+def _back_off(own: Array, lower: Array, left: Array, history_rows: Array) -> tuple[Array, Array]:
+    """P(w | h) = own(h w) if that is above zero, and else backoff(h) P(w | h'). Returns both.
+
+    backoff(h) = left(h) / unseen(h), where unseen(h) is the sum of P(w | h') over the words that back off.
+    A history that has seen next to every word has nowhere to back off to, so it interpolates.
+    """
+    has_own = own > 0
+    unseen = 1 - np.bincount(history_rows, lower * has_own)
+    backs_off = unseen > SETTINGS.least_unseen_mass
+    backoffs = left / np.where(backs_off, unseen, 1)
+    gets_a_share = ~(backs_off.take(history_rows) & has_own)
+    return own + backoffs.take(history_rows) * lower * gets_a_share, backoffs

@@ -31,9 +31,9 @@ def prune(model: Model, threshold: float = 0, size: int | None = None) -> Model:
     losses, gains = _losses_and_gains(masses)
     keep = np.ones(len(trie), bool)
     if threshold:
-        keep = _values(trie, losses, chain_probabilities(model)) >= np.log1p(threshold)
+        keep = _usefulness(trie, losses, chain_probabilities(model)) >= np.log1p(threshold)
     if size is not None and np.count_nonzero(keep) > size + 1:  # the root is no n-gram
-        values = _values(trie, losses, _visits(model, gains))
+        values = _usefulness(trie, losses, _visits(model, gains))
         values[~keep] = -1
         keep = _greatest(values, size + 1)
     return _keeping(masses, keep)
@@ -84,41 +84,48 @@ def _visits(model: Model, gains: Array) -> Array:
     """How often the model's own text ends in each history, found by running the model for a few words.
 
     The chain rule misjudges this under Kneser-Ney, whose lower orders are not the frequencies of words.
+    This is power iteration on the model as a Markov chain. A visit to a history is one to its suffixes too.
     """
-    trie, count = model.trie, model.trie.history_count
-    backoffs, ends = power10(model.log10_backoffs), np.flatnonzero(trie.words[:count] == END)
-    suffixes = trie.suffixes.astype(np.intp)
-    levels = [trie.level(order) for order in range(trie.order, 0, -1)]
-
-    def handed_down(values: Array, level: slice) -> Array:
-        return np.bincount(suffixes[level], values, level.start)
-
-    def after_a_word(visits: Array) -> Array:
-        # A history is reached where it is the longest that matches, and by backoff from the longer ones.
-        reached = visits.copy()
-        for level in levels[1:]:
-            reached[: level.start] += handed_down(reached[level] * backoffs[level] - visits[level], level)
-        arrivals, from_longer = np.zeros((2, count))
-        for level in levels:
-            passing = reached.take(trie.contexts[level])
-            gained = passing * gains[level]
-            if level.start < count:
-                arrivals[level] = passing * probabilities[level] + from_longer[level]
-                gained += from_longer[level]
-            from_longer[: level.start] += handed_down(gained, level)
-        arrivals[ROOT], arrivals[unigram(BEGIN)] = 1, arrivals[unigram(END)]
-        arrivals[ends] = 0
-        return arrivals
-
-    probabilities, visits = power10(model.ngram_log10_probs[:count]), np.zeros(count)
+    count = model.trie.history_count
+    probabilities, backoffs = power10(model.ngram_log10_probs[:count]), power10(model.log10_backoffs)
+    suffixes = model.trie.suffixes.astype(np.intp)
+    visits = np.zeros(count)
     visits[ROOT] = 1
-    for _ in range(trie.order + 2):
-        visits = after_a_word(visits)
+    for _ in range(model.order + 2):
+        consulted = _consulted(model.trie, suffixes, visits, backoffs)
+        visits = _arrivals(model.trie, suffixes, consulted, probabilities, gains)
     return np.maximum(visits, 0)
 
 
-def _values(trie: Trie, losses: Array, history_probabilities: Array) -> Array:
-    """What each n-gram is worth to the whole model, or to a longer one that needs it if that is more."""
+def _consulted(trie: Trie, suffixes: Array, visits: Array, backoffs: Array) -> Array:
+    """The weight with which each history's n-grams give the next word: in full where it is the longest
+    history that matches, and times the backoff weights where a longer one does."""
+    consulted = visits.copy()
+    for level in map(trie.level, range(trie.order - 1, 0, -1)):
+        change = consulted[level] * backoffs[level] - visits[level]
+        consulted[: level.start] += np.bincount(suffixes[level], change, level.start)
+    return consulted
+
+
+def _arrivals(trie: Trie, suffixes: Array, consulted: Array, probabilities: Array, gains: Array) -> Array:
+    """The visits one word later. An n-gram gets its own probability, and the gains of the longer n-grams
+    that end in it, since those give its word more than backoff would."""
+    count = trie.history_count
+    arrivals, from_longer = np.zeros((2, count))
+    for level in map(trie.level, range(trie.order, 0, -1)):
+        weights = consulted.take(trie.contexts[level])
+        gained = weights * gains[level]
+        if level.start < count:
+            arrivals[level] = weights * probabilities[level] + from_longer[level]
+            gained += from_longer[level]
+        from_longer[: level.start] += np.bincount(suffixes[level], gained, level.start)
+    arrivals[ROOT], arrivals[unigram(BEGIN)] = 1, arrivals[unigram(END)]  # each end starts a new sentence
+    arrivals[trie.words[:count] == END] = 0
+    return arrivals
+
+
+def _usefulness(trie: Trie, losses: Array, history_probabilities: Array) -> Array:
+    """Each n-gram's loss times the probability of its history, or that of a longer n-gram that needs it."""
     values = losses * history_probabilities.astype(np.float32).take(trie.contexts, mode="clip")
     values[: trie.bounds[2]] = np.inf
     for level in map(trie.level, range(trie.order, 2, -1)):

@@ -14,7 +14,7 @@ from fstlm.base.errors import FstlmError
 from fstlm.base.hashing import KeyIndex
 from fstlm.base.workspace import Workspace, release
 from fstlm.text.store import Record
-from fstlm.text.vocabulary import Vocabulary
+from fstlm.text.vocabulary import BEGIN, Vocabulary
 
 ROOT = 0  # the empty history
 ROOT_KEY = -1
@@ -139,7 +139,7 @@ class Trie:
                 pair(nodes.take(trie.contexts[trie.level(order)]), ids.take(trie.words[trie.level(order)]))
                 for trie, ids, nodes in zip(tries, word_ids, moved)
             ]
-            distinct, positions = _sort_distinct(np.concatenate(keys))
+            distinct, positions = _merge_distinct(keys)
             for trie, nodes, found in zip(tries, moved, np.split(positions, np.cumsum([*map(len, keys)]))):
                 nodes[trie.level(order)] = found + first
             levels.append(distinct)
@@ -193,6 +193,13 @@ class Trie:
 
     def level(self, order: int) -> slice:
         return slice(self.bounds[order], self.bounds[order + 1]) if order <= self.order else slice(0, 0)
+
+    def openings(self, order: int) -> slice:
+        """The n-grams of one order that start with `<s>`. They sort first."""
+        stop = int(unigram(BEGIN)) + 1
+        for _ in range(order - 1):
+            stop = int(self.keys.searchsorted(stop << 32))
+        return slice(self.bounds[order], stop)
 
     def orders(self, nodes: Array) -> Array:
         return np.searchsorted(self.bounds, nodes, side="right") - 1
@@ -344,11 +351,21 @@ def _fill_keys(keys: Array, ngrams: Array, indexes: list[tuple[KeyIndex, int]], 
 
 
 def _sort_distinct(keys: Array) -> tuple[Array, Array]:
+    """The distinct keys in order, and each given key's position among them."""
     if np.all(keys[1:] > keys[:-1]):
         return keys, np.arange(len(keys), dtype=np.int32)
-    order = sort_order(keys >> 32, keys & 0xFFFFFFFF)
+    return _distinct(keys, sort_order(keys >> 32, keys & 0xFFFFFFFF))
+
+
+def _merge_distinct(runs: Sequence[Array]) -> tuple[Array, Array]:
+    """`_sort_distinct` of sorted runs end to end, which a stable sort merges in linear time."""
+    keys = np.concatenate(runs)
+    return _distinct(keys, np.argsort(keys, kind="stable"))
+
+
+def _distinct(keys: Array, order: Array) -> tuple[Array, Array]:
     keys = keys.take(order)
     opens_group = changes(keys)
     positions = np.empty(len(keys), np.int32)
-    positions[order] = np.cumsum(opens_group) - 1
+    positions[order] = np.cumsum(opens_group, dtype=np.int32) - 1
     return keys[opens_group], positions

@@ -1,5 +1,6 @@
 import random
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -63,3 +64,12 @@ def test_lower_orders_that_a_count_file_lacks_are_derived(write):
 def test_a_bad_count_gets_its_line(write):
     with pytest.raises(fstlm.FstlmError, match=r"c\.counts:2: expected .* a count"):
         fstlm.load(write("c.counts", "go\t2\ngo home\tmany\n"))
+
+
+def test_only_counts_that_say_so_are_per_sentence():
+    half = counting.count([fstlm.Corpus.of(["go home", "go away"])], 2, [0.5])
+    assert half.sentences == 1 and not half.per_sentence
+    grammar = replace(half, per_sentence=True)
+    assert grammar.scaled(3).per_sentence and counting.count([grammar, grammar], 2, [1, 2]).per_sentence
+    assert not counting.count([grammar, half], 2).per_sentence
+    assert grammar.at_worth(30).sentences == 30 and not grammar.at_worth(30).per_sentence

@@ -2,6 +2,7 @@ import json
 import math
 import random
 import subprocess
+import sys
 from collections import Counter
 
 import numpy as np
@@ -113,27 +114,47 @@ def test_two_long_lists_side_by_side_make_a_model(write):
     assert -np.log10(1500 * 400) > right > max(wrong + 1, -np.log10(1500 * 400) - 1)
 
 
+def generated_text(rng, sentences=4000):
+    """Words by Zipf's law, often chosen by the word before, so that n-grams of every order repeat."""
+    words, lines = [f"w{rank}" for rank in range(3000)], []
+    for _ in range(sentences):
+        ranks = [0]
+        for _ in range(rng.randint(1, 12)):
+            fresh = int(len(words) ** rng.random()) - 1
+            ranks.append(fresh if rng.random() < 0.4 else (ranks[-1] * 7 + rng.randint(1, 2)) % len(words))
+        lines.append(" ".join(words[rank] for rank in ranks[1:]))
+    return lines
+
+
+def assert_equals_lmplz(lmplz, text, folder, order, tolerance, *flags, **settings):
+    files = ["-T", folder, "--text", text, "--arpa", folder / "kenlm.arpa"]
+    subprocess.run([lmplz, "-o", str(order), "-S", "100M", *files, *flags], check=True, capture_output=True)
+    ours, theirs = fstlm.train(text, order=order, **settings), fstlm.load(folder / "kenlm.arpa")
+    assert np.array_equal(ours.trie.keys, theirs.trie.keys)
+    assert np.abs(ours.ngram_log10_probs - theirs.ngram_log10_probs).max() < tolerance
+    assert np.abs(ours.log10_backoffs - theirs.log10_backoffs).max() < tolerance
+
+
 @pytest.mark.parametrize("order", [3, 5])
 def test_kneser_ney_equals_kenlm(shared, program, tmp_path, order):
-    text, theirs = shared / "data/swda/test.txt", tmp_path / "kenlm.arpa"
-    command = [
-        program("lmplz"),
-        "-o",
-        str(order),
-        "-S",
-        "100M",
-        "-T",
-        tmp_path,
-        "--text",
-        text,
-        "--arpa",
-        theirs,
-    ]
-    subprocess.run(command, check=True, capture_output=True)
-    ours, theirs = fstlm.train(text, order=order), fstlm.load(theirs)
-    assert np.array_equal(ours.trie.keys, theirs.trie.keys)
-    assert np.abs(ours.ngram_log10_probs - theirs.ngram_log10_probs).max() < 2e-3
-    assert np.abs(ours.log10_backoffs - theirs.log10_backoffs).max() < 2e-3
+    assert_equals_lmplz(program("lmplz"), shared / "data/swda/test.txt", tmp_path, order, 2e-3)
+
+
+@pytest.mark.parametrize("order", [2, 3, 5])
+def test_kneser_ney_equals_kenlm_on_generated_text(program, write, tmp_path, order):
+    text = write("text.txt", "\n".join(generated_text(random.Random(order))) + "\n")
+    assert_equals_lmplz(program("lmplz"), text, tmp_path, order, 2e-3)
+
+
+def test_cutoffs_equal_kenlms_pruning(program, write, tmp_path):
+    text = write("text.txt", "\n".join(generated_text(random.Random(0))) + "\n")
+    flags = ["--prune", "0", "0", "1"]
+    assert_equals_lmplz(program("lmplz"), text, tmp_path, 3, 2e-3, *flags, min_count=[1, 1, 2])
+
+
+def test_the_smoothers_names_need_no_numpy():
+    script = "import sys, fstlm.ngram.smoothers; sys.exit('numpy' in sys.modules)"
+    subprocess.run([sys.executable, "-c", script], check=True)
 
 
 def test_switchboard_has_kenlms_perplexity(shared, cli, tmp_path):

@@ -1,11 +1,16 @@
+import pickle
 import random
+import threading
+import time
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pynini
 import pytest
 
 import fstlm
+from fstlm.base import parallel
 from fstlm.ngram.masses import Masses
 from fstlm.ngram.normalization import normalized
 from fstlm.ngram.trie import Trie
@@ -82,3 +87,43 @@ def test_a_union_holds_every_ngram_of_each_trie():
     for trie, nodes, ngrams in zip(tries, moved, spelled):
         assert [union.spell(node) for node in nodes[1:]] == ngrams
         assert np.array_equal(union.locate(trie), nodes)
+
+
+def test_models_and_counts_print_as_one_short_line():
+    assert repr(fstlm.train(["go home"], order=2)) == "<Model with 5 + 3 n-grams>"
+    assert repr(fstlm.count(["go home"], order=2)) == "<Counts of 5 + 3 n-grams>"
+    assert repr(fstlm.train(["a " * 20], order=16)) == "<Model with 49 n-grams>"
+
+
+def test_threads_share_one_build_of_the_suffix_links(monkeypatch):
+    keys = random_model(0).trie
+    trie, builds, together = Trie(keys.vocabulary, keys.keys, keys.bounds), [], threading.Barrier(4)
+
+    def build(self, workspace):
+        builds.append(self)
+        time.sleep(0.05)  # long enough for the others to ask
+        return keys.suffixes
+
+    def ask(_):
+        together.wait()
+        return trie.suffixes
+
+    monkeypatch.setattr(Trie, "link_suffixes", build)
+    with ThreadPoolExecutor(4) as pool:
+        assert all(links is keys.suffixes for links in pool.map(ask, range(4)))
+    assert len(builds) == 1
+
+
+def test_a_model_survives_pickling():
+    model = random_model(0)
+    assert pickle.loads(pickle.dumps(model)).log10_prob("w0 w1") == model.log10_prob("w0 w1")
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_masses_are_the_same_in_small_blocks(monkeypatch, seed):
+    model = random_model(seed)
+    whole = Masses.of(model)
+    monkeypatch.setattr(parallel, "BLOCK", 3)
+    assert len(model.trie.blocks(3)) > 3
+    in_blocks = Masses.of(model)
+    assert np.array_equal([whole.listed, whole.left], [in_blocks.listed, in_blocks.left])

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import zip_longest
 from typing import NamedTuple
 
 import numpy as np
@@ -15,9 +16,9 @@ from fstlm.text.files import FilePath
 from fstlm.text.reading import Reading
 from fstlm.text.strings import Spans
 
-_HEADING = re.compile(r"^[ \t]*\\(?:(data|end)\\|(\d{1,9})-grams:)[ \t]*\n", re.MULTILINE | re.IGNORECASE)
+_HEADING = re.compile(r"^[ \t]*\\(data\\|end\\|\d{1,9}-grams:)[ \t]*\n", re.MULTILINE | re.IGNORECASE)
 _DECLARATION = re.compile(r"\s*ngram\s+(\d{1,9})\s*=\s*(\d{1,18})\s*")
-_PREAMBLE, _HEADER = -1, 0
+_ENDED, _PREAMBLE, _HEADER = -2, -1, 0  # the parts of a file besides its sections, which go by their order
 
 
 class Piece(NamedTuple):
@@ -29,35 +30,42 @@ class Piece(NamedTuple):
 
 
 class Sections:
-    """Iterating gives the pieces of the sections, and fills `declared` before the first."""
+    """Iterating gives the pieces of the sections, and fills `declared` and `lines_after_end`."""
 
     def __init__(self, path: FilePath, reading: Reading) -> None:
         self.path, self.reading, self.name = path, reading, files.name_of(path)
-        self.declared: dict[int, tuple[int, Place]] = {}
+        self.declared: dict[int, tuple[int, Place]] = {}  # each order's number of n-grams
+        self.lines_after_end: list[int] = []  # those that are not blank
 
     def __iter__(self) -> Iterator[Piece]:
-        order, line = _PREAMBLE, 1
-        for line, block in self.reading.blocks(self.path, 2 << 20):
-            parts = _HEADING.split(block) if "\\" in block else [block]
-            for position in range(0, len(parts), 3):
-                text = parts[position]
-                if order == _HEADER:
-                    self._declare(text, line)
-                elif order > _HEADER:
-                    yield Piece(order, line, text)
-                if position + 1 < len(parts):
-                    line += text.count("\n") + 1
-                    keyword, number = (parts[position + 1] or "").lower(), parts[position + 2]
-                    if keyword == "data" and order <= _HEADER:
-                        order = _HEADER
-                    elif order != _PREAMBLE and keyword == "end":
-                        return
-                    elif order != _PREAMBLE:
-                        order = self._next_order(order, int(number or 0), Place(self.name, line - 1))
+        order = _PREAMBLE
+        for line, text, heading in self._stretches():
+            if order == _HEADER:
+                self._declare(text, line)
+            elif order == _ENDED:
+                self._note_leftovers(text, line, heading)
+            elif order > _HEADER:
+                yield Piece(order, line, text)
+            if heading and order != _ENDED:
+                order = self._order_after(order, heading, Place(self.name, line + text.count("\n")))
         if order == _PREAMBLE:
             raise FstlmError("there is no \\data\\ line, so this is not an ARPA model", Place(self.name))
-        place = Place(self.name, line + text.count("\n") - 1)
-        raise FstlmError("the file stops before \\end\\", place, "it was cut short; get a whole copy")
+        if order != _ENDED:
+            place = Place(self.name, line + text.count("\n") - 1)
+            raise FstlmError("the file stops before \\end\\", place, "it was cut short; get a whole copy")
+
+    def _stretches(self) -> Iterator[tuple[int, str, str]]:
+        """Runs of lines with no heading: the first one's number, the text, and any heading that follows."""
+        for line, block in self.reading.blocks(self.path, 2 << 20):
+            parts = _HEADING.split(block) if "\\" in block else [block]
+            for text, heading in zip_longest(parts[::2], parts[1::2], fillvalue=""):
+                yield line, text, heading.lower()
+                if heading:
+                    line += text.count("\n") + 1
+
+    def _note_leftovers(self, text: str, first_line: int, heading: str) -> None:
+        lines = enumerate((text + heading).split("\n"), first_line)
+        self.lines_after_end += [line for line, content in lines if content.strip()]
 
     def _declare(self, text: str, first_line: int) -> None:
         for line, content in enumerate(text.split("\n"), first_line):
@@ -69,7 +77,14 @@ class Sections:
             elif content.strip():
                 raise FstlmError("expected a count such as ngram 1=100, or \\1-grams:", place)
 
-    def _next_order(self, order: int, following: int, place: Place) -> int:
+    def _order_after(self, order: int, heading: str, place: Place) -> int:
+        if heading == "data\\" and order <= _HEADER:
+            return _HEADER
+        if order == _PREAMBLE:
+            return _PREAMBLE
+        if heading == "end\\":
+            return _ENDED
+        following = 0 if heading == "data\\" else int(heading.removesuffix("-grams:"))
         if following != order + 1:
             raise FstlmError(f"expected \\{order + 1}-grams: or \\end\\", place, "sections go in order")
         if following not in self.declared:

@@ -1,4 +1,8 @@
-"""How well each line suits a domain: by its words' odds under a seed model, and by keywords."""
+"""How well each line suits a domain: by its words' odds under a seed model, and by keywords.
+
+The odds are a cross-entropy difference, after Moore and Lewis (2010), with the pool's unigram frequencies
+as the general model.
+"""
 
 from dataclasses import dataclass, replace
 
@@ -10,25 +14,21 @@ from fstlm.ngram.counts import Counts
 from fstlm.ngram.masses import power10
 from fstlm.ngram.protocol import LanguageModel
 from fstlm.ngram.selection.pool import BARRED, BLANK, LOWEST, LinePool, encode_lines
+from fstlm.ngram.selection.settings import SETTINGS
 from fstlm.ngram.trie import Trie, unigram
 from fstlm.text.corpus import Corpus
 from fstlm.text.reading import Reading
 from fstlm.text.vocabulary import END, MARKERS, UNKNOWN, Vocabulary
 
-_FLOOR = 0.1  # the least odds of a word, so that one unknown name does not sink its line
-_PADDING = 4  # neutral words added to each line, so that "yes" does not outrank whole sentences
-_SURE = 4  # a line that the seed favors by this power of ten shows which words the domain uses
-_TRUSTED = 1000  # so many words of such lines earn half of their full say
 _STEPS = 8000  # grades for each factor of ten
-_KEYWORD_ODDS = 10
-_RARE = 1e-5  # a word as rare as this in the pool is no function word
 
 
 def grade_of(scores: Array | float) -> Array:
+    """Scores of -1 and up as uint16, so that a line takes two bytes."""
     return np.clip((np.add(scores, 1) * _STEPS + LOWEST), LOWEST, 65535).astype(np.uint16)
 
 
-LIKELY = int(grade_of(np.log10(2)))  # the line's words are on average twice as likely in the domain
+LIKELY = int(grade_of(np.log10(SETTINGS.default_odds)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +66,7 @@ class Grader:
     """Grades a block of lines when called. It holds no open file, and can be sent to another process.
 
     A line's score is the mean log10 odds of its words: the seed's n-gram against the pool's frequencies,
-    and, with the share `domain_say`, the frequencies in the pool's surest lines against the same.
+    and, for `domain_share` of the score, the frequencies in the pool's surest lines against the same.
     Without a seed, it is the share of keywords.
     """
 
@@ -76,7 +76,7 @@ class Grader:
     seed: LanguageModel | None
     keywords: Keywords | None
     domain_log10_odds: Array | None = None
-    domain_say: float = 0
+    domain_share: float = 0
 
     @classmethod
     def of(
@@ -97,11 +97,11 @@ class Grader:
         corpus = encode_lines(lines, self.reading, self.vocabulary)
         totals = hits = self.keywords.hits(corpus) if self.keywords else np.ones(len(corpus))
         if self.seed:
-            totals = (1 - self.domain_say) * self._seed_log10_odds(self.seed, corpus)
+            totals = (1 - self.domain_share) * self._seed_log10_odds(self.seed, corpus)
         if self.domain_log10_odds is not None:
-            totals += self.domain_say * corpus.sum_by_sentence(self.domain_log10_odds.take(corpus.tokens))
+            totals += self.domain_share * corpus.sum_by_sentence(self.domain_log10_odds.take(corpus.tokens))
         lengths = corpus.lengths
-        grades = grade_of(totals / (lengths + 1 + _PADDING))
+        grades = grade_of(totals / (lengths + 1 + SETTINGS.padding_words))
         grades[hits == 0] = BARRED
         grades[lengths == 0] = BLANK
         return grades
@@ -118,21 +118,18 @@ class Grader:
             part = Corpus(
                 self.vocabulary, sample.tokens[sample.offsets[block.start] : sample.offsets[block.stop]]
             )
-            return part.take(self._seed_log10_odds(seed, part) > _SURE).tokens
+            return part.take(self._seed_log10_odds(seed, part) > SETTINGS.sure_log10_odds).tokens
 
         words = np.concatenate(parallel.each(sure_words, parallel.blocks(0, len(sample), 20_000)))
         # One occurrence is taken off, so that no line vouches for itself.
-        frequencies = np.maximum(np.bincount(words, minlength=len(self.vocabulary)) - 1, 0) / max(
-            len(words), 1
-        )
-        say = 0.5 * len(words) / (len(words) + _TRUSTED)
-        return replace(
-            self, domain_log10_odds=_log10_odds(frequencies, self.pool_frequencies), domain_say=say
-        )
+        counts = np.maximum(np.bincount(words, minlength=len(self.vocabulary)) - 1, 0)
+        log10_odds = _log10_odds(counts / max(len(words), 1), self.pool_frequencies)
+        share = SETTINGS.most_domain_share * len(words) / (len(words) + SETTINGS.trusted_words)
+        return replace(self, domain_log10_odds=log10_odds, domain_share=share)
 
 
 def _log10_odds(in_domain: Array, in_pool: Array) -> Array:
-    return np.log10((1 - _FLOOR) * in_domain / in_pool + _FLOOR)
+    return np.log10((1 - SETTINGS.least_odds) * in_domain / in_pool + SETTINGS.least_odds)
 
 
 def sampled(pool: LinePool) -> Corpus:
@@ -146,6 +143,7 @@ def telling_words(grammar: Counts, sample: Corpus) -> Corpus:
     expected = grammar.values(grammar.trie.level(1))
     counts = np.bincount(sample.in_vocabulary(grammar.vocabulary).tokens, minlength=len(expected))
     frequencies = (counts - 2) / max(len(sample.tokens), 1)  # a word or two in a small pool prove nothing
-    telling = frequencies < np.maximum(expected / expected[END:].sum() / _KEYWORD_ODDS, _RARE)
+    in_grammar = expected / expected[END:].sum()
+    telling = frequencies < np.maximum(in_grammar / SETTINGS.keyword_odds, SETTINGS.rare_frequency)
     words = len(MARKERS) + np.flatnonzero(telling[len(MARKERS) :])
     return Corpus.from_words(grammar.vocabulary, words, np.ones(len(words), np.int64))

@@ -162,3 +162,72 @@ def test_other_toolkits_models_are_read_and_rewritten_for_kenlm(shared, tmp_path
         kenlm = library("kenlm").Model(str(tmp_path / "m.arpa"))
         ours = fstlm.score(model, sentences).sentence_log10_probs
         assert [kenlm.score(sentence) for sentence in sentences] == pytest.approx(ours, abs=1e-3), path
+
+
+def test_htks_escapes_are_read(write):
+    htk = B.replace("<s>", "!ENTER").replace("</s>", "!EXIT").replace("go", r"\'em")
+    model = fstlm.load(write("m.arpa", htk.replace("home", r"caf\303\251")))
+    assert model.vocabulary.words[3:] == ["'em", "café"]
+    assert model.log10_prob("'em café") == pytest.approx(-0.90309)
+    assert "'em" in fstlm.load(write("m.arpa", htk)).vocabulary
+    assert "école" in fstlm.load(write("m.arpa", B.replace("go", r"\303\211cole")), lower=True).vocabulary
+
+
+def test_octal_bytes_that_are_not_utf8_need_their_encoding(write):
+    path = write("m.arpa", B.replace("home", r"caf\351"))
+    with pytest.raises(FstlmError, match=r"m.arpa:10: HTK's escapes.*--encoding"):
+        fstlm.load(path)
+    assert "café" in fstlm.load(path, encoding="latin-1").vocabulary
+
+
+def test_a_backslash_is_a_letter_to_other_toolkits(write):
+    assert r"ac\dc" in fstlm.load(write("m.arpa", B.replace("home", r"ac\dc"))).vocabulary
+
+
+@pytest.mark.parametrize(
+    ("text", "dropped", "finding"),
+    [
+        (with_bigrams("-1\tgo nowhere", "-1\tnowhere <s>"), "2 lines", ":16: warning: a word that is not"),
+        (with_bigrams("-1\t</s> go"), "1 line", ":16: warning: a sentence marker inside"),
+        (with_bigrams("-0.301030\tgo home"), "1 line", ":16: warning: an n-gram that is listed twice"),
+        (B + "\n" + B, "14 lines", ":19: warning: text after \\end\\"),
+        (
+            B.replace("go home", "go home\t-0.5"),
+            "1 unused backoff weight",
+            ":14: note: a backoff weight on an n-gram",
+        ),
+        (
+            B.replace("\t</s>", "\t</s>\t-0.5"),
+            "1 unused backoff weight",
+            ":8: note: a backoff weight on an n-gram",
+        ),
+    ],
+)
+def test_what_is_dropped_is_counted(write, cli, text, dropped, finding):
+    path = write("m.arpa", text)
+    assert f"m.arpa: dropped {dropped};" in cli("score", path, stdin="go home\n").stderr
+    assert finding in cli("check", path).stdout
+    assert reference.as_dict(fstlm.load(path)) == reference.as_dict(fstlm.load(write("b.arpa", B)))
+
+
+def test_a_repeat_with_another_backoff_weight_is_refused(write):
+    text = B.replace("1=5", "1=6").replace("-1.0\t<unk>", "-1.0\t<unk>\n-0.522879\tgo\t-0.7")
+    with pytest.raises(FstlmError, match="'go' is listed twice, with different backoff weights"):
+        fstlm.load(write("m.arpa", text))
+
+
+@pytest.mark.parametrize("order", [1, 2, 4])
+def test_every_line_below_the_top_order_has_a_backoff_column(tmp_path, order):
+    model = fstlm.train(reference.random_corpus(random.Random(0), words=30), order=order)
+    fstlm.save(fstlm.prune(model, threshold=1e-3), tmp_path / "m.arpa")
+    *lower, top = (tmp_path / "m.arpa").read_text().split("-grams:\n")[1:]
+    assert {line.count("\t") for section in lower for line in section.split("\n\n")[0].split("\n")} == {2}
+    assert {line.count("\t") for line in top.split("\n\n")[0].split("\n")} == {1}
+
+
+def test_words_with_one_hash_stay_two_words(write, tmp_path):
+    one, other = "ckdrhgdhvfguksux", "ckdrhgdxvfguksuh"
+    model = fstlm.load(write("m.arpa", B.replace("go", one).replace("home", other)))
+    assert model.log10_prob(f"{one} {other}") == pytest.approx(-0.90309)
+    assert fstlm.score(write("m.arpa", B.replace("go", one)), [other]).oov == 1
+    assert dict(fstlm.count([one], [other, other], order=1).items())[other,] == 2

@@ -1,0 +1,31 @@
+"""The constants of data selection."""
+
+from typing import NamedTuple
+
+
+class SelectionSettings(NamedTuple):
+    """Chosen on two pools and their dev sets: DSTC2 shuffled into Switchboard, and the restaurant turns
+    among all of the Schema-Guided Dialogue corpus. docs/workshop.md has the results."""
+
+    # The least odds of a word, so that one unknown name does not sink its line.
+    least_odds: float = 0.1
+    # Neutral words that are added to each line, so that "yes" does not outrank whole sentences.
+    padding_words: int = 4
+    # A line that the seed favors by this power of ten shows which words the domain uses.
+    sure_log10_odds: float = 4
+    # Such lines have at most this share of a score, and half of it once they hold this many words.
+    most_domain_share: float = 0.5
+    trusted_words: int = 1000
+    # By default a line is kept if its words are on average this many times as likely in the domain.
+    default_odds: float = 2
+    # A grammar's word is a keyword if the grammar says it this many times as often as the pool does, or if
+    # it is so rare in the pool that it can be no function word.
+    keyword_odds: float = 10
+    rare_frequency: float = 1e-5
+    # Tuning keeps the fewest lines that bring this share of the greatest gain. The rest comes from lines
+    # such as "yes", which every domain has. It finds that number to within this ratio.
+    enough_gain: float = 0.8
+    amount_precision: float = 1.05
+
+
+SETTINGS = SelectionSettings()
