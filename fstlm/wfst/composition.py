@@ -5,7 +5,7 @@ Pynini has no failure composition, and would need the whole model as an FST to s
 """
 
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from fstlm.wfst.numbering import PairNumbering
 from fstlm.wfst.semiring import LN_10 as LN_10
 
 
+@runtime_checkable
 class Scorer(Protocol):
     """What composition needs of a model."""
 

@@ -4,15 +4,16 @@ Pushing makes each state's choices sum to 1, so states whose futures differ only
 same weights. An arc's word, output and weight then count as one label, and what is left is the minimization
 of an unweighted acceptor.
 
-OpenFst minimizes that acceptor wherever there is a cycle. The states that reach no cycle are merged here, a
-level at a time: most grammars have no others, long lists go several times faster in arrays, and a small
-command is spared loading OpenFst. Pushing is ours because OpenFst's sums over cycles are approximate.
+OpenFst finds the equivalent states wherever there is a cycle. The states that reach no cycle are compared
+here, a level at a time: most grammars have no others, long lists go several times faster in arrays, and a
+small command is spared loading OpenFst. Pushing is ours because OpenFst's sums over cycles are approximate.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
-from fstlm.base.arrays import Array, changes, group_rows, pair, sort_order
-from fstlm.base.hashing import distinct
+from fstlm.base.arrays import Array, changes, group_rows, pair
 from fstlm.wfst import binary
 from fstlm.wfst.algorithms import backward_costs, graph_of, is_stochastic, push
 from fstlm.wfst.network import Network
@@ -38,94 +39,100 @@ def merge_equivalent_states(network: Network) -> Network:
     """Minimize a trim network without moving its weights."""
     levels = graph_of(network).levels()
     has_cycle = sum(map(len, levels)) < network.state_count
-    network = _merge_acyclic_states(network, levels)
-    return _minimize_with_openfst(network) if has_cycle else network
+    network = _quotient(network, _representatives_by_level(network, levels))
+    return _quotient(network, _representatives_by_openfst(network)) if has_cycle else network
 
 
-def _merge_acyclic_states(network: Network, levels: list[Array]) -> Network:
-    """Revuz's algorithm (1992). A level holds the states whose longest path onward has the same length.
+class _Signatures(NamedTuple):
+    """Some states' choices, end to end: a row for each arc, and one for each final weight, even infinite."""
 
-    Only states of one level can be equivalent, and their arcs lead to earlier levels, which are done. So
-    they are equivalent just if they have the same *signature*: final weight, labels and merged targets.
+    offsets: Array  # (states + 1,) where each state's rows start
+    symbols: Array  # (rows,) sorted within a state
+    weights: Array  # (rows,) quantized
+    targets: Array  # (rows,) representatives, or _THE_END
+
+    @classmethod
+    def of(cls, network: Network, symbols: Array, states: Array, representatives: Array) -> "_Signatures":
+        """Arcs with one symbol whose targets have one representative are summed."""
+        owners, arcs = network.leaving(states)
+        endings = np.full(len(states), _THE_END)
+        costs, owners, symbols, targets = merge_rows(
+            np.concatenate([network.final_costs.take(states), network.costs.take(arcs)]),
+            np.concatenate([np.arange(len(states)), owners]),
+            np.concatenate([endings, symbols.take(arcs)]),
+            np.concatenate([endings, representatives.take(network.targets.take(arcs))]),
+        )
+        return cls(np.append(np.flatnonzero(changes(owners)), len(owners)), symbols, quantize(costs), targets)
+
+
+def _representatives_by_level(network: Network, levels: list[Array]) -> Array:
+    """For each state the one that it is merged into, by Revuz's algorithm (1992).
+
+    A level holds the states whose longest path onward has the same length. Only states of one level can be
+    equivalent, and their arcs lead to earlier levels, which are done. So equal signatures settle it.
     """
-    symbols = network.symbols
-    representatives = np.arange(network.state_count)  # for each state, the one that it is merged into
+    symbols, representatives = network.symbols, np.arange(network.state_count)
     for level in levels:
         if len(level) > 1:
-            offsets, *signatures = _signatures(network, symbols, level, representatives)
-            classes, examples = SequenceNumbering(len(signatures)).number(offsets, *signatures)
+            rows = _Signatures.of(network, symbols, level, representatives)
+            steps = pair(rows.symbols, rows.targets - _THE_END)
+            classes, examples = SequenceNumbering(width=2).number(rows.offsets, steps, rows.weights)
             representatives[level] = level.take(examples).take(classes)
+    return representatives
+
+
+def _representatives_by_openfst(network: Network) -> Array:
+    """For each state the one that it is merged into, by OpenFst's minimization (Hopcroft 1971).
+
+    A state's *shape* is its signature without the targets. States are equivalent if they have one shape and
+    their k-th arcs lead to equivalent states, for every k.
+    """
+    states = np.arange(network.state_count)
+    rows = _Signatures.of(network, network.symbols, states, states)
+    shapes, examples = SequenceNumbering(width=2).number(rows.offsets, rows.symbols, rows.weights)
+    if len(examples) == len(states):
+        return states
+
+    import pywrapfst
+
+    fst = pywrapfst.Fst.read_from_string(b"".join(binary.encode(_acceptor(rows, shapes), "standard")))
+    assert isinstance(fst, pywrapfst.MutableFst)
+    minimal = binary.decode(pywrapfst.convert(fst.minimize(), "const").write_to_string(), network.name)
+    from_start = minimal.sources == minimal.start
+    merged_into = minimal.targets[from_start].take(minimal.inputs[from_start].argsort())
+    firsts, classes = group_rows(merged_into)
+    return firsts.take(classes)
+
+
+def _acceptor(rows: _Signatures, shapes: Array) -> binary.Machine:
+    """An unweighted, deterministic acceptor in which the same states are equivalent.
+
+    A state's k-th arc reads k, so OpenFst never sees a weight, and never takes two like arcs for one, which
+    would lose probability. In place of its final weight, a state reads its shape and goes to a new end. A
+    new start reads q + 1 to go to each state q, so that its arcs will show what became of q.
+    """
+    count, sizes = len(shapes), np.diff(rows.offsets)
+    end, start = count, count + 1
+    sources = np.arange(count).repeat(sizes)
+    is_ending = rows.targets == _THE_END
+    positions = np.arange(len(sources)) - rows.offsets.take(sources)
+    labels = 1 + np.where(is_ending, sizes.max() + shapes.take(sources), positions)
+    # A state with a shape of its own is merged with none, wherever its arcs lead.
+    is_needed = is_ending | (np.bincount(shapes) > 1).take(shapes).take(sources)
+    sources = np.append(sources[is_needed], np.full(count, start))
+    targets = np.append(np.where(is_ending, end, rows.targets)[is_needed], np.arange(count))
+    labels = np.append(labels[is_needed], 1 + np.arange(count))
+    final_costs = np.where(np.arange(count + 2) == end, 0, np.inf)
+    return binary.Machine(start, sources, targets, labels, labels, np.zeros(len(labels)), final_costs)
+
+
+def _quotient(network: Network, representatives: Array) -> Network:
+    """Only the representatives, with each arc led to its target's."""
     is_kept = representatives == np.arange(network.state_count)
     if is_kept.all():
         return network
     kept, new_states = np.flatnonzero(is_kept), (np.cumsum(is_kept) - 1).take(representatives)
     sources, arcs = network.leaving(kept)
     targets, costs = new_states.take(network.targets.take(arcs)), network.costs.take(arcs)
-    return network.rewired(
-        new_states[network.start], sources, targets, arcs, costs, network.final_costs[kept]
-    )
-
-
-def _signatures(network: Network, symbols: Array, states: Array, representatives: Array) -> list[Array]:
-    """Offsets and columns of sorted (symbol and target, weight) rows: a state's arcs, and its ending."""
-    owners, arcs = network.leaving(states)
-    steps = pair(symbols.take(arcs), representatives.take(network.targets.take(arcs)))
-    costs, owners, steps = merge_rows(
-        np.concatenate([network.final_costs.take(states), network.costs.take(arcs)]),
-        np.concatenate([np.arange(len(states)), owners]),
-        np.concatenate([np.full(len(states), _THE_END), steps]),
-    )
-    return [np.append(np.flatnonzero(changes(owners)), len(owners)), steps, quantize(costs)]
-
-
-def _minimize_with_openfst(network: Network) -> Network:
-    """Encode as an unweighted, deterministic acceptor, run Hopcroft's algorithm on it, and decode.
-
-    Weights never enter OpenFst, so they keep their 64 bits.
-    """
-    import pywrapfst
-
-    # A final weight becomes an arc to one new final state. `steps` are the old arcs, and then these.
-    finals, end = np.flatnonzero(network.final_costs < np.inf), network.state_count
-    sources = np.concatenate([network.sources, finals])
-    targets = np.concatenate([network.targets, np.full(len(finals), end)])
-    costs = np.concatenate([network.costs, network.final_costs.take(finals)])
-    symbols = np.concatenate([network.symbols, np.full(len(finals), network.symbols.max() + 1)])
-    step_of_label, labels = _encode(sources, targets, symbols, costs)
-
-    order = sort_order(sources)
-    labels = labels.take(order) + 1  # 0 would be epsilon
-    no_costs, only_end = np.zeros(len(order)), np.append(np.full(end, np.inf), 0)
-    encoded = binary.Machine(
-        network.start, sources[order], targets[order], labels, labels, no_costs, only_end
-    )
-    fst = pywrapfst.Fst.read_from_string(b"".join(binary.encode(encoded, "standard")))
-    assert isinstance(fst, pywrapfst.MutableFst)
-    minimal = binary.decode(pywrapfst.convert(fst.minimize(), "const").write_to_string(), network.name)
-
-    is_kept = minimal.final_costs == np.inf  # all but the new final state
-    if is_kept.sum() == network.state_count:
-        return network
-    new_states, steps = np.cumsum(is_kept) - 1, step_of_label.take(minimal.inputs - 1)
-    sources, targets, costs = new_states[minimal.sources], new_states[minimal.targets], costs[steps]
-    is_arc = steps < network.arc_count
-    final_costs = np.full(is_kept.sum(), np.inf)
-    final_costs[sources[~is_arc]] = costs[~is_arc]
-    return network.rewired(
-        new_states[minimal.start], sources[is_arc], targets[is_arc], steps[is_arc], costs[is_arc], final_costs
-    )
-
-
-def _encode(sources: Array, targets: Array, symbols: Array, costs: Array) -> tuple[Array, Array]:
-    """One arc for each label, and each arc's label, which stands for its symbol, its weight and its rank.
-
-    The rank counts the earlier arcs of the state that have the same symbol and weight. It makes the acceptor
-    deterministic. Without it OpenFst would take two such arcs for one, and lose the probability of the other.
-    """
-    kinds = group_rows(symbols, distinct(quantize(costs))[1])[1]
-    order = sort_order(sources, kinds, targets)
-    rows = np.arange(len(order))
-    run_starts = np.maximum.accumulate(rows * changes(sources.take(order), kinds.take(order)))
-    ranks = np.empty_like(rows)
-    ranks[order] = rows - run_starts
-    return group_rows(kinds, ranks)
+    final_costs = network.final_costs.take(kept)
+    return network.rewired(new_states[network.start], sources, targets, arcs, costs, final_costs)

@@ -1,6 +1,7 @@
 """Each algorithm against pynini or plain matrices, on grammars as people write them."""
 
 import itertools
+import random
 from dataclasses import replace
 
 import numpy as np
@@ -19,7 +20,7 @@ from fstlm.wfst.optimize import optimize, unweighted
 from fstlm.wfst.trellis import Trellis
 from fstlm.wfst.walks import Walker
 from tests.wfst.reference import as_pynini, language_of, random_strings, spoken_network, string_probabilities
-from tests.wfst.samples import probabilities
+from tests.wfst.samples import network_of, probabilities
 
 MANY, SOME = range(150), range(25)
 
@@ -158,3 +159,25 @@ def test_walks_follow_the_probabilities(seed):
     assert set(drawn) <= set(expected)
     for text, probability in expected.items():
         assert abs(drawn.count(text) - count * probability) < 5 * np.sqrt(count * probability) + 2
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_minimize_undoes_the_copying_of_states(seed):
+    """Few words and few weights, so that many states are nearly alike. Each arc goes to either copy."""
+    rng, size = random.Random(seed), 5
+    arcs = [(state, state + 1, "a", 0.25) for state in range(size - 1)]
+    arcs += [
+        (state, rng.randrange(size), rng.choice("ab"), 0.25) for state in range(size) for _ in range(seed % 3)
+    ]
+    finals = {size - 1: 0.25, rng.randrange(size): 0.25}
+    network = network_of(arcs, finals)
+    copies = [
+        (2 * source + copy, 2 * target + rng.randrange(2), *rest)
+        for source, target, *rest in arcs
+        for copy in (0, 1)
+    ]
+    doubled = network_of(copies, {2 * state + copy: 0.25 for state in finals for copy in (0, 1)})
+    result = minimize(algorithms.trim(doubled))
+    assert_same_probabilities(result, network)
+    if algorithms.is_deterministic(network):
+        assert result.state_count <= size + 1  # the start keeps the total weight, so it may stay apart
