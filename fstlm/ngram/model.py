@@ -114,7 +114,7 @@ class Model(BackoffNgrams, BackoffModel):
         return Sampler(self)
 
     def to_network(self) -> "Network":
-        from fstlm.ngram.networks import to_network
+        from fstlm.ngram.as_network import to_network
 
         return to_network(self)
 

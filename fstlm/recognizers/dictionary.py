@@ -16,7 +16,8 @@ Pronunciations = dict[str, list[str]]  # each is phones separated by spaces
 _ENTRY = re.compile(
     r"""^[ \t]* (?!\#\s|\#\#|;;)         # not a comment
     (\S+?) (?:\(\d+\))? (?!\S)          # the word, and the number of its variant
-    (?:[ \t]+ (?:\[\S*|\d*\.\d+))*      # HTK's output symbol, Kaldi's probabilities
+    (?:[ \t]+ (?:\[\S*                  # HTK's output symbol
+      | (?:\d+\.?\d*|\.\d+) (?:[eE][-+]?\d+)? (?!\S)))*  # Kaldi's probabilities
     [ \t]* ([^\#\n]*)                   # the phones""",
     re.MULTILINE | re.VERBOSE,
 )
@@ -53,7 +54,7 @@ def read(path: FilePath, reading: Reading = PLAIN) -> Dictionary:
 
 def phone_spellings(phone: str) -> tuple[str, ...]:
     """What an acoustic model may call a dictionary's phone: AH0 and ah are both AH."""
-    return phone, phone.upper(), phone.upper().rstrip("012")
+    return phone, phone.upper(), phone.upper().rstrip("012") or phone
 
 
 def pronounce(

@@ -1,7 +1,5 @@
 """Networks in which epsilon stands in for backoff, and how far that is from the truth."""
 
-from dataclasses import dataclass, fields
-
 import numpy as np
 
 from fstlm.base.arrays import Array, group_rows
@@ -10,18 +8,11 @@ from fstlm.text.corpus import Corpus
 from fstlm.text.vocabulary import END
 from fstlm.wfst.forward import Matcher
 from fstlm.wfst.graph import sum_costs
-from fstlm.wfst.network import EPSILON, Network
+from fstlm.wfst.network import EPSILON, BackoffNetwork, DisambiguatedNetwork, Network
+
+__all__ = ["BackoffNetwork", "DisambiguatedNetwork", "path_costs"]
 
 _BATCH = 1 << 14  # sentences
-
-
-@dataclass(frozen=True, eq=False)
-class BackoffNetwork(Network):
-    """Its epsilon arcs are backoff arcs: it is written as it is, and for Kaldi they read #0."""
-
-    @classmethod
-    def of(cls, network: Network) -> "BackoffNetwork":
-        return cls(**{field.name: getattr(network, field.name) for field in fields(network)})
 
 
 def path_costs(network: Network, corpus: Corpus) -> tuple[Array, Array]:

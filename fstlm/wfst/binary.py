@@ -1,13 +1,14 @@
-"""OpenFst's binary form, written and read as arrays.
+"""OpenFst's binary form, written and read as arrays. It is also the one way into pynini and out of it.
 
 OpenFst trusts what it reads and can end the process on a damaged file, so users' files are parsed here alone.
+Pynini's `add_arc` and `arcs` take one call for each arc, so whole FSTs cross as bytes.
 """
 
 import struct
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -15,11 +16,18 @@ from fstlm.base.arrays import Array, offsets_of, pair, ranges, sort_order
 from fstlm.base.errors import FstlmError, Place
 from fstlm.base.parallel import blocks, stream
 
+if TYPE_CHECKING:
+    import pynini
+
+Table = dict[int, str]  # the symbol of each label
+
 MAGIC = struct.pack("<i", 2125659606)
 _SYMBOLS_MAGIC = struct.pack("<i", 2125658996)
 _WEIGHT_TYPES = {"standard": "<f4", "log": "<f4", "log64": "<f8"}
+_CHARACTER_TABLES = (b"**Byte symbols", b"**UTF8 symbols")  # Thrax's names; their labels are no words
 _HAS_INPUT_SYMBOLS, _HAS_OUTPUT_SYMBOLS, _IS_ALIGNED = 1, 2, 4
 _EXPANDED_AND_MUTABLE, _INPUT_SORTED = 3, 1 << 28
+_ARC_COLUMNS = ("sources", "targets", "inputs", "outputs", "costs")
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,8 +41,40 @@ class Machine:
     outputs: Array
     costs: Array
     final_costs: Array
-    input_symbols: dict[int, str] | None = None
-    output_symbols: dict[int, str] | None = None
+    input_symbols: Table | None = None
+    output_symbols: Table | None = None
+
+    def with_arcs(self, rows: Array) -> "Machine":
+        """The same states, with the arcs of these rows."""
+        return replace(self, **{column: getattr(self, column).take(rows) for column in _ARC_COLUMNS})
+
+    def behind(self, label: int) -> "Machine":
+        """With a new start state, whose one arc reads the label, writes nothing and leads to the old start."""
+        start = len(self.final_costs)
+        arc = zip(_ARC_COLUMNS, (start, self.start, label, 0, 0))
+        columns = {column: np.append(getattr(self, column), value) for column, value in arc}
+        return Machine(
+            start,
+            final_costs=np.append(self.final_costs, np.inf),
+            input_symbols=self.input_symbols,
+            output_symbols=self.output_symbols,
+            **columns,
+        )
+
+
+def to_pynini(machine: Machine, arc_type: str) -> "pynini.Fst":
+    """With `standard`, `log` or `log64` weights, and each state's arcs sorted by input label."""
+    import pynini
+
+    return pynini.Fst.read_from_string(b"".join(encode(machine, arc_type)))
+
+
+def from_pynini(fst: "pynini.Fst", name: str = "<fst>") -> Machine:
+    """Arcs come in order of source."""
+    import pywrapfst
+
+    # Unlike a vector FST, a const one is two plain arrays.
+    return decode(pywrapfst.convert(fst, "const").write_to_string(), name)
 
 
 def _arc_layout(weight: str, align: bool = False) -> np.dtype[Any]:
@@ -92,7 +132,7 @@ def _string(text: bytes) -> bytes:
     return struct.pack("<i", len(text)) + text
 
 
-def _encode_symbols(symbols: dict[int, str]) -> bytes:
+def _encode_symbols(symbols: Table) -> bytes:
     head = _SYMBOLS_MAGIC + _string(b"words") + struct.pack("<qq", max(symbols) + 1, len(symbols))
     encoded = list(map(str.encode, symbols.values()))
     lengths = np.fromiter(map(len, encoded), "<i4").view("V4").tolist()
@@ -100,12 +140,12 @@ def _encode_symbols(symbols: dict[int, str]) -> bytes:
     return head + b"".join(chain.from_iterable(zip(lengths, encoded, labels)))
 
 
-def decode(data: bytes, name: str, encoding: str = "utf-8") -> Machine:
+def decode(data: bytes, name: str, encoding: str | None = None) -> Machine:
     """A vector or const FST, every number of which has been checked. `encoding` is that of its symbols."""
     if not data.startswith(MAGIC):
         raise FstlmError("is not a binary OpenFst file", Place(name), "if it is text, add --from fst-text")
     try:
-        return _decode(_Cursor(data), name, encoding)
+        return _decode(_Cursor(data), name, encoding or "utf-8")
     except (ValueError, struct.error) as error:
         raise FstlmError("the FST is cut short or damaged", Place(name), "get a whole copy") from error
 
@@ -124,12 +164,14 @@ class _Cursor:
         self.position += length
         return self.data[self.position - length : self.position]
 
-    def symbols(self, name: str, encoding: str) -> dict[int, str]:
+    def symbols(self, name: str, encoding: str) -> Table | None:
         _require(self.data.startswith(_SYMBOLS_MAGIC, self.position))
         self.position += len(_SYMBOLS_MAGIC)
-        self.string()
+        title = self.string()
         _, count = self.numbers("<qQ")
         entries = [(self.string(), self.numbers("<q")[0]) for _ in range(count)]
+        if title in _CHARACTER_TABLES:
+            return None
         _require(not any(0 in symbol for symbol, _ in entries))
         try:
             return {label: symbol.decode(encoding) for symbol, label in entries}

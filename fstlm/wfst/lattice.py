@@ -1,7 +1,7 @@
 """A recognizer's lattice, and many networks as one so that they are worked on together."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,9 +11,8 @@ from fstlm.text.vocabulary import Vocabulary
 from fstlm.wfst.network import Network
 
 _UNKNOWN = re.compile(r"<unk>|\[unk\]|!!unk", re.IGNORECASE)
-_NOT_SPEECH = re.compile(
-    r"!(NULL|ENTER|EXIT|SIL|SENT_START|SENT_END)|SENT-(START|END)|sil|SIL|sp|-pau-|#\d+|<.+>|\[.+\]|\+\+.+\+\+"
-)
+_MARKER = re.compile(r"|!(NULL|ENTER|EXIT|SENT_START|SENT_END)|SENT-(START|END)|</?s>|<eps>|<epsilon>|#\d+")
+_FILLER = re.compile(r"!SIL|sil|SIL|sp|-pau-|<.+>|\[.+\]|\+\+.+\+\+")
 _PRONUNCIATION = re.compile(r"(?<=.)\(\d+\)$")
 
 
@@ -21,7 +20,7 @@ _PRONUNCIATION = re.compile(r"(?<=.)\(\d+\)$")
 class Lattice:
     """The network's costs are those of the recognizer's language model, unscaled.
 
-    The recognizer's score of a path is -(acoustic cost + lm_scale * cost) + word_penalty * words.
+    The recognizer's score of a path is -(acoustic cost + fixed cost + lm_scale * cost) + word_penalty * words.
     """
 
     id: str
@@ -29,12 +28,27 @@ class Lattice:
     acoustic_costs: Array  # for each arc
     lm_scale: float = 1.0
     word_penalty: float = 0.0
+    fixed_costs: Array | None = None  # for each arc: pronunciation costs, and the word penalty of fillers
 
 
-def spoken_word(symbol: str) -> str:
-    """The word that a recognizer's symbol stands for; nothing for markers, silences and fillers."""
+def spoken_word(symbol: str, model_words: Container[str] = ()) -> str:
+    """The word that a recognizer's symbol stands for; nothing for markers, silences and fillers.
+
+    A word of the language model is never a filler, however it is spelled.
+    """
     word = _PRONUNCIATION.sub("", symbol)
-    return "<unk>" if _UNKNOWN.fullmatch(word) else "" if _NOT_SPEECH.fullmatch(word) else word
+    if _MARKER.fullmatch(word):
+        return ""
+    if word != symbol and symbol in model_words:
+        return symbol
+    if _UNKNOWN.fullmatch(word):
+        return word if word in model_words else "<unk>"
+    return "" if _FILLER.fullmatch(word) and word not in model_words else word
+
+
+def is_filler(symbol: str, model_words: Container[str] = ()) -> bool:
+    """Whether the recognizer heard something here, such as silence, that is no word of the sentence."""
+    return not (spoken_word(symbol, model_words) or _MARKER.fullmatch(_PRONUNCIATION.sub("", symbol)))
 
 
 def join(networks: Sequence[Network]) -> tuple[Network, Array]:

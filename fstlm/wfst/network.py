@@ -1,8 +1,8 @@
 """A weighted network of words, held in arrays."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace, replace
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
@@ -12,6 +12,11 @@ from fstlm.wfst.semiring import merge_rows
 
 if TYPE_CHECKING:
     import pynini
+
+    from fstlm.wfst.binary import Machine
+    from fstlm.wfst.characters import TokenType
+    from fstlm.wfst.labels import Side
+    from fstlm.wfst.spelling import Spelled
 
 EPSILON = 0
 
@@ -67,18 +72,63 @@ class Network:
             name=name,
         )
 
-    @classmethod
-    def from_fst(cls, fst: "pynini.Fst") -> "Network":
-        """From an FST that has an input symbol table."""
-        from fstlm.wfst.formats.fst import from_pynini
+    @staticmethod
+    def of_spelled(spelled: "Spelled") -> "Network":
+        """What a reader has found, as the type that says what its epsilons are."""
+        types = {"plain": Network, "disambiguating": DisambiguatedNetwork, "backoff": BackoffNetwork}
+        machine = spelled.machine
+        return types[spelled.epsilons](
+            spelled.vocabulary,
+            machine.start,
+            machine.sources,
+            machine.targets,
+            machine.inputs,
+            machine.costs,
+            machine.final_costs,
+            machine.outputs if spelled.output_names else None,
+            spelled.output_names,
+            name=spelled.name,
+        )
 
-        return from_pynini(fst)
+    @staticmethod
+    def from_fst(
+        fst: "pynini.Fst", *, side: "Side | None" = None, token_type: "TokenType | None" = None
+    ) -> "Network":
+        """The network of a pynini FST, whose weights are taken as -ln p.
+
+        Args:
+            fst: With symbol tables its symbols are the words. Without, it spells words that spaces separate.
+            side: The side of a transducer to read, "input" or "output".
+            token_type: "byte" or "utf8", where the labels are characters and do not show which.
+
+        Example:
+            >>> import pynini
+            >>> Network.from_fst(pynini.union("lights on", "lights off")).vocabulary.words[3:]
+            ['lights', 'off', 'on']
+        """
+        from fstlm.wfst import binary, labels
+
+        how = labels.Interpretation("<fst>", side=side, token_type=token_type)
+        return Network.of_spelled(how.of_numbers(binary.from_pynini(fst)))
 
     def to_fst(self, arc_type: str = "standard") -> "pynini.Fst":
-        """With the words as symbol tables. Weights are `standard`, `log` or `log64`."""
-        from fstlm.wfst.formats.fst import to_pynini
+        """A pynini FST with the words as its symbol tables, and `standard`, `log` or `log64` weights."""
+        from fstlm.wfst import binary, labels
+        from fstlm.wfst.ngram_topology import unlike_a_model
 
-        return to_pynini(self, arc_type)
+        table = labels.own_table(self.vocabulary.words)
+        outputs = table if self.outputs is None else labels.output_table(self.output_names)
+        machine = self.machine if isinstance(self, BackoffNetwork) else unlike_a_model(self.machine)
+        return binary.to_pynini(replace(machine, input_symbols=table, output_symbols=outputs), arc_type)
+
+    @property
+    def machine(self) -> "Machine":
+        """The same arrays as OpenFst has them, with word ids for labels."""
+        from fstlm.wfst.binary import Machine
+
+        start = self.start if self.state_count else -1
+        outputs = self.words if self.outputs is None else self.outputs
+        return Machine(start, self.sources, self.targets, self.words, outputs, self.costs, self.final_costs)
 
     def __repr__(self) -> str:
         return f"<Network with {self.state_count:,} states and {self.arc_count:,} arcs>"
@@ -140,3 +190,20 @@ class Network:
             self.output_names,
             name=self.name,
         )
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class DisambiguatedNetwork(Network):
+    """Its epsilon arcs keep paths apart, as backoff arcs do. It is written as it is, and for Kaldi they read #0."""
+
+    @classmethod
+    def of(cls, network: Network) -> Self:
+        return cls(**{one.name: getattr(network, one.name) for one in fields(network)})
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class BackoffNetwork(DisambiguatedNetwork):
+    """An n-gram model: each epsilon is a failure arc, and `<unk>` is the unknown word and no wildcard.
+
+    A reader decides this once, by `ngram_topology.is_model`. All other code asks the type.
+    """

@@ -1,4 +1,7 @@
-"""Networks to and from pynini, by way of OpenFst's binary form. Labels are word ids."""
+"""Networks in and out of pynini's algorithms. Labels are bare word ids, so the caller keeps the vocabulary.
+
+`Network.to_fst` and `Network.from_fst` are for users' FSTs, whose labels come with symbols or are characters.
+"""
 
 from typing import TYPE_CHECKING
 
@@ -14,25 +17,12 @@ if TYPE_CHECKING:
 
 def to_fst(network: Network, arc_type: str = "log64") -> "pynini.Fst":
     """The same states and arcs, sorted by input label, with `standard`, `log` or `log64` weights."""
-    import pynini
-
-    machine = binary.Machine(
-        network.start if network.state_count else -1,
-        network.sources,
-        network.targets,
-        network.words,
-        network.words if network.outputs is None else network.outputs,
-        network.costs,
-        network.final_costs,
-    )
-    return pynini.Fst.read_from_string(b"".join(binary.encode(machine, arc_type)))
+    return binary.to_pynini(network.machine, arc_type)
 
 
 def from_fst(fst: "pynini.Fst", vocabulary: Vocabulary, output_names: tuple[str, ...] = ()) -> Network:
     """Output labels are kept only if they have names. An empty FST becomes one state that is not final."""
-    import pywrapfst
-
-    machine = binary.decode(pywrapfst.convert(fst, "const").write_to_string(), "<fst>")
+    machine = binary.from_pynini(fst)
     return Network.from_arcs(
         vocabulary,
         max(machine.start, 0),

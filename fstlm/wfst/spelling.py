@@ -3,15 +3,15 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Literal
 
 import numpy as np
 
 from fstlm.base.arrays import Array, offsets_of, ranges, sort_order
 from fstlm.text.corpus import Corpus
 from fstlm.text.reading import Reading
+from fstlm.text.vocabulary import Vocabulary
 from fstlm.wfst.binary import Machine
-from fstlm.wfst.network import EPSILON, Network
 
 
 @dataclass(frozen=True)
@@ -37,57 +37,64 @@ def _substitute(pattern: str, replacement: str, texts: Sequence[str]) -> list[st
     return re.sub(rf"\0(?:{pattern})", "\0" + replacement, "\0".join(["", *texts, ""])).split("\0")[1:-1]
 
 
-class Spelled(NamedTuple):
-    network: Network
-    arcs: Array  # for each arc, the machine's arc, or -1 where it goes on with a phrase
-    states: Array  # for each of the machine's states, the network's; they keep their order
+@dataclass(frozen=True, eq=False)
+class Spelled:
+    """A file's automaton over words, from which `Network.of_spelled` makes a network."""
+
+    vocabulary: Vocabulary
+    machine: Machine  # its inputs are word ids or 0, and its arcs are sorted by source and then by input
+    output_names: tuple[str, ...]  # of the output labels; none for an acceptor
+    name: str
+    arcs: Array  # for each arc, the file's arc, or -1 where it goes on with a phrase
+    states: Array  # the new number of each of the file's states; they keep their order
+    epsilons: Literal["plain", "disambiguating", "backoff"] = "plain"
 
 
 def spell(
     machine: Machine, phrases: Sequence[str], reading: Reading, name: str, output_names: tuple[str, ...] = ()
 ) -> Spelled:
-    """The network of a machine whose input labels are positions in `phrases`; its arcs may be in any order.
+    """From a machine whose input labels are positions in `phrases`; its arcs may be in any order.
 
     A phrase of no words, or only of sentence markers, is epsilon. One of several words is a chain of arcs.
+    Arcs of infinite cost are left out.
     """
     corpus = Corpus.of(map(reading.spoken, phrases))
     tokens = corpus.tokens.copy()
-    tokens[corpus.offsets[1:] - 1] = EPSILON
+    tokens[corpus.offsets[1:] - 1] = 0  # an empty phrase has only its </s>, which becomes epsilon
     arcs = np.flatnonzero(machine.costs < np.inf)
     labels, sources = machine.inputs.take(arcs), machine.sources.take(arcs)
-    firsts, lengths = corpus.offsets.take(labels), corpus.lengths.take(labels)
+    first_tokens, lengths = corpus.offsets.take(labels), corpus.lengths.take(labels)
 
     # A chain's inner states come right after its source, so that joined lattices stay apart.
-    long = np.flatnonzero(lengths > 1)
-    long = long.take(sort_order(sources.take(long)))
-    extra = lengths.take(long) - 1
-    owners = sources.take(long).repeat(extra)
+    chains = np.flatnonzero(lengths > 1)
+    chains = chains.take(sort_order(sources.take(chains)))
+    inner_counts = lengths.take(chains) - 1
+    owners = sources.take(chains).repeat(inner_counts)
     state_count = len(machine.final_costs)
     states = np.arange(state_count) + offsets_of(np.bincount(owners, minlength=state_count))[:-1]
-    inner = owners + 1 + np.arange(len(owners))
-    targets, inner_targets = states.take(machine.targets.take(arcs)), inner + 1
-    inner_targets[np.cumsum(extra) - 1] = targets.take(long)
-    targets[long] = inner.take(offsets_of(extra)[:-1])
-    final_costs = np.full(state_count + len(inner), np.inf)
+    inner_states = owners + 1 + np.arange(len(owners))
+    final_costs = np.full(state_count + len(inner_states), np.inf)
     final_costs[states] = machine.final_costs
 
-    sources = np.concatenate([states.take(sources), inner])
-    words = tokens.take(np.concatenate([firsts, ranges(firsts.take(long) + 1, extra)]))
+    # The file's arc reads the first word, and each inner state's arc one more.
+    targets, inner_targets = states.take(machine.targets.take(arcs)), inner_states + 1
+    inner_targets[np.cumsum(inner_counts) - 1] = targets.take(chains)
+    targets[chains] = inner_states.take(offsets_of(inner_counts)[:-1])
+    sources = np.concatenate([states.take(sources), inner_states])
+    words = tokens.take(np.concatenate([first_tokens, ranges(first_tokens.take(chains) + 1, inner_counts)]))
+
     order = sort_order(sources, words)
-    arcs = np.concatenate([arcs, np.full(len(inner), -1)]).take(order)
-    network = Network(
-        corpus.vocabulary,
+    arcs, words = np.concatenate([arcs, np.full(len(inner_states), -1)]).take(order), words.take(order)
+    over_words = Machine(
         int(states[machine.start]),
         sources.take(order).astype(np.int32),
         np.concatenate([targets, inner_targets]).take(order).astype(np.int32),
-        words.take(order),
+        words,
+        carried(machine.outputs, arcs).astype(np.int32) if output_names else words,
         carried(machine.costs, arcs),
         final_costs,
-        carried(machine.outputs, arcs).astype(np.int32) if output_names else None,
-        output_names,
-        name=name,
     )
-    return Spelled(network, arcs, states)
+    return Spelled(corpus.vocabulary, over_words, output_names, name, arcs, states)
 
 
 def carried(values: Array, rows: Array) -> Array:
@@ -96,6 +103,7 @@ def carried(values: Array, rows: Array) -> Array:
 
 
 def only_final(state_count: int, final: int | Array) -> Array:
+    """Final costs of 0 for these states, and infinite ones for the rest."""
     final_costs = np.full(state_count, np.inf)
     final_costs[final] = 0
     return final_costs

@@ -1,6 +1,7 @@
 """OpenFst's symbol tables: the words.txt that goes with an FST, ours or the user's own."""
 
 import os
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -9,21 +10,19 @@ import numpy as np
 from fstlm.base import progress
 from fstlm.base.arrays import Array
 from fstlm.base.errors import FstlmError, Place, listed
-from fstlm.base.hashing import distinct
 from fstlm.text import files
 from fstlm.text.files import FilePath
 from fstlm.text.reading import PLAIN, Reading
-from fstlm.text.vocabulary import END, UNKNOWN, Vocabulary
+from fstlm.text.vocabulary import UNKNOWN, Vocabulary
 from fstlm.wfst.algorithms import has_path
-from fstlm.wfst.binary import Machine
+from fstlm.wfst.binary import Machine, Table
 from fstlm.wfst.formats.fields import Fields
-from fstlm.wfst.network import EPSILON, Network
-from fstlm.wfst.spelling import Reserved, spell
+from fstlm.wfst.labels import BACKOFF, NONTERMINAL, RESERVED, look_up, own_table
+from fstlm.wfst.network import EPSILON, BackoffNetwork, DisambiguatedNetwork, Network
+from fstlm.wfst.ngram_topology import is_model, unlike_a_model
 
-Table = dict[int, str]
-RESERVED = Reserved(r"<eps>|<epsilon>|#\d+")
-BACKOFF = "#0"
 _MISSING = -1
+_OUR_FIRST_LINES = b"<eps> 0\n#0 1\n<unk> 2\n"  # no other program begins a table so
 
 
 def read_table(path: FilePath, reading: Reading = PLAIN) -> Table:
@@ -43,8 +42,9 @@ def read_table(path: FilePath, reading: Reading = PLAIN) -> Table:
     return table
 
 
-def write_table(path: FilePath, table: Table) -> None:
-    files.write(path, ["".join(f"{symbol} {label}\n" for label, symbol in table.items())])
+def write_table(path: FilePath, table: Table, update: bool = False) -> None:
+    """With `update`, it is on purpose that the file was read, or written before."""
+    files.write(path, ["".join(f"{symbol} {label}\n" for label, symbol in table.items())], update=update)
 
 
 def stem_of(path: FilePath) -> str:
@@ -60,35 +60,48 @@ def beside(path: FilePath, ending: str) -> Path:
 
 
 def tables_for(path: FilePath, words: FilePath | None) -> list[FilePath]:
-    """The files that may hold an input's symbols, the likeliest first."""
+    """The files that may hold an input's symbols: `words`, or else words.txt and STEM.words.txt beside it."""
     if words is not None:
         return [words]
     nearby = [] if files.is_pipe(path) else [Path(path).with_name("words.txt"), beside(path, "words.txt")]
     return list(filter(os.path.isfile, nearby))
 
 
-def look_up(labels: Array, table: Table | None, name: str) -> tuple[list[str], Array]:
-    """The distinct symbols of these labels, and each label's position among them. Label 0 is epsilon."""
-    examples, positions = distinct(labels.astype(np.int64))
-    try:
-        return [(table or {})[label] if label else "" for label in labels.take(examples).tolist()], positions
-    except KeyError as error:
-        cause = f"label {error} is not in its symbol table"
-        if not table:
-            cause = "its labels are numbers, and there is no symbol table for them"
-        raise FstlmError(
-            cause, Place(name), "put its words.txt beside it, or name that with --words"
-        ) from error
+def table_beside(path: FilePath, reading: Reading, labels: Array) -> Table | None:
+    """The table beside an FST with these distinct labels. Of two that have them all, neither is preferred."""
+    paths, used = tables_for(path, None), set(labels.tolist()) - {EPSILON}
+    tables = [read_table(one, reading) for one in paths]
+    fitting = [table for table in tables if table.keys() >= used]
+    if len(fitting) > 1 and any(fitting[0][label] != fitting[1][label] for label in used):
+        cause = f"{paths[0]} and {paths[1]} give its labels different words"
+        raise FstlmError(cause, Place(files.name_of(path)), "name the right one with --words")
+    return next(iter(fitting or tables), None)
 
 
 def table_of_ids(labels: list[str], path: FilePath, words: FilePath | None, reading: Reading) -> Table | None:
-    """The table for a text file's distinct labels if they are ids, or None if they are symbols already."""
-    if not labels or not all(label.isdecimal() and len(label) < 11 for label in labels):
+    """The table for a text file's distinct labels if they are ids, or None if they are symbols already.
+
+    Words may be numbers too. Where both readings fit the table, naming it in `words` says that they are ids.
+    """
+    if not labels or not all(map(could_be_id, labels)):
         return None
-    tables = [read_table(table, reading) for table in tables_for(path, words)]
-    if any(set(labels) <= set(table.values()) for table in tables):
-        return None  # the words themselves are numbers
-    return tables[0] if tables else {}
+    ids = np.array(list(map(int, labels)))
+    table = table_beside(path, reading, ids) if words is None else read_table(words, reading)
+    if table is None:
+        return {}
+    if not set(labels) <= set(table.values()):
+        return table
+    if not table.keys() >= set(ids.tolist()):
+        return None
+    if words is None and any(table[int(label)] != label for label in labels):
+        cause = "its labels are numbers, and the symbol table beside it has them both as ids and as words"
+        remedy = "if they are ids, as Kaldi writes, name the table with --words; if not, map them to ids first"
+        raise FstlmError(cause, Place(files.name_of(path)), remedy)
+    return table
+
+
+def could_be_id(label: str) -> bool:
+    return label.isdecimal() and len(label) < 11
 
 
 def by_id(ids: list[str], table: Table, name: str) -> list[str]:
@@ -96,18 +109,14 @@ def by_id(ids: list[str], table: Table, name: str) -> list[str]:
     return [found[position] for position in positions]
 
 
-def network_of(
-    machine: Machine, inputs: list[str], outputs: list[str], reading: Reading, name: str
-) -> Network:
-    """From labels that are positions in two lists of symbols. Outputs that echo the inputs are dropped."""
-    inputs, outputs = RESERVED.words(inputs), RESERVED.words(outputs)
-    numbers = {output: number for number, output in enumerate(dict.fromkeys(["", *outputs]))}
-    written = np.array([numbers[output] for output in outputs], np.int32).take(machine.outputs)
-    echoed = np.array([numbers.get(symbol, _MISSING) for symbol in inputs], np.int32).take(machine.inputs)
-    output_names = () if np.array_equal(written, echoed) else tuple(numbers)
-    if machine.start < 0:
-        raise FstlmError("the FST is empty: it has no start state", Place(name))
-    return spell(replace(machine, outputs=written), inputs, reading, name, output_names).network
+def require_labels(tokens: Iterable[str], words: FilePath | None) -> None:
+    """Stop if the user's table has no label for one of these class tokens, whose arcs would be dropped."""
+    if words is None or not _exists(words):
+        return
+    ids = _ids_in(read_table(words))
+    if missing := [token for token in tokens if _label_of(token, ids) == _MISSING]:
+        remedy = f"add a line for {missing[0]} or for {NONTERMINAL}{_class_name(missing[0]) or missing[0]}"
+        raise FstlmError(f"has no label for the class {listed(missing)}", Place(files.name_of(words)), remedy)
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,51 +124,75 @@ class Labeling:
     """The labels that an output gives to a vocabulary's words."""
 
     table: Table
-    labels: Array  # for each word id
+    labels: Array | None  # for each word id; None if they are the ids themselves
     is_ours: bool  # rather than the user's
-    path: FilePath | None  # the --words file
+    path: FilePath | None  # of the table
+    is_saved: bool = False
+    passed_over: Path | None = None  # a words.txt of the user's that was not asked for
 
     @classmethod
     def of(cls, vocabulary: Vocabulary, words: FilePath | None) -> "Labeling":
         """By the table at `words` if there is one. Otherwise labels are word ids."""
-        symbols = RESERVED.symbols(vocabulary.words, "<eps>")
-        # As in arpa2fst's own table, #0 comes first, so backoff arcs sort where epsilon does.
-        ours = dict(enumerate([symbols[EPSILON], BACKOFF, *symbols[END + 1 :], "<s>", "</s>"]))
-        theirs = (
-            read_table(words)
-            if words is not None and words != files.STANDARD and os.path.exists(words)
-            else ours
-        )
+        ours = own_table(vocabulary.words)
+        if words is None or not _exists(words):
+            return cls(ours, None, True, words)
+        theirs = read_table(words)
         if theirs == ours:
-            return cls(ours, np.arange(len(symbols), dtype=np.int32), True, words)
-        ids = {symbol: label for label, symbol in theirs.items() if label}
-        symbols[UNKNOWN] = next(
-            (unknown for unknown in ("<unk>", "<UNK>", "[unk]") if unknown in ids), "<unk>"
-        )
-        labels = np.array([EPSILON, *(ids.get(symbol, _MISSING) for symbol in symbols[1:])], np.int32)
-        return cls({EPSILON: "<eps>"} | theirs, labels, False, words)
+            return cls(ours, None, True, words, is_saved=True)
+        return cls({EPSILON: "<eps>"} | theirs, _labels_in(theirs, vocabulary), False, words, is_saved=True)
 
-    def machine(self, network: Network, backoff: bool) -> Machine:
-        """Arcs whose words have no label are dropped. With `backoff`, epsilon arcs read #0."""
-        outputs = network.words if self.is_ours else self.labels.take(network.words)
-        inputs = (
-            np.where(outputs == EPSILON, np.int32(self._backoff_label()), outputs) if backoff else outputs
-        )
+    @classmethod
+    def for_output(cls, vocabulary: Vocabulary, output: FilePath, words: FilePath | None) -> "Labeling":
+        """By `words`, or else by a table beside the output.
+
+        A words.txt that we wrote keeps its ids and gains the new words, so that it agrees with the new FST
+        and with all that was built on it. Any other is left alone, and the table goes to STEM.words.txt.
+        """
+        if words is not None or files.is_pipe(output):
+            return cls.of(vocabulary, words)
+        usual, ours = Path(output).with_name("words.txt"), own_table(vocabulary.words)
+        if not usual.exists():
+            return cls(ours, None, True, usual)
+        if not (usual.is_file() and files.head_of(usual).startswith(_OUR_FIRST_LINES)):
+            return cls(ours, None, True, beside(output, "words.txt"), passed_over=usual)
+        table = read_table(usual)
+        if table == ours:
+            return cls(ours, None, True, usual, is_saved=True)
+        known = set(table.values())
+        added = dict(enumerate((symbol for symbol in ours.values() if symbol not in known), max(table) + 1))
+        return cls(table | added, _labels_in(table | added, vocabulary), True, usual, is_saved=not added)
+
+    def labels_of(self, word_ids: Array) -> Array:
+        """-1 where the user's table lacks the word."""
+        return word_ids if self.labels is None else self.labels.take(word_ids)
+
+    def machine(self, network: Network, backoff: bool = False) -> Machine:
+        """In a form that is read back as the same kind of network. Arcs whose words have no label are dropped.
+
+        The epsilon arcs of a `DisambiguatedNetwork` read #0.
+        """
+        inputs = outputs = self.labels_of(network.words)
+        if backoff or isinstance(network, DisambiguatedNetwork):
+            inputs = np.where(inputs == EPSILON, np.int32(self.backoff_label()), inputs)
         if network.outputs is not None:
             outputs = network.outputs
-        columns = [network.sources, network.targets, inputs, outputs, network.costs]
+        machine = replace(network.machine, inputs=inputs, outputs=outputs)
         if not self.is_ours and not (kept := inputs != _MISSING).all():
             self.report_missing(network.vocabulary, network.words, is_vital=not has_path(network, kept))
-            columns = [column[kept] for column in columns]
-        sources, targets, inputs, outputs, costs = columns
-        return Machine(network.start, sources, targets, inputs, outputs, costs, network.final_costs)
+            machine = machine.with_arcs(np.flatnonzero(kept))
+        if not isinstance(network, BackoffNetwork):
+            return unlike_a_model(machine)
+        if network.state_count == 1 and not is_model(replace(machine, inputs=np.sort(machine.inputs))):
+            return machine.behind(self.backoff_label())  # its weights alone do not show that it is a model
+        return machine
 
     def report_missing(self, vocabulary: Vocabulary, word_ids: Array, is_vital: bool = False) -> None:
         """Note which of these words the user's table lacks, or stop if it lacks most or they are vital."""
         used = np.zeros(len(vocabulary), bool)
         used[word_ids] = True
         used[EPSILON] = False
-        missing = [vocabulary.words[word] for word in np.flatnonzero(used & (self.labels == _MISSING))]
+        is_missing = used & (self.labels_of(np.arange(len(vocabulary))) == _MISSING)
+        missing = [vocabulary.words[word] for word in np.flatnonzero(is_missing)]
         lacks = f"lacks {len(missing):,} of the {used.sum():,} words ({listed(missing)})"
         place = Place(files.name_of(self.path or ""))
         if 2 * len(set(missing) - {"<unk>"}) > used[UNKNOWN + 1 :].sum():
@@ -168,29 +201,17 @@ class Labeling:
             raise FstlmError(f"{lacks}, so no sentence is left", place, "add them to it, or use other words")
         progress.note(f"{place}: {lacks}; their arcs are left out")
 
-    def save(self, output: FilePath) -> None:
-        """Write our table to the --words file, or else beside the output. No words.txt is ever replaced."""
-        if self.path is not None:
-            if self.path == files.STANDARD or not os.path.exists(self.path):
-                write_table(self.path, self.table)
-        elif not files.is_pipe(output):
-            usual = Path(output).with_name("words.txt")
-            if not usual.exists():
-                write_table(usual, self.table)
-            elif not self._is_at(usual):
-                write_table(beside(output, "words.txt"), self.table)
-                progress.note(
-                    f"{usual} holds other words, so the symbols are in {beside(output, 'words.txt')}; "
-                    f"to use its ids, add --words {usual}"
-                )
+    def save(self) -> None:
+        """Write the table, if it is new or has grown."""
+        if self.path is not None and not self.is_saved:
+            write_table(self.path, self.table, update=True)
+        if self.passed_over:
+            progress.note(
+                f"{self.passed_over} holds other words, so the symbols are in {self.path}; "
+                f"to use its ids, add --words {self.passed_over}"
+            )
 
-    def _is_at(self, path: Path) -> bool:
-        try:
-            return read_table(path) == self.table
-        except FstlmError:
-            return False
-
-    def _backoff_label(self) -> int:
+    def backoff_label(self) -> int:
         for label, symbol in self.table.items():
             if symbol == BACKOFF:
                 return label
@@ -208,6 +229,28 @@ class Labeling:
         return "name the recognizer's own words.txt, or a new file to have one written"
 
 
-def output_table(network: Network) -> Table:
-    """The symbols of a transducer's outputs."""
-    return dict(enumerate(RESERVED.symbols(network.output_names, "<eps>")))
+def _exists(words: FilePath) -> bool:
+    return words != files.STANDARD and os.path.exists(words)
+
+
+def _ids_in(table: Table) -> dict[str, int]:
+    return {symbol: label for label, symbol in table.items() if label}
+
+
+def _labels_in(table: Table, vocabulary: Vocabulary) -> Array:
+    """The label of each word id."""
+    ids, symbols = _ids_in(table), RESERVED.symbols(vocabulary.words, "<eps>")
+    symbols[UNKNOWN] = next((unknown for unknown in ("<unk>", "<UNK>", "[unk]") if unknown in ids), "<unk>")
+    return np.array([EPSILON, *(ids.get(one) or _label_of(one, ids) for one in symbols[1:])], np.int32)
+
+
+def _label_of(symbol: str, ids: dict[str, int]) -> int:
+    """A class token that the table lacks takes the label of Kaldi's nonterminal of that name."""
+    name = _class_name(symbol)
+    spellings = [symbol, NONTERMINAL + name, NONTERMINAL + name.lower()] if name else [symbol]
+    return next((ids[spelling] for spelling in spellings if spelling in ids), _MISSING)
+
+
+def _class_name(symbol: str) -> str:
+    """`city` for `$city`, `@city`, `[city]` and `<city>`, and nothing for an ordinary word."""
+    return symbol[1:].rstrip("]>@") if symbol.startswith(("$", "@", "[", "<")) else ""

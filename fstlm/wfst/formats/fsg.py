@@ -11,10 +11,9 @@ from fstlm.text import files
 from fstlm.text.files import FilePath
 from fstlm.text.reading import Reading
 from fstlm.text.strings import Strings
-from fstlm.text.vocabulary import UNKNOWN
-from fstlm.wfst.algorithms import has_path
 from fstlm.wfst.binary import Machine
 from fstlm.wfst.formats.fields import Fields, among, printed, symbols_of
+from fstlm.wfst.formats.unknown import without_unknown
 from fstlm.wfst.network import EPSILON, Network
 from fstlm.wfst.spelling import only_final, spell
 
@@ -69,19 +68,12 @@ def read(path: FilePath, reading: Reading, words: FilePath | None = None) -> Net
         costs = -np.log(probabilities)
     phrases, labels = symbols_of(symbols)
     machine = Machine(start, sources, targets, labels, labels, costs, only_final(state_count, final))
-    return spell(machine, phrases, reading, name).network
+    return Network.of_spelled(spell(machine, phrases, reading, name))
 
 
 def write(network: Network, path: FilePath, words: FilePath | None = None) -> None:
     """Wildcards are left out, since one word that is not in the dictionary keeps an FSG from loading."""
-    if (wild := network.words == UNKNOWN).any():
-        if not has_path(network, ~wild):
-            cause = "every sentence needs a wildcard, which an FSG cannot hold"
-            raise FstlmError(cause, Place(network.name), "fill it with --list, or with fstlm combine")
-        progress.note(
-            f"{files.name_of(path)}: an FSG cannot hold <unk>, so the arcs for any word are left out"
-        )
-    files.write(path, _lines(*_with_one_end(network)))
+    files.write(path, _lines(*_with_one_end(without_unknown(network, path, "an FSG"))))
 
 
 def _with_one_end(network: Network) -> tuple[Network, int]:
@@ -106,12 +98,11 @@ def _with_one_end(network: Network) -> tuple[Network, int]:
 def _lines(network: Network, end: int) -> Iterator[str | memoryview]:
     yield f"FSG_BEGIN fstlm\nNUM_STATES {network.state_count}\n"
     yield f"START_STATE {network.start}\nFINAL_STATE {end}\n"
-    kept = np.flatnonzero(network.words != UNKNOWN)
-    probabilities = np.exp(-np.clip(_nonnegative_costs(network).take(kept), 0, _GREATEST_COST))
+    probabilities = np.exp(-np.clip(_nonnegative_costs(network), 0, _GREATEST_COST))
     symbols = Strings.of(["", *(" " + word for word in network.vocabulary.words[1:])])
     yield from printed(
-        *("TRANSITION ", network.sources.take(kept), " ", network.targets.take(kept), " ", probabilities),
-        *((symbols, network.words.take(kept)), "\n"),
+        *("TRANSITION ", network.sources, " ", network.targets, " ", probabilities),
+        *((symbols, network.words), "\n"),
     )
     yield "FSG_END\n"
 

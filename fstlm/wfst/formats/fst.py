@@ -1,66 +1,67 @@
-"""OpenFst's binary files, Kaldi's G.fst among them."""
+"""OpenFst's binary files: Kaldi's G.fst, OpenGrm's models and pynini's grammars."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
+
+import numpy as np
 
 from fstlm.base.errors import FstlmError, Place
 from fstlm.text import files
 from fstlm.text.files import FilePath
-from fstlm.text.reading import PLAIN, Reading
-from fstlm.wfst import binary, symbols
-from fstlm.wfst.backoff import BackoffNetwork
+from fstlm.text.reading import Reading
+from fstlm.wfst import binary, characters, labels, symbols
+from fstlm.wfst.binary import Machine, Table
+from fstlm.wfst.characters import TokenType
+from fstlm.wfst.labels import Interpretation, Side
 from fstlm.wfst.network import Network
 
-if TYPE_CHECKING:
-    import pynini
+
+def read(
+    path: FilePath,
+    reading: Reading,
+    words: FilePath | None = None,
+    *,
+    side: Side | None = None,
+    token_type: TokenType | None = None,
+) -> Network:
+    """A `BackoffNetwork` if the file is an n-gram model. See `network_of` for what its labels mean."""
+    how = Interpretation(files.name_of(path), reading, side, token_type)
+    return network_of(binary.decode(files.read_bytes(path), how.name, reading.encoding), how, path, words)
 
 
-def read(path: FilePath, reading: Reading, words: FilePath | None = None) -> Network:
-    """Symbols are the embedded ones, else those of `words`, else those of the table beside the file."""
-    name = files.name_of(path)
-    machine = binary.decode(files.read_bytes(path), name, reading.encoding or "utf-8")
-    if machine.input_symbols is None and (tables := symbols.tables_for(path, words)):
-        machine = replace(machine, input_symbols=symbols.read_table(tables[0], reading))
-    return _network_of(machine, reading, name)
+def network_of(machine: Machine, how: Interpretation, path: FilePath, words: FilePath | None) -> Network:
+    """Labels are ids in the embedded tables, else in `words` or the table beside `path`, else characters."""
+    machine = how.projected(machine)
+    if how.token_type or machine.input_symbols:
+        return Network.of_spelled(how.of_numbers(machine))
+    return Network.of_spelled(how.of_numbers(machine, _table_for(machine, how, path, words)))
 
 
-def from_pynini(fst: "pynini.Fst") -> Network:
-    """The words are those of its symbol tables."""
-    machine = binary.decode(fst.write_to_string(), "<fst>")
-    if not (machine.input_symbols or machine.output_symbols):
-        raise FstlmError("has no symbol table", Place("<fst>"), "give it one with set_input_symbols")
-    return _network_of(machine, PLAIN, "<fst>")
-
-
-def _network_of(machine: binary.Machine, reading: Reading, name: str) -> Network:
-    input_table = machine.input_symbols
-    input_symbols, inputs = symbols.look_up(machine.inputs, input_table or machine.output_symbols, name)
-    output_symbols, outputs = symbols.look_up(machine.outputs, machine.output_symbols or input_table, name)
-    machine = replace(machine, inputs=inputs, outputs=outputs)
-    return symbols.network_of(machine, input_symbols, output_symbols, reading, name)
+def _table_for(machine: Machine, how: Interpretation, path: FilePath, words: FilePath | None) -> Table | None:
+    """None for an FST over characters, which may happen to lie beside another FST's words.txt."""
+    if words is not None:
+        return symbols.read_table(words, how.reading)
+    used = np.unique(machine.inputs[machine.inputs > 0])
+    table, is_text = symbols.table_beside(path, how.reading, used), characters.looks_like_text(used)
+    either = "add --words words.txt if they are word ids, or else --token-type byte or utf8"
+    if table is None and not (is_text or machine.output_symbols) and len(used):
+        raise FstlmError(labels.no_table_error(how.name).cause, Place(how.name), either)
+    if table is None or not is_text:
+        return table
+    if table.keys() >= set(used.tolist()):
+        cause = "its labels could be characters, or ids in the symbol table beside it"
+        raise FstlmError(cause, Place(how.name), either)
+    return None
 
 
 def write(network: Network, path: FilePath, words: FilePath | None = None, backoff: bool = False) -> None:
-    """Standard arcs, sorted by input. With `backoff`, epsilon arcs are `#0:<eps>`.
+    """Standard arcs, sorted by input. The epsilons of a `DisambiguatedNetwork` are `#0:<eps>`.
 
     The user's own table is not embedded, since Kaldi's scripts expect `fstprint` to show numbers.
     """
-    labeling = symbols.Labeling.of(network.vocabulary, words)
-    backoff = backoff or isinstance(network, BackoffNetwork)
-    with files.open_output(path) as stream:
-        stream.writelines(binary.encode(_machine(network, labeling, backoff), "standard"))
-        labeling.save(path)
-
-
-def to_pynini(network: Network, arc_type: str = "standard") -> "pynini.Fst":
-    """With symbol tables, and with epsilon arcs as epsilon."""
-    import pynini
-
-    machine = _machine(network, symbols.Labeling.of(network.vocabulary, None), backoff=False)
-    return pynini.Fst.read_from_string(b"".join(binary.encode(machine, arc_type)))
-
-
-def _machine(network: Network, labeling: symbols.Labeling, backoff: bool) -> binary.Machine:
+    labeling = symbols.Labeling.for_output(network.vocabulary, path, words)
     table = labeling.table if labeling.is_ours else None
-    output_table = table if network.outputs is None else symbols.output_table(network)
-    return replace(labeling.machine(network, backoff), input_symbols=table, output_symbols=output_table)
+    output_table = table if network.outputs is None else labels.output_table(network.output_names)
+    machine = replace(labeling.machine(network, backoff), input_symbols=table, output_symbols=output_table)
+    with files.open_output(path) as stream:
+        stream.writelines(binary.encode(machine, "standard"))
+        labeling.save()

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from urllib.parse import quote, unquote
 
 import numpy as np
@@ -12,77 +13,112 @@ from fstlm.text import files
 from fstlm.text.files import FilePath
 from fstlm.text.reading import Reading
 from fstlm.text.strings import Strings
-from fstlm.wfst import symbols
-from fstlm.wfst.backoff import BackoffNetwork
-from fstlm.wfst.binary import Machine
+from fstlm.wfst import labels, symbols
+from fstlm.wfst.binary import Machine, Table
+from fstlm.wfst.characters import TokenType
+from fstlm.wfst.formats import fst
 from fstlm.wfst.formats.fields import Fields, printed, symbols_of
-from fstlm.wfst.network import Network
+from fstlm.wfst.labels import Interpretation, Side
+from fstlm.wfst.network import EPSILON, BackoffNetwork, Network
 
 _WEIGHT = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf(inity)?", re.IGNORECASE)
 _BREAKS_A_FIELD = re.compile(r"[\s%\x00-\x1f\u200b\ufeff]")
 
 
-def read(path: FilePath, reading: Reading, words: FilePath | None = None) -> Network:
-    """An acceptor or a transducer, labeled with symbols or with the ids of a symbol table."""
-    name = files.name_of(path)
-    fields = Fields(reading.text(path), name)
+def read(
+    path: FilePath,
+    reading: Reading,
+    words: FilePath | None = None,
+    *,
+    side: Side | None = None,
+    token_type: TokenType | None = None,
+) -> Network:
+    """An acceptor or a transducer, labeled with symbols, or with numbers as a binary FST is."""
+    how = Interpretation(files.name_of(path), reading, side, token_type)
+    machine, input_symbols, output_symbols = _parse(Fields(reading.text(path), how.name))
+    all_symbols = input_symbols + output_symbols
+    are_numbers = all(map(symbols.could_be_id, all_symbols))
+    if are_numbers and (token_type or symbols.table_of_ids(all_symbols, path, words, reading) is not None):
+        inputs, outputs = (np.array(list(map(int, one)), np.int64) for one in (input_symbols, output_symbols))
+        machine = replace(machine, inputs=inputs.take(machine.inputs), outputs=outputs.take(machine.outputs))
+        return fst.network_of(machine, how, path, words)
+    is_transducer = output_symbols is not input_symbols
+    if is_transducer and not files.is_pipe(path) and symbols.beside(path, "outputs.txt").exists():
+        output_symbols = list(map(unquote, output_symbols))
+    return Network.of_spelled(how.of_symbols(machine, input_symbols, output_symbols))
+
+
+def _parse(fields: Fields) -> tuple[Machine, list[str], list[str]]:
+    """A machine whose labels are positions in the lists of input and output symbols. An acceptor has one list."""
     lines = np.flatnonzero(fields.counts)
     if not len(lines):
-        raise FstlmError("the FST is empty: it has no start state", Place(name))
+        raise FstlmError("the FST is empty: it has no start state", Place(fields.name))
     counts = fields.counts.take(lines)
     arcs, finals = lines[counts > 2], lines[counts <= 2]
     fields.refuse(fields.column(lines, 0), counts > 5, "an arc has at most 5 fields")
     numbers = [fields.column(lines, 0), fields.column(arcs, 1)]
     firsts, states = group_rows(np.concatenate([fields.integers(part, "a state", 2**31) for part in numbers]))
     input_symbols, inputs = symbols_of(fields.column(arcs, 2))
-    label_count = 1 if _is_acceptor(fields, arcs, input_symbols) else 2
-    output_symbols, outputs = symbols_of(fields.column(arcs, 1 + label_count))
+    label_count = 1 if _is_acceptor(fields, arcs, finals, input_symbols) else 2
+    output_symbols, outputs = symbols_of(fields.column(arcs, 3)) if label_count == 2 else (input_symbols, inputs)
     fields.refuse(
         fields.column(arcs, 0), fields.counts.take(arcs) < 2 + label_count, "this arc has no output"
     )
-    if (table := symbols.table_of_ids(input_symbols + output_symbols, path, words, reading)) is not None:
-        input_symbols, output_symbols = (
-            symbols.by_id(ids, table, name) for ids in (input_symbols, output_symbols)
-        )
-    elif label_count == 2 and not files.is_pipe(path) and symbols.beside(path, "outputs.txt").exists():
-        output_symbols = list(map(unquote, output_symbols))
     final_costs = np.full(len(firsts), np.inf)
     final_costs[states[: len(lines)][counts <= 2]] = fields.costs(fields.column(finals, 1))
     costs = fields.costs(fields.column(arcs, 2 + label_count))
     sources, targets = states[: len(lines)][counts > 2], states[len(lines) :]
     machine = Machine(int(states[0]), sources, targets, inputs, outputs, costs, final_costs)
-    return symbols.network_of(machine, input_symbols, output_symbols, reading, name)
+    return machine, input_symbols, output_symbols
 
 
-def _is_acceptor(fields: Fields, arcs: Array, input_symbols: list[str]) -> bool:
-    """Where every arc has four fields, the last is a weight or an output."""
+def _is_acceptor(fields: Fields, arcs: Array, finals: Array, input_symbols: list[str]) -> bool:
+    """The number of fields tells, unless every arc has four. Then the last is a weight or an output."""
     counts = fields.counts.take(arcs)
     if (counts != 4).any():
         return not (counts == 5).any()
-    lasts = symbols_of(fields.column(arcs, 3))[0]
-    could_be_labels = set(lasts) <= set(input_symbols) or all(map(str.isdecimal, lasts + input_symbols))
-    return not could_be_labels and all(map(_WEIGHT.fullmatch, lasts))
+    column = fields.column(arcs, 3)
+    lasts = symbols_of(column)[0]
+    if not all(map(_WEIGHT.fullmatch, lasts)) or set(lasts) <= set(input_symbols):
+        return False
+    if not all(map(str.isdecimal, lasts)):
+        return True
+    if all(map(str.isdecimal, input_symbols)):
+        return False  # ids on both sides, as fstprint writes by default
+    if lasts != ["0"] and not (fields.counts.take(finals) == 2).any():
+        remedy = "write weights with a point, as in 1.0, or put a weight of 0 after each output"
+        fields.refuse(column, counts == 4, "{} could be a weight or an output", remedy)
+    return True
 
 
 def write(network: Network, path: FilePath, words: FilePath | None = None, backoff: bool = False) -> None:
-    """Five fields an arc, with symbols for labels. With `backoff`, epsilon arcs are `#0:<eps>`.
+    """Five fields an arc, with symbols for labels. The epsilons of a `DisambiguatedNetwork` are `#0:<eps>`.
 
     A transducer's output symbols are percent-encoded where they hold spaces, and go to STEM.outputs.txt.
     """
-    labeling = symbols.Labeling.of(network.vocabulary, words)
-    machine = labeling.machine(network, backoff or isinstance(network, BackoffNetwork))
-    output_table = labeling.table
+    labeling = symbols.Labeling.for_output(network.vocabulary, path, words)
+    machine, output_table = labeling.machine(network, backoff), labeling.table
     if network.outputs is not None:
-        tags = symbols.output_table(network).items()
+        tags = labels.output_table(network.output_names).items()
         output_table = {label: _BREAKS_A_FIELD.sub(lambda found: quote(found[0]), tag) for label, tag in tags}
+    if _could_be_ids(machine.inputs, labeling.table):
+        is_model = isinstance(network, BackoffNetwork)
+        machine = machine.behind(labeling.backoff_label() if is_model else EPSILON)
     with files.open_output(path) as stream:
         stream.writelines(_lines(machine, labeling.table, output_table))
-        labeling.save(path)
+        labeling.save()
         if network.outputs is not None and not files.is_pipe(path):
             symbols.write_table(symbols.beside(path, "outputs.txt"), output_table)
 
 
-def _lines(machine: Machine, inputs: symbols.Table, outputs: symbols.Table) -> Iterator[bytes | memoryview]:
+def _could_be_ids(used: Array, table: Table) -> bool:
+    """If all the words are numbers, one arc with another symbol has to show that they are no ids."""
+    if not len(used) or not symbols.could_be_id(table[int(used[0])]):
+        return False
+    return all(symbols.could_be_id(table[label]) for label in np.unique(used).tolist())
+
+
+def _lines(machine: Machine, inputs: Table, outputs: Table) -> Iterator[bytes | memoryview]:
     # The first line names the start state.
     first, stop = np.searchsorted(machine.sources, [machine.start, machine.start + 1])
     finals = np.flatnonzero(machine.final_costs < np.inf)
@@ -105,6 +141,6 @@ def _lines(machine: Machine, inputs: symbols.Table, outputs: symbols.Table) -> I
     yield from printed(finals, "\t", machine.final_costs.take(finals), "\n")
 
 
-def _column(table: symbols.Table, labels: Array) -> tuple[Strings, Array]:
-    found, positions = symbols.look_up(labels, table, "")
+def _column(table: Table, used: Array) -> tuple[Strings, Array]:
+    found, positions = labels.look_up(used, table, "")
     return Strings.of(symbol or table[0] for symbol in found), positions

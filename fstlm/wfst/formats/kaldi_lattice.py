@@ -1,6 +1,6 @@
 """Kaldi's text archives of lattices, as `lattice-copy ark:lat.1 ark,t:-` writes them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -15,21 +15,22 @@ from fstlm.text.strings import Spans, Strings
 from fstlm.wfst import symbols
 from fstlm.wfst.binary import MAGIC, Machine
 from fstlm.wfst.formats.fields import Fields, part, printed, symbols_of
+from fstlm.wfst.labels import RESERVED
 from fstlm.wfst.lattice import Lattice, join, spoken_word
 from fstlm.wfst.network import Network
 from fstlm.wfst.spelling import carried, only_final, spell
 
 
-def read(path: FilePath, reading: Reading, words: FilePath | None = None) -> list[Lattice]:
+def read(path: FilePath, reading: Reading, words: FilePath | None = None, model_words: Container[str] = ()) -> list[Lattice]:
     """Compact lattices or not, labeled with words or with the ids of `words` or of the words.txt beside them.
 
     Graph costs are the networks' costs. Alignments are not kept. The lattices share one vocabulary.
+    Fillers such as `[noise]` are epsilon, unless they are among `model_words`.
     """
     name = files.name_of(path)
     if b" " + MAGIC in files.head_of(path)[:1024]:
-        raise FstlmError(
-            "is a binary archive", Place(name), f"convert it with lattice-copy ark:{name} ark,t:-"
-        )
+        source = f'"ark:gunzip -c {name} |"' if name.endswith(".gz") else f"ark:{name}"
+        raise FstlmError("is a binary archive", Place(name), f"convert it with lattice-copy {source} ark,t:-")
     fields = Fields(reading.text(path), name)
     keys, lines = _keys_and_entries(fields)
     if not len(keys):
@@ -62,7 +63,8 @@ def read(path: FilePath, reading: Reading, words: FilePath | None = None) -> lis
     labels[is_arc] = positions
     costs[acoustic_costs == np.inf] = np.inf
     machine = Machine(0, sources, targets, labels, labels, costs, only_final(bounds[-1], bounds[1:] - 1))
-    whole, arcs, states = spell(machine, [*map(spoken_word, found), ""], reading, name)
+    spelled = spell(machine, [*(spoken_word(one, model_words) for one in found), ""], reading, name)
+    whole, arcs, states = Network.of_spelled(spelled), spelled.arcs, spelled.states
     bounds = np.append(states.take(bounds[:-1]), whole.state_count)
     ids = fields.column(keys, 0).strings().tolist()
     return list(_split(whole, carried(acoustic_costs, arcs), ids, states.take(starts), bounds))
@@ -114,11 +116,11 @@ def write(lattices: Sequence[Lattice], path: FilePath, words: FilePath | None = 
             whole, starts = join([lattice.network for lattice in lattices])
             labeling = symbols.Labeling.of(whole.vocabulary, words)
             if words is None:
-                labels = symbols.RESERVED.symbols(whole.vocabulary.words, "<eps>")
+                labels = RESERVED.symbols(whole.vocabulary.words, "<eps>")
             else:
-                labels = list(map(str, labeling.labels.tolist()))
-                labeling.save(path)
-            kept = labeling.labels.take(whole.words) >= 0
+                labels = list(map(str, labeling.labels_of(np.arange(len(whole.vocabulary))).tolist()))
+                labeling.save()
+            kept = labeling.labels_of(whole.words) >= 0
             if not kept.all():
                 labeling.report_missing(whole.vocabulary, whole.words)
             stream.writelines(_lines(lattices, whole, starts, np.flatnonzero(kept), labels))

@@ -24,8 +24,16 @@ class NodeNetwork:
     sources: Array
     targets: Array
     link_labels: Array
-    costs: Array
-    acoustic_costs: Array
+    costs: Array  # links x 3: of the language model, the acoustic model and the pronunciation
+
+    @classmethod
+    def with_costs(
+        cls, start: int, end: int, labels: Array, sources: Array, targets: Array, costs: Array
+    ) -> "NodeNetwork":
+        """With words on nodes alone, and only the language model's costs."""
+        all_costs = np.zeros((len(costs), 3), order="F")
+        all_costs[:, 0] = costs
+        return cls(start, end, labels, sources, targets, np.zeros_like(sources), all_costs)
 
     @classmethod
     def of(cls, network: Network) -> "NodeNetwork":
@@ -55,28 +63,23 @@ class NodeNetwork:
             np.concatenate([nodes.take(entrances), entered[apart]]),
         )
         costs = np.concatenate([costs, np.zeros(len(added))])
-        return cls(start, end, labels, sources, targets, np.zeros_like(sources), costs, np.zeros(len(costs)))
+        return cls.with_costs(start, end, labels, sources, targets, costs)
 
     def machine(self) -> tuple[Machine, Array]:
-        """With words on arcs, and each arc's acoustic cost. A link's word stands in for its end node's."""
+        """With words on arcs, and the three costs of each. A link's word stands in for its end node's."""
         start = len(self.labels)
         targets = np.append(self.targets, self.start)
         labels = np.append(self.link_labels, 0)
         labels = np.where(labels != 0, labels, self.labels.take(targets))
-        sources, costs = np.append(self.sources, start), np.append(self.costs, 0)
-        machine = Machine(start, sources, targets, labels, labels, costs, only_final(start + 1, self.end))
-        return machine, np.append(self.acoustic_costs, 0)
+        sources, costs = np.append(self.sources, start), np.vstack([self.costs, np.zeros(3)])
+        final_costs = only_final(start + 1, self.end)
+        return Machine(start, sources, targets, labels, labels, costs[:, 0], final_costs), costs
 
     def inlined(self, parts: Mapping[int, "NodeNetwork"], name: str) -> "NodeNetwork":
         """With a copy of a part in front of each node that has the part's label."""
         calls = {label: np.flatnonzero(self.labels == label) for label in parts}
-        if (
-            sum(
-                len(nodes) * (len(parts[label].sources) + len(parts[label].labels))
-                for label, nodes in calls.items()
-            )
-            > limits.ARCS
-        ):
+        sizes = {label: len(part.sources) + len(part.labels) for label, part in parts.items()}
+        if sum(len(nodes) * sizes[label] for label, nodes in calls.items()) > limits.ARCS:
             raise FstlmError(f"with its sub-networks in place it has over {limits.ARCS:,} arcs", Place(name))
         own_labels, entries = self.labels.copy(), np.arange(len(self.labels))
         labels, links, count = [own_labels], [], len(self.labels)
@@ -87,12 +90,9 @@ class NodeNetwork:
             own_labels[nodes], entries[nodes] = 0, firsts + part.start
             labels.append(np.tile(part.labels, len(nodes)))
             ends = (np.add.outer(firsts, column).ravel() for column in (part.sources, part.targets))
-            values = (
-                np.tile(column, len(nodes)) for column in (part.link_labels, part.costs, part.acoustic_costs)
-            )
-            links += [(*ends, *values), (firsts + part.end, nodes, zeros, zeros, zeros)]
-        links.append(
-            (self.sources, entries.take(self.targets), self.link_labels, self.costs, self.acoustic_costs)
-        )
+            copies = (*ends, np.tile(part.link_labels, len(nodes)), np.tile(part.costs, (len(nodes), 1)))
+            returns = (firsts + part.end, nodes, zeros, np.zeros((len(nodes), 3)))
+            links += [copies, returns]
+        links.append((self.sources, entries.take(self.targets), self.link_labels, self.costs))
         columns = map(np.concatenate, zip(*links))
         return NodeNetwork(int(entries[self.start]), self.end, np.concatenate(labels), *columns)

@@ -37,7 +37,7 @@ def read(path: FilePath, reading: Reading, words: FilePath | None = None) -> Net
         raise FstlmError(f"the PFSGs call one another without end: {cycle}", Place(name)) from error
     called = set().union(*calls.values())
     top = next(part for label, part in parts.items() if label not in called)
-    return spell(top.machine()[0], _RESERVED.words(list(labels)), reading, name).network
+    return Network.of_spelled(spell(top.machine()[0], _RESERVED.words(list(labels)), reading, name))
 
 
 class _Parser:
@@ -64,9 +64,7 @@ class _Parser:
         columns = [links.take(np.arange(first, len(links), 3)) for first in range(3)]
         sources, targets = (self.fields.integers(column, "a node", node_count) for column in columns[:2])
         costs = self.fields.costs(columns[2], -1 / SCALE)
-        return NodeNetwork(
-            start, end, labels, sources, targets, np.zeros_like(sources), costs, np.zeros(link_count)
-        )
+        return NodeNetwork.with_costs(start, end, labels, sources, targets, costs)
 
     def _label(self, symbol: str) -> int:
         return self.labels.setdefault(symbol, len(self.labels))
@@ -103,5 +101,5 @@ def _lines(network: Network) -> Iterator[str | memoryview]:
     yield from printed(" ", (Strings.of(_RESERVED.symbols(network.vocabulary.words, "NULL")), nodes.labels))
     yield f"\ninitial {nodes.start}\nfinal {nodes.end}\ntransitions {len(nodes.sources)}\n"
     yield from printed(
-        nodes.sources, " ", nodes.targets, " ", np.rint(-SCALE * nodes.costs).astype(np.int64), "\n"
+        nodes.sources, " ", nodes.targets, " ", np.rint(-SCALE * nodes.costs[:, 0]).astype(np.int64), "\n"
     )

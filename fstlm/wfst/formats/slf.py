@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -17,7 +17,8 @@ from fstlm.text.reading import Reading
 from fstlm.text.strings import Spans, Strings
 from fstlm.wfst.formats.fields import Fields, among, part, printed, symbols_of, text_at
 from fstlm.wfst.formats.nodes import NodeNetwork
-from fstlm.wfst.lattice import Lattice, spoken_word
+from fstlm.wfst.formats.unknown import without_unknown
+from fstlm.wfst.lattice import Lattice, is_filler, spoken_word
 from fstlm.wfst.network import Network
 from fstlm.wfst.spelling import Reserved, carried, spell
 from fstlm.wfst.symbols import stem_of
@@ -30,12 +31,32 @@ _LONG_NAMES = {"N": "NODES", "L": "LINKS", "U": "UTTERANCE", "S": "SUBLAT"}
 
 def read(path: FilePath, reading: Reading, words: FilePath | None = None) -> Network:
     """Without `l=` scores, a node's links are equally likely, as in HSGen."""
-    return _File(path, reading).lattice(_RESERVED.words, uniform=True).network
+    file = _File(path, reading)
+    machine, _ = file.nodes(uniform=True).machine()
+    return Network.of_spelled(spell(machine, _RESERVED.words(file.symbols), reading, file.name))
 
 
-def read_lattice(path: FilePath, reading: Reading) -> Lattice:
-    """Markers, silences and fillers are epsilon. The id is the utterance's name, or else the file's."""
-    return _File(path, reading).lattice(lambda symbols: list(map(spoken_word, symbols)), uniform=False)
+def read_lattice(path: FilePath, reading: Reading, model_words: Container[str] = ()) -> Lattice:
+    """Markers, and fillers that are not `model_words`, are epsilon. The id is the utterance's, or the file's.
+
+    As in HTK, a link scores acscale * a + lmscale * l + prscale * r, and wdpenalty if it has a word or filler.
+    """
+    file = _File(path, reading)
+    machine, costs = file.nodes(uniform=False).machine()
+    spelled = spell(machine, [spoken_word(symbol, model_words) for symbol in file.symbols], reading, file.name)
+    word_penalty = file.word_penalty()
+    fixed_costs = costs[:, 2] * file.setting("prscale", 1.0)
+    if word_penalty:
+        fillers = np.array([is_filler(symbol, model_words) for symbol in file.symbols])
+        fixed_costs -= word_penalty * fillers.take(machine.inputs)
+    return Lattice(
+        file.utterance(),
+        Network.of_spelled(spelled),
+        carried(costs[:, 1], spelled.arcs) * file.setting("acscale", 1.0),
+        file.setting("lmscale", 1.0),
+        word_penalty,
+        carried(fixed_costs, spelled.arcs) if fixed_costs.any() else None,
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,29 +81,36 @@ class _File:
         self.keys, self.values = part(spans, 0, equals).hashes(), part(spans, equals + 1)
         stray = (equals >= spans.lengths - 1) & ~among(self.keys, ".")
         fields.refuse(spans, stray & (equals == spans.lengths), "{} is not of the form NAME=VALUE")
-        fields.refuse(spans, stray & among(self.keys, "I", "S", "E", "l", "a"), "{} has no value")
+        fields.refuse(spans, stray & among(self.keys, "I", "S", "E", "l", "a", "r"), "{} has no value")
+        *self.subs, self.main = self._blocks()
+        self.scale = self._cost_scale(np.concatenate([block.header for block in (*self.subs, self.main)]))
 
-    def lattice(self, words_of: Callable[[list[str]], list[str]], uniform: bool) -> Lattice:
-        *subs, main = self._blocks()
-        scale = self._cost_scale(np.concatenate([block.header for block in (*subs, main)]))
+    def nodes(self, uniform: bool) -> NodeNetwork:
+        """The main lattice with its sub-lattices in place. `uniform` shares out links that have no scores."""
         parts: dict[int, NodeNetwork] = {}
-        for block in subs:
+        for block in self.subs:
             title = self._setting(block.header, "S")
             if title is None:
-                place = Place(self.name, int(main.nodes.min(initial=0)) + 1)
+                place = Place(self.name, int(self.main.nodes.min(initial=0)) + 1)
                 raise FstlmError("a second lattice starts here", place, "put each in a file of its own")
-            parts[self._label("\0" + self._text(title))] = self._network(block, parts, scale, uniform)
-        machine, acoustic_costs = self._network(main, parts, scale, uniform).machine()
-        phrases = words_of([symbol.partition("\0")[0] for symbol in self.labels])
-        network, arcs, _ = spell(machine, phrases, self.reading, self.name)
-        title = self._setting(main.header, "U")
-        return Lattice(
-            stem_of(self.name) if title is None else self._text(title),
-            network,
-            carried(acoustic_costs, arcs) * self._number(main.header, "acscale", 1.0),
-            self._number(main.header, "lmscale", 1.0),
-            self._number(main.header, "wdpenalty", 0.0) * (1.0 if scale is None else -scale),
-        )
+            parts[self._label("\0" + self._text(title))] = self._network(block, parts, uniform)
+        return self._network(self.main, parts, uniform)
+
+    @property
+    def symbols(self) -> list[str]:
+        """For each label of `nodes`."""
+        return [symbol.partition("\0")[0] for symbol in self.labels]
+
+    def utterance(self) -> str:
+        title = self._setting(self.main.header, "U")
+        return stem_of(self.name) if title is None else self._text(title)
+
+    def setting(self, key: str, default: float) -> float:
+        return self._number(self.main.header, key, default)
+
+    def word_penalty(self) -> float:
+        """As a natural logarithm."""
+        return self.setting("wdpenalty", 0.0) * (1.0 if self.scale is None else -self.scale)
 
     def _blocks(self) -> list[_Block]:
         firsts = np.flatnonzero(np.diff(self.lines, prepend=-1))
@@ -94,7 +122,7 @@ class _File:
         return [_Block(*(lines[span][kind[span]] for kind in kinds)) for span in spans]
 
     def _network(
-        self, block: _Block, parts: dict[int, NodeNetwork], scale: float | None, uniform: bool
+        self, block: _Block, parts: dict[int, NodeNetwork], uniform: bool
     ) -> NodeNetwork:
         fields = self.fields
         node_count = self._declared(block.header, "N", "nodes", len(block.nodes) or None)
@@ -113,9 +141,13 @@ class _File:
         fields.refuse(ends[0], (ends[0].lengths == 0) | (ends[1].lengths == 0), "a link needs both S= and E=")
         sources, targets = (fields.integers(column, "a node", node_count) for column in ends)
         scores = self._column(block.links, "l", "language")
-        costs = self._costs(scores, scale)
+        costs = self._costs(scores)
         if uniform and not scores.lengths.any():
             costs = np.log(np.bincount(sources).take(sources))
+        acoustic_costs = self._costs(self._column(block.links, "a", "acoustic"))
+        pronunciation_costs = self._costs(self._column(block.links, "r"))
+        costs[pronunciation_costs == np.inf] = np.inf
+        pronunciation_costs[costs == np.inf] = 0
         network = NodeNetwork(
             self._terminal(block.header, "start", node_count, targets, sources),
             self._terminal(block.header, "end", node_count, sources, targets),
@@ -123,8 +155,7 @@ class _File:
             sources,
             targets,
             self._labels(self._column(block.links, "W", "WORD")),
-            costs,
-            self._costs(self._column(block.links, "a", "acoustic"), scale),
+            np.column_stack([costs, acoustic_costs, pronunciation_costs]),
         )
         return network.inlined(
             {call: parts[call] for call in sorted_distinct(calls[calls != 0]).tolist()}, self.name
@@ -162,9 +193,9 @@ class _File:
             raise FstlmError(f"base={base:g} is not the base of a logarithm", Place(self.name))
         return -math.log(base) if base else None
 
-    def _costs(self, scores: Spans, scale: float | None) -> Array:
-        if scale is not None:
-            return self.fields.costs(scores, scale)
+    def _costs(self, scores: Spans) -> Array:
+        if self.scale is not None:
+            return self.fields.costs(scores, self.scale)
         probabilities = self.fields.numbers(scores, 1.0)
         self.fields.refuse(
             scores, (probabilities < 0) | np.isinf(probabilities), "{} is no probability, as base=0 asks"
@@ -242,8 +273,11 @@ def _escaped_byte(found: re.Match[bytes]) -> bytes:
 
 
 def write(network: Network, path: FilePath, words: FilePath | None = None) -> None:
-    """Words go on nodes, as HTK's decoders need, and scores are natural logarithms."""
-    files.write(path, _lines(network))
+    """Words go on nodes, as HTK's decoders need, and scores are natural logarithms.
+
+    `<unk>` is left out, since they refuse a network with a word that is not in the dictionary.
+    """
+    files.write(path, _lines(without_unknown(network, path, "an HTK network")))
 
 
 def _lines(network: Network) -> Iterator[str | memoryview]:
@@ -253,4 +287,4 @@ def _lines(network: Network) -> Iterator[str | memoryview]:
     yield f"VERSION=1.0\nN={len(nodes.labels)} L={len(nodes.sources)}\n"
     yield from printed("I=", np.arange(len(nodes.labels)), " W=", (escaped, nodes.labels), "\n")
     links = np.arange(len(nodes.sources))
-    yield from printed("J=", links, " S=", nodes.sources, " E=", nodes.targets, " l=", -nodes.costs, "\n")
+    yield from printed("J=", links, " S=", nodes.sources, " E=", nodes.targets, " l=", -nodes.costs[:, 0], "\n")
