@@ -52,14 +52,15 @@ class BackoffNgrams:
         corpus = corpus.in_vocabulary(self.vocabulary)
         log10_probs = self.ngram_log10_probs.take(unigram(corpus.tokens))
         orders = np.ones(len(log10_probs), np.int8)
-        histories, words, positions = unigram(corpus.previous()), corpus.tokens, np.arange(len(orders))
+        # The tokens whose history of `order - 1` words is in the trie, with that history and their own word.
+        positions, histories, words = np.arange(len(orders)), unigram(corpus.previous()), corpus.tokens
         for order in range(2, self.order + 1):
             nodes = self.trie.find(histories, words)
             missed, found = np.flatnonzero(nodes < 0), np.flatnonzero(nodes >= 0)
             log10_probs[positions.take(missed)] += self.log10_backoffs.take(histories.take(missed))
             nodes, positions = nodes.take(found), positions.take(found)
             log10_probs[positions], orders[positions] = self.ngram_log10_probs.take(nodes), order
-            if order < self.order:
+            if order < self.order:  # each n-gram that was found is a longer history for the next token
                 going_on = np.flatnonzero(words.take(found) != END)
                 histories, positions = nodes.take(going_on), positions.take(going_on) + 1
                 words = corpus.tokens.take(positions)

@@ -43,7 +43,8 @@ class Counts:
         trie, nodes = Trie.closed_over(vocabulary, ngrams)
         given = np.concatenate(nodes)
 
-        def spread(values: Sequence[Array]) -> Array:
+        def completed(values: Sequence[Array]) -> Array:
+            """Each node's count, raised to the sums over the n-grams that extend it to the right or left."""
             totals = np.bincount(given, np.concatenate(values), len(trie)).astype(np.float64)
             for level in map(trie.level, range(trie.order, 1, -1)):
                 for shorter in (trie.contexts[level], trie.suffixes[level]):
@@ -53,8 +54,8 @@ class Counts:
 
         return cls(
             trie,
-            None if whole is None else spread(whole).astype(np.int64),
-            None if expected is None else spread(expected),
+            None if whole is None else completed(whole).astype(np.int64),
+            None if expected is None else completed(expected),
             per_sentence,
         )
 

@@ -5,6 +5,7 @@ Nothing large is visited at random, so all of it may lie on disk.
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import accumulate
 
 import numpy as np
 
@@ -104,6 +105,7 @@ def _cut_into_ranges(held: list[_Held], workspace: Workspace) -> Array:
 def _sorted_windows(
     held: list[_Held], starts: Array, stops: Array, dtypes: list[type]
 ) -> tuple[list[Array], list[Array]]:
+    """One range of all the runs, sorted: a column for each word position, and counts of each dtype."""
     parts = [(run, slice(start, stop)) for run, start, stop in zip(held, starts, stops) if start < stop]
     columns = np.concatenate([run.words.take(run.columns[:, part]) for run, part in parts], axis=1)
     counts: list[Array] = [
@@ -122,19 +124,19 @@ def _sorted_windows(
 
 
 def _levels(columns: list[Array], counts: list[Array], workspace: Workspace) -> list[_Level]:
-    opens = changes(columns[0])
-    starts = np.flatnonzero(opens)
+    """The n-grams of each order k: the groups of sorted windows that agree in their first k words."""
+    opens_group = changes(columns[0])
+    starts = np.flatnonzero(opens_group)
     levels = [_Level(columns[0].take(starts), [_sums(values, starts) for values in counts])]
-    contexts = unigram(columns[0].take(starts))  # of each group of windows
+    group_nodes = unigram(columns[0].take(starts))
     for column in columns[1:]:
-        opened, opens = opens, opens | changes(column)
-        starts = np.flatnonzero(opens)
-        words = column.take(starts)
-        real = words != PADDING
-        keys = pair(contexts.take(np.cumsum(opened.take(starts)) - 1), words)[real]
-        sums = [workspace.keep(_sums(values, starts)[real]) for values in counts]
-        levels.append(_Level(workspace.keep(keys), sums))
-        contexts = np.cumsum(real) - 1
+        opens_context, opens_group = opens_group, opens_group | changes(column)
+        starts = np.flatnonzero(opens_group)
+        contexts, words = group_nodes.take(np.cumsum(opens_context.take(starts)) - 1), column.take(starts)
+        is_ngram = words != PADDING
+        sums = [workspace.keep(_sums(values, starts)[is_ngram]) for values in counts]
+        levels.append(_Level(workspace.keep(pair(contexts, words)[is_ngram]), sums))
+        group_nodes = np.cumsum(is_ngram) - 1
     return levels
 
 
@@ -147,7 +149,9 @@ def _sums(values: Array, starts: Array) -> Array:
 def _assemble(
     vocabulary: Vocabulary, ranges: list[list[_Level]], dtypes: list[type], workspace: Workspace
 ) -> tuple[Trie, list[Array]]:
+    """The ranges end to end within each order, and their counts. Each range is freed once it is placed."""
     order = len(ranges[0]) if ranges else 1
+    # `sizes` and `starts` have a row for each order above the first, and a column for each range.
     sizes = np.array(
         [[len(levels[number].keys) for levels in ranges] for number in range(1, order)], np.int64
     )
@@ -169,12 +173,12 @@ def _assemble(
         levels, ranges[number] = ranges[number], []
         for row, level in enumerate(levels[1:]):
             target = slice(starts[row, number], starts[row, number] + len(level.keys))
-            np.add(level.keys, starts[row - 1, number] << 32 if row else 0, out=keys[target])
+            first_context = starts[row - 1, number] if row else 0
+            np.add(level.keys, first_context << 32, out=keys[target])
             for array, counts in zip(values, level.counts):
                 array[target] = counts
 
     workspace.each(place, range(len(ranges)))
-    bounds = tuple(
-        dict.fromkeys([0, 1, first, *(first + np.cumsum([row.sum() for row in sizes], dtype=int)).tolist()])
-    )
+    order_sizes = [int(row.sum()) for row in sizes if row.any()]
+    bounds = tuple(accumulate([0, 1, len(vocabulary), *order_sizes]))
     return Trie(vocabulary, keys, bounds), values

@@ -26,6 +26,7 @@ def run_of_corpus(corpus: Corpus, order: int, weight: float = 1, within: Vocabul
     vocabulary, ids = _restricted(corpus.vocabulary, within)
     tokens = ids.take(corpus.tokens)
     size = len(tokens) + len(corpus)
+    # A window starts at every token and every <s>. The next sentence's <s> is the padding that ends it.
     marked = np.concatenate([np.insert(tokens, corpus.offsets[:-1], BEGIN), np.zeros(order, tokens.dtype)])
     columns = [marked[:size], marked[1 : size + 1]][:order]
     while len(columns) < order:
@@ -49,7 +50,7 @@ def runs_of_counts(counts: Counts, order: int, within: Vocabulary | None = None)
     runs = []
     for values in (part[:stop] for part in (counts.whole, counts.expected) if part is not None):
         left = values - np.bincount(trie.contexts[1:stop], values[1:], stop).astype(values.dtype)
-        nodes = 1 + np.flatnonzero(left[1:] > 1e-12 * values[1:])
+        nodes = 1 + np.flatnonzero(left[1:] > 1e-12 * values[1:])  # less is rounding
         columns = np.full((order, len(nodes)), PADDING, ids.dtype)
         edges = np.searchsorted(nodes, trie.bounds)
         for length in range(1, min(order, trie.order) + 1):
@@ -61,6 +62,7 @@ def runs_of_counts(counts: Counts, order: int, within: Vocabulary | None = None)
 
 
 def _restricted(vocabulary: Vocabulary, within: Vocabulary | None) -> tuple[Vocabulary, Array]:
+    """The words that are `within`, and each old id's new one, in the smallest type that holds them."""
     ids = np.arange(len(vocabulary))
     if within is not None:
         vocabulary, ids = vocabulary.subset(within.ids(vocabulary, missing=-1) >= 0)

@@ -6,8 +6,8 @@ from fstlm.base import limits
 from fstlm.base.arrays import Array, changes, offsets_of
 from fstlm.base.errors import FstlmError
 from fstlm.ngram.backoff import NEVER, BackoffNgrams
-from fstlm.ngram.masses import Masses
-from fstlm.ngram.trie import unigram
+from fstlm.ngram.masses import Masses, power10
+from fstlm.ngram.trie import Trie, unigram
 from fstlm.text.corpus import Corpus
 from fstlm.text.vocabulary import END
 from fstlm.wfst.walks import alias_tables
@@ -16,27 +16,34 @@ _BACK_OFF = -1
 _NEGLIGIBLE = 1e-6  # a smaller backoff mass may be rounding alone, with no word behind it
 
 
+def _choices(trie: Trie) -> tuple[Array, Array]:
+    """Each history's slots, as offsets and contents: _BACK_OFF, and then the nodes of its n-grams."""
+    offsets = offsets_of(np.bincount(trie.contexts[1:], minlength=trie.history_count) + 1)
+    nodes = np.full(offsets[-1], _BACK_OFF, np.int32)
+    is_ngram = np.ones(len(nodes), bool)
+    is_ngram[offsets[:-1]] = False
+    nodes[is_ngram] = np.arange(1, len(trie))
+    return offsets, nodes
+
+
 class Sampler:
-    """Each history has an alias table over its n-grams and its failure arc."""
+    """Each history has an alias table (Walker's method) over its n-grams and its failure arc."""
 
     def __init__(self, model: BackoffNgrams) -> None:
         if model.ngram_log10_probs[unigram(END)] <= NEVER:
             raise FstlmError("the model never ends a sentence", remedy="train it with sentence markers")
-        self.model, trie = model, model.trie
+        self.model = model
+        self.offsets, nodes = _choices(model.trie)
         masses = Masses.of(model)
-        left, sums = masses.left, masses.sums
-        self.offsets = offsets_of(np.bincount(trie.contexts[1:], minlength=trie.history_count) + 1)
-        failures = self.offsets[:-1]
-        nodes = np.full(self.offsets[-1], _BACK_OFF, np.int32)
-        is_ngram = np.ones(len(nodes), bool)
-        is_ngram[failures] = False
-        nodes[is_ngram] = np.arange(1, len(trie))
+        left = np.where(masses.left > _NEGLIGIBLE * masses.sums, masses.left, power10(np.array(NEVER)))
         costs = model.ngram_log10_probs.take(nodes) * -np.log(10)
-        costs[failures] = -np.log(np.where(left > _NEGLIGIBLE * sums, left, 1e-99))
+        costs[self.offsets[:-1]] = -np.log(left)
+        # A draw picks a slot evenly, and takes the slot's own choice with its share, or else its alias.
         shares, aliases = alias_tables(costs, self.offsets)
         self.shares, self.choices = shares.astype(np.float32), np.column_stack([nodes, nodes.take(aliases)])
 
     def sample(self, count: int, rng: np.random.Generator) -> Corpus:
+        """All the sentences advance together, a word at a time."""
         model = self.model
         walkers, states = np.arange(count), np.full(count, model.start)
         lengths = np.zeros(count, np.int64)
@@ -56,7 +63,8 @@ class Sampler:
         return Corpus(model.vocabulary, tokens)
 
     def _draw(self, states: Array, rng: np.random.Generator) -> Array:
-        """One n-gram for each state. A failure arc accepts only a word that its state has no arc for."""
+        """One n-gram for each state. A failure arc draws from the suffix, by rejection, until it has a word
+        that its own state has no arc for."""
         trie, firsts = self.model.trie, self.offsets.take(states)
         draws = rng.random(len(states)) * (self.offsets.take(states + 1) - firsts)
         slots = draws.astype(np.int64)

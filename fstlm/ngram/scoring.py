@@ -71,6 +71,8 @@ def _perplexity(log10_prob: float, predictions: int) -> float:
 
 
 def score_text(model: LanguageModel, text: Text) -> Score:
+    """Of a text of any size, a block at a time, on threads."""
+
     def score_block(lines: str) -> Score:
         return Score.of(model, text.encode(lines, model.vocabulary))
 
@@ -80,21 +82,26 @@ def score_text(model: LanguageModel, text: Text) -> Score:
 
 
 def sentence_details(model: LanguageModel, text: Text, per_word: bool = False) -> Iterator[Record]:
+    """A record for each sentence, and with `per_word`, one inside it for each of its tokens."""
     for corpus in text.corpora():
         known = corpus.in_vocabulary(model.vocabulary)
-        columns = {"log10_prob": model.log10_probs(known), "oov": known.tokens == UNKNOWN}
-        totals, oov = (corpus.sum_by_sentence(values).tolist() for values in columns.values())
-        columns["log10_prob"] = columns["log10_prob"].astype(np.float64).round(6)
-        if per_word and isinstance(model, Model):
-            columns["order"] = model.match(known)[1]
-        listed = {name: values.tolist() for name, values in columns.items()} if per_word else {}
+        log10_probs, is_unknown = model.log10_probs(known), known.tokens == UNKNOWN
+        totals, oov = (corpus.sum_by_sentence(values).tolist() for values in (log10_probs, is_unknown))
+        columns = _token_columns(model, known, log10_probs) if per_word else {}
         for sentence, start, length, total, unknown in zip(
             corpus, corpus.offsets.tolist(), corpus.lengths.tolist(), totals, oov
         ):
             record = {"text": sentence, "log10_prob": round(total, 6), "words": length, "oov": int(unknown)}
             if per_word:
                 record["tokens"] = [
-                    {"word": word, **{name: values[position] for name, values in listed.items()}}
+                    {"word": word, **{name: values[position] for name, values in columns.items()}}
                     for position, word in enumerate([*sentence.split(" ")[:length], "</s>"], start)
                 ]
             yield record
+
+
+def _token_columns(model: LanguageModel, known: Corpus, log10_probs: Array) -> dict[str, list[float]]:
+    columns = {"log10_prob": log10_probs.astype(np.float64).round(6), "oov": known.tokens == UNKNOWN}
+    if isinstance(model, Model):  # only there does one n-gram give each probability
+        columns["order"] = model.match(known)[1]
+    return {name: values.tolist() for name, values in columns.items()}

@@ -28,7 +28,8 @@ class SmoothingSettings(NamedTuple):
     least_singleton_share: float = 0.25
     # The discounts of counts 1, 2 and 3 or more otherwise. They are those of KenLM's --discount_fallback.
     fallback_discounts: tuple[float, float, float] = (0.5, 1.0, 1.5)
-    # What is taken from an expected count, times the chance that its n-gram is seen.
+    # What is taken from an expected count, times the chance that its n-gram is seen. Of 0.1 to 0.8, this
+    # is within 3% of the best perplexity on DSTC2's dev set, for the tourist grammar and two of its rules.
     expected_discount: float = 0.4
 
 

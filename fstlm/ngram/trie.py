@@ -84,12 +84,13 @@ class Trie:
         """The trie of these n-grams and their contexts, and the node of each n-gram.
 
         `ngrams[k]` has the word ids of one (k + 1)-gram in each row, in any order, perhaps repeated.
+        The orders are numbered in turn, since a key needs the node of its context.
         """
         rows = list(ngrams)
-        nodes = [unigram(rows[0][:, 0])]
-        levels: list[Array] = []
-        indexes: list[tuple[KeyIndex, int]] = []
-        first = 1 + len(vocabulary)
+        nodes = [unigram(rows[0][:, 0])]  # of the rows of each order that is done
+        levels: list[Array] = []  # the keys of those orders, from the bigrams on
+        indexes: list[tuple[KeyIndex, int]] = []  # of each of these levels, with its first node
+        first = 1 + len(vocabulary)  # the next order's first node
         while len(nodes) < len(rows):
             current = rows[len(nodes)]
             keys = np.empty(len(current), np.int64)
@@ -106,9 +107,8 @@ class Trie:
             if len(nodes) < len(rows):
                 indexes.append((KeyIndex.build(distinct), first))
             first += len(distinct)
-        return cls.from_levels(vocabulary, levels), [
-            found[: len(given)] for found, given in zip(nodes, ngrams)
-        ]
+        of_given_rows = [found[: len(given)] for found, given in zip(nodes, ngrams)]
+        return cls.from_levels(vocabulary, levels), of_given_rows
 
     @classmethod
     def closed_over(cls, vocabulary: Vocabulary, ngrams: Sequence[Array]) -> tuple["Trie", list[Array]]:
@@ -189,9 +189,11 @@ class Trie:
 
     @property
     def contexts(self) -> Array:
+        """Each node without its last word, as a node. The root has -1."""
         return self.keys.view(np.int32)[1::2]
 
     def level(self, order: int) -> slice:
+        """The nodes of one order."""
         return slice(self.bounds[order], self.bounds[order + 1]) if order <= self.order else slice(0, 0)
 
     def openings(self, order: int) -> slice:
@@ -202,6 +204,7 @@ class Trie:
         return slice(self.bounds[order], stop)
 
     def orders(self, nodes: Array) -> Array:
+        """The number of words in each node."""
         return np.searchsorted(self.bounds, nodes, side="right") - 1
 
     def blocks(self, order: int) -> list[slice]:
@@ -229,7 +232,7 @@ class Trie:
         rows = np.empty((len(keys), order), np.int32)
         for column in reversed(range(order)):
             rows[:, column] = keys  # the low half
-            if column == 1:
+            if column == 1:  # the context is a unigram, whose key is its word
                 keys = (keys >> 32) - 1
             elif column:
                 keys = self.keys.take(keys >> 32)
@@ -279,10 +282,12 @@ class Trie:
             suffixes[block] = unigram(self.words[block])
 
         def link_among(index: KeyIndex, first: int, block: slice) -> None:
+            """The suffix of `h w` is the suffix of h, followed by w, if that is in the index."""
             found = index.find(pair(suffixes.take(self.contexts[block]), self.words[block]))
             np.add(found, first, out=suffixes[block], where=found >= 0)
 
         def link_pruned(block: slice) -> None:
+            """Where it is in none, try ever shorter suffixes of h, as Aho and Corasick's automaton does."""
             nodes = block.start + np.flatnonzero(suffixes[block] == ROOT)
             histories = suffixes.take(self.contexts[nodes])
             while len(nodes):
@@ -311,6 +316,7 @@ class Trie:
         workspace = workspace or Workspace()
         blocks = [slice(0, 1), *(block for order in range(1, self.order + 1) for block in self.blocks(order))]
         firsts = np.cumsum([0, *workspace.each(lambda block: np.count_nonzero(keep[block]), blocks)]).tolist()
+        # The new number of the node at which each block starts.
         moved = dict(zip([*(block.start for block in blocks), len(self)], firsts))
         renumbered = workspace.zeros(len(self), np.int32)
         keys = workspace.zeros(firsts[-1], np.int64)
