@@ -1,12 +1,17 @@
 """sample, enumerate and parse."""
 
-from typing import Any
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
 
 import click
 
 import fstlm
 from fstlm.cli import options
 from fstlm.text import files
+
+if TYPE_CHECKING:
+    from fstlm.grammar.batches import Sentences
+    from fstlm.grammar.parsing import Annotated
 
 tag = click.option(
     "--tag", multiple=True, metavar="TAG", help="Only sentences that carry this tag. May be repeated."
@@ -72,8 +77,8 @@ def parse(inputs: options.Inputs, grammar: str, text: str, output: str) -> None:
     options.write_json_lines(output, fstlm.parse(inputs.main(grammar), inputs.other(text)))
 
 
-def _write(output: str, result: Any) -> None:
-    if hasattr(result, "printed"):
-        files.write(output, result.printed())
-    else:
+def _write(output: str, result: "Sentences | Iterator[Annotated]") -> None:
+    if isinstance(result, Iterator):
         options.write_json_lines(output, result)
+    else:
+        files.write(output, result.printed())

@@ -1,15 +1,14 @@
-"""Cutting off a grammar's recursion. The derivations that remain keep their relative probabilities."""
+"""Cutting off recursion at a number of words. The derivations that remain keep their probabilities."""
 
 import math
 from dataclasses import replace
-from functools import partial
 
 from fstlm.base import limits
 from fstlm.base.errors import FstlmError, Place
-from fstlm.grammar.analysis import is_cycle, references, required_rules, rule_groups
-from fstlm.grammar.fragments import shares
+from fstlm.grammar.building import Names
+from fstlm.grammar.masses import NO_WORDS
+from fstlm.grammar.structure import is_cycle, no_sentence, required_rules, rule_groups, rules_leading_to
 from fstlm.grammar.tree import (
-    NULL,
     VOID,
     Choice,
     Expression,
@@ -19,86 +18,67 @@ from fstlm.grammar.tree import (
     Sequence,
     Slot,
     Wildcard,
-    rewrite,
+    shares,
 )
+from fstlm.grammar.unrolling import within_depth  # noqa: F401  (modeling.sources imports it from here)
 from fstlm.text.reading import split_words
-
-
-def within_depth(grammar: Grammar, depth: int) -> Grammar:
-    """A finite grammar, in which a cycle of rules is gone around at most `depth` times, one inside the other,
-    and an open-ended repeat goes on at most `depth` times past its least number.
-    """
-    required_rules(grammar)
-    rules = dict(grammar.rules)
-
-    def add(name: str, like: str, body: Expression) -> Reference:
-        rules[name] = replace(grammar.rules[like], body=body)
-        _require_room(grammar, len(rules), "--depth")
-        return Reference(name)
-
-    def cut(caller: str, level: int, ranks: dict[str, int], part: Expression) -> Expression:
-        if isinstance(part, Reference) and part.name in ranks:
-            deeper = level + (ranks[part.name] <= ranks[caller])
-            return VOID if deeper > depth else Reference(_at_level(part.name, deeper))
-        if not isinstance(part, Repeat) or part.most is not None:
-            return part
-        item, more = add(f"{caller} (repeat {len(rules)})", caller, part.item), VOID
-        for _ in range(depth + 1):
-            choice = Choice((NULL, Sequence((item, more))), (1 - part.probability, part.probability))
-            more = add(f"{caller} (repeat {len(rules)})", caller, choice)
-        return Sequence((Repeat(item, part.least, part.least), more))
-
-    for group in rule_groups(grammar):
-        ranks = {name: rank for rank, name in enumerate(group)}
-        for level in range(depth + 1 if is_cycle(grammar, group) else 1):
-            for name in group:
-                add(
-                    _at_level(name, level),
-                    name,
-                    rewrite(grammar.rules[name].body, partial(cut, name, level, ranks)),
-                )
-    return replace(grammar, rules=rules)
 
 
 def within_words(grammar: Grammar, max_words: int) -> Grammar:
     """A grammar with every sentence of up to so many words and perhaps some more, but no endless nesting.
 
-    Each recursive rule is copied for every number of words that its callers can leave to it.
+    Each recursive rule is copied for every number of words that its callers can leave to it. A cycle stays
+    only where all that stands around the call can be empty.
     """
-    fewest, recursive = fewest_words(grammar), set[str]()
-    for group in rule_groups(grammar):
-        if is_cycle(grammar, group) or any(_refers(grammar, name, recursive) for name in group):
-            recursive.update(group)
-    rules, pending = dict(grammar.rules), []
+    fewest = _fewest_by_rule(grammar)
+    recursive = set(rules_leading_to(grammar, lambda group: is_cycle(grammar, group)))
+    names = Names(grammar.rules)
+    copies: dict[tuple[str, float], str] = {}  # by the rule, and the words that it has room for
+    undefined: list[tuple[str, float]] = []
+
+    def copy_of(name: str, room: float) -> str:
+        if (name, room) not in copies:
+            copies[name, room] = names.new(name)
+            undefined.append((name, room))
+        return copies[name, room]
 
     def fit(part: Expression, room: float) -> Expression:
         if isinstance(part, Reference) and part.name in recursive:
-            if room < fewest[part.name]:
-                return VOID
-            pending.append((copy := f"{part.name} (in {room:.0f} words)", part.name, room))
-            return Reference(copy)
+            return Reference(copy_of(part.name, room)) if fewest[part.name] <= room else VOID
         if isinstance(part, Sequence):
             needs = [_fewest(item, fewest) for item in part.items]
             spare = room - sum(needs)
-            return (
-                VOID if spare < 0 else Sequence(tuple(map(fit, part.items, (spare + need for need in needs))))
-            )
+            rooms = [need + spare for need in needs]
+            return Sequence(tuple(map(fit, part.items, rooms))) if spare >= 0 else VOID
         if isinstance(part, Choice):
-            return replace(part, items=tuple(fit(item, room) for item in part.items))
+            return replace(part, items=tuple(map(fit, part.items, [room] * len(part.items))))
+        if isinstance(part, Repeat) and (rounds := _fewest_rounds(part)) > 1:
+            others = (rounds - 1) * _fewest(part.item, fewest)
+            return replace(part, item=fit(part.item, room - others)) if others <= room else VOID
         return replace(part, item=fit(part.item, room)) if isinstance(part, Repeat | Slot) else part
 
-    bodies = {root: fit(Reference(root), max_words) for root in grammar.roots if root in recursive}
-    rules.update({root: replace(rules[root], body=body) for root, body in bodies.items()})
-    while pending:
-        copy, name, room = pending.pop()
-        if copy not in rules:
-            rules[copy] = replace(grammar.rules[name], body=fit(grammar.rules[name].body, room))
-            _require_room(grammar, len(rules), "--max-words")
-    return replace(grammar, rules=rules)
+    rules = dict(grammar.rules)
+    roots = tuple(copy_of(root, max_words) if root in recursive else root for root in grammar.roots)
+    while undefined:
+        if len(copies) > limits.UNROLLED_RULES:
+            cause = "its rules cannot be unrolled that far"
+            raise FstlmError(cause, Place(grammar.name), "give a smaller --max-words")
+        name, room = undefined.pop()
+        rules[copies[name, room]] = grammar.copy_rule(name, fit(rules[name].body, room))
+    return replace(grammar, rules=rules, roots=roots)
 
 
-def fewest_words(grammar: Grammar) -> dict[str, float]:
-    """The length of the shortest sentence of each rule that the roots reach; infinite if it has none."""
+def shortest_length(grammar: Grammar) -> int:
+    """The number of words in the shortest sentence."""
+    fewest = _fewest_by_rule(grammar)
+    shortest = min((fewest[root] for root in grammar.roots), default=math.inf)
+    if shortest == math.inf:
+        raise no_sentence(grammar)
+    return int(shortest)
+
+
+def _fewest_by_rule(grammar: Grammar) -> dict[str, float]:
+    """`_fewest` for each rule that the roots reach. Within a cycle this is Bellman and Ford's relaxation."""
     fewest = dict.fromkeys(required_rules(grammar), math.inf)
     for group in rule_groups(grammar):
         for _ in group:
@@ -111,30 +91,25 @@ def fewest_words(grammar: Grammar) -> dict[str, float]:
 
 
 def _fewest(part: Expression, fewest: dict[str, float]) -> float:
+    """The fewest words that a part can match, given the same for each rule. Infinite if it cannot match."""
     if isinstance(part, str):
-        return len(split_words(part))
+        return sum(word not in NO_WORDS for word in split_words(part))
     if isinstance(part, Sequence):
-        return sum(_fewest(item, fewest) for item in part.items)
+        return sum(map(_fewest, part.items, [fewest] * len(part.items)))
     if isinstance(part, Choice):
-        possible = (item for item, share in zip(part.items, shares(part)) if share)
-        return min((_fewest(item, fewest) for item in possible), default=math.inf)
+        possible = [item for item, share in zip(part.items, shares(part)) if share]
+        return min(map(_fewest, possible, [fewest] * len(possible)), default=math.inf)
     if isinstance(part, Repeat):
-        return part.least and part.least * _fewest(part.item, fewest)
+        rounds = _fewest_rounds(part)
+        return rounds if rounds in (0, math.inf) else rounds * _fewest(part.item, fewest)
     if isinstance(part, Slot):
         return _fewest(part.item, fewest)
-    return fewest[part.name] if isinstance(part, Reference) else isinstance(part, Wildcard)
+    if isinstance(part, Reference):
+        return fewest[part.name]
+    return 1 if isinstance(part, Wildcard) else 0
 
 
-def _require_room(grammar: Grammar, rule_count: int, flag: str) -> None:
-    if rule_count > len(grammar.rules) + limits.UNROLLED_RULES:
-        raise FstlmError(
-            "its rules cannot be unrolled that far", Place(grammar.name), f"give a smaller {flag}"
-        )
-
-
-def _at_level(name: str, level: int) -> str:
-    return f"{name} (depth {level})" if level else name
-
-
-def _refers(grammar: Grammar, name: str, others: set[str]) -> bool:
-    return any(reference.name in others for reference in references(grammar.rules[name].body))
+def _fewest_rounds(repeat: Repeat) -> float:
+    if repeat.probability < 1:
+        return repeat.least
+    return math.inf if repeat.most is None else repeat.most

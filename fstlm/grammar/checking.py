@@ -5,8 +5,9 @@ from collections.abc import Iterable, Iterator
 
 from fstlm.base.arrays import sorted_distinct
 from fstlm.base.errors import Finding, FstlmError, Place, listed
-from fstlm.grammar import analysis
+from fstlm.grammar import structure
 from fstlm.grammar.joining import JoinedGrammar
+from fstlm.grammar.recursion import recursions
 from fstlm.grammar.tree import Grammar, walk
 from fstlm.text import files
 from fstlm.text.files import FilePath
@@ -34,30 +35,32 @@ def _of_grammar(grammar: Grammar) -> Iterator[Finding]:
     for remark in grammar.remarks:
         yield Finding("error" if _is_srgs(remark) else "warning", remark)
     if not grammar.roots:
-        yield Finding("error", analysis.no_sentence(grammar))
+        yield Finding("error", structure.no_sentence(grammar))
     if isinstance(grammar, JoinedGrammar) and grammar.open_lists:
         yield Finding("note", grammar.open_lists_remark())
     public = [name for name, rule in grammar.rules.items() if rule.public]
-    needed = set(map(str, analysis.undefined_references(grammar, [*grammar.roots, *public])))
+    needed = set(map(str, structure.undefined_references(grammar, [*grammar.roots, *public])))
     undefined = {
-        str(one): one for one in analysis.undefined_references(grammar, [*grammar.roots, *grammar.rules])
+        str(one): one for one in structure.undefined_references(grammar, [*grammar.roots, *grammar.rules])
     }
     for text, problem in undefined.items():
         yield Finding("error" if text in needed or _is_srgs(problem) else "warning", problem)
-    unproductive = analysis.unproductive_rules(grammar)
+    unproductive = structure.unproductive_rules(grammar)
     for name in unproductive:
         is_fatal = name in grammar.roots and set(grammar.roots) <= set(unproductive)
-        problem = FstlmError(f"the rule {name} can match nothing", _place(grammar, name), analysis.DEAD_ENDS)
+        problem = FstlmError(
+            f"the rule {name} can match nothing", grammar.place_of(name), structure.DEAD_ENDS
+        )
         yield Finding("error" if is_fatal else "warning", problem)
-    for name in analysis.unused_rules(grammar):
+    for name in structure.unused_rules(grammar):
         # A library need not be used in full.
-        if (place := _place(grammar, name)).file not in grammar.sources:
+        if (place := grammar.place_of(name)).file not in grammar.sources:
             yield Finding("warning", FstlmError(f"the rule {name} is never used", place))
-    for (name, *others), kind in [] if needed else analysis.recursions(grammar):
-        if kind == "self-embedding" and name not in unproductive:
+    for (name, *others), kind in [] if needed else recursions(grammar):
+        if kind == "self-embedding":
             cause = f"the rule {name} embeds itself" + (f" through {listed(others)}" if others else "")
             remedy = "a network holds it only to --depth"
-            yield Finding("warning", FstlmError(cause, _place(grammar, name), remedy))
+            yield Finding("warning", FstlmError(cause, grammar.place_of(name), remedy))
 
 
 def _is_srgs(problem: FstlmError) -> bool:
@@ -70,10 +73,6 @@ def _is_srgs(problem: FstlmError) -> bool:
     except FstlmError:
         return False
     return re.match(rb"(?i)\W*?(#ABNF|<\?xml|<!|<grammar\s)", head.replace(b"\0", b"")) is not None
-
-
-def _place(grammar: Grammar, rule: str) -> Place:
-    return grammar.rules[rule].place or Place(grammar.name)
 
 
 def _of_network(network: Network) -> Iterator[Finding]:
@@ -108,7 +107,7 @@ def _words_by_place(source: Grammar | Network) -> Iterator[tuple[Place, list[str
         used = sorted_distinct(trim(source).words)
         yield Place(source.name), [source.vocabulary.words[word] for word in used[used > UNKNOWN]]
         return
-    used_rules = {name for group in analysis.rule_groups(source) for name in group}
+    used_rules = {name for group in structure.rule_groups(source) for name in group}
     for name in filter(used_rules.__contains__, source.rules):
         strings = (part for part in walk(source.rules[name].body) if isinstance(part, str))
-        yield _place(source, name), split_words(" ".join(strings))
+        yield source.place_of(name), split_words(" ".join(strings))

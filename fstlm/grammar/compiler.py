@@ -1,28 +1,30 @@
 """From a rule tree to a stochastic network.
 
-`fragments` lays out each rule once, `recursion` turns cycles of rules into loops, and `expansion` copies
-rules into their callers. docs/grammars.md says what the result means.
+`fragments` lays out each rule once, `unrolling` cuts off self-embedding, `closing` turns the other recursion
+into loops, and `expansion` copies rules into their callers. docs/grammars.md says what the result means.
 """
 
 import math
 from dataclasses import replace
+from functools import lru_cache
+from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from fstlm.base import limits, progress
-from fstlm.base.errors import FstlmError, Place, listed
-from fstlm.grammar.analysis import Recursion, no_sentence, required_rules, total_mass
+from fstlm.base.errors import FstlmError, listed
+from fstlm.grammar.closing import close_loops, cycles_of
 from fstlm.grammar.expansion import QUICK_ARCS, as_network, count_arcs, count_steps, expand, shrink
-from fstlm.grammar.fragments import Fragment, Layout, lay_out, too_large
-from fstlm.grammar.recursion import close_loops, cycles_of, unroll
+from fstlm.grammar.fragments import Fragment, Layout, lay_out
+from fstlm.grammar.masses import total_mass
+from fstlm.grammar.recursion import CallSites, cycles
+from fstlm.grammar.structure import has_sentence, no_sentence
 from fstlm.grammar.tree import Grammar
+from fstlm.grammar.unrolling import default_depth, embedding_calls, too_shallow, unroll
 from fstlm.wfst.algorithms import backward_masses, is_empty, normalize, normalize_states, trim
 from fstlm.wfst.network import EPSILON, Network
 from fstlm.wfst.optimize import optimize as optimize_network
-
-DEFAULT_DEPTH = 10
-_UNROLLED_ARCS = 100_000  # the default depth shrinks rather than add more
 
 _compiled: WeakKeyDictionary[Grammar, dict[tuple[bool, bool], Network]] = WeakKeyDictionary()
 
@@ -41,46 +43,58 @@ def compile_grammar(grammar: Grammar, *, tags: bool = False, optimize: bool = Tr
     return networks[tags, optimize]
 
 
-def require_unrollable(grammar: Grammar, depth: int, rule_count: int) -> None:
-    if not 0 <= depth * rule_count <= limits.UNROLLED_RULES:
-        cause = f"its rules cannot be unrolled to depth {depth:,}"
-        raise FstlmError(cause, Place(grammar.name), "give a smaller --depth")
+class _Regular(NamedTuple):
+    """A grammar laid out with no recursion left, and what had to be unrolled for that."""
+
+    layout: Layout
+    embedding: tuple[list[str], ...] = ()  # groups of rules
+    depth: int = 0
 
 
 def _compile(grammar: Grammar, tags: bool, optimize: bool) -> Network:
-    layout = lay_out(grammar, required_rules(grammar), tags)
-    embedding = [members for members, kind in cycles_of(layout.fragments) if kind == "self-embedding"]
-    depth = _depth(grammar, layout.fragments, embedding) if embedding else 0
-    fragments = close_loops(unroll(layout.fragments, embedding, depth))
-    written = sum(len(fragment.labels) for fragment in fragments)
-    expanded = sum(count_arcs(fragments).values())
-    if expanded > limits.PATH_WORDS:
-        _require_short_paths(grammar, fragments)
-    if optimize or expanded > QUICK_ARCS + 2 * written:
-        fragments = shrink(fragments, layout.vocabulary)
-    _require_room(grammar, fragments)
-    network = trim(as_network(expand(fragments), layout.vocabulary))
+    layout, embedding, depth = _make_regular(grammar, tags)
+    network = trim(_expanded(grammar, layout, optimize))
     if is_empty(network):
-        raise _why_empty(grammar, depth)
+        raise too_shallow(grammar, depth) if has_sentence(grammar) else no_sentence(grammar)
     if embedding:
-        cycles = [Recursion.of(layout.fragments, members, "self-embedding") for members in embedding]
-        _note_unrolling(grammar, cycles, depth, backward_masses(network)[network.start])
+        _note_unrolling(grammar, embedding, depth, kept_mass=backward_masses(network)[network.start])
     network = normalize(network)
     if optimize and network.arc_count <= QUICK_ARCS:
         network = normalize_states(optimize_network(network))  # rounding may leave a cost below 0
     return replace(_with_own_labels(network, layout, tags), name=grammar.name)
 
 
-def _depth(grammar: Grammar, fragments: list[Fragment], embedding: list[list[int]]) -> int:
-    if grammar.depth is not None:
-        require_unrollable(grammar, grammar.depth, sum(map(len, embedding)))
-        return grammar.depth
+def _make_regular(grammar: Grammar, tags: bool) -> _Regular:
+    layout = lay_out(grammar, tags)
+    if all(kind != "self-embedding" for _, kind in cycles_of(layout.fragments)):
+        return _Regular(layout._replace(fragments=close_loops(layout.fragments)))
+    sites = CallSites(grammar, tags)
+    calls = sites.by_caller()
+    groups = tuple(members for members, kind in cycles(calls, grammar.roots) if kind == "self-embedding")
+    counted = {call for group in groups for call in embedding_calls(calls, group)}
 
-    def arcs_at(depth: int) -> int:
-        return sum(count_arcs(close_loops(unroll(fragments, embedding, depth))).values())
+    @lru_cache(2)
+    def layout_at(depth: int) -> Layout:
+        unrolled = lay_out(unroll(sites, groups, depth, counted=counted), tags)
+        return unrolled._replace(fragments=close_loops(unrolled.fragments))
 
-    most = 2 * arcs_at(1) + _UNROLLED_ARCS
-    return next((depth for depth in range(1, DEFAULT_DEPTH) if arcs_at(depth + 1) > most), DEFAULT_DEPTH)
+    depth = grammar.depth
+    if depth is None:
+        depth = default_depth(lambda depth: sum(count_arcs(layout_at(depth).fragments).values()))
+    return _Regular(layout_at(depth), groups, depth)
+
+
+def _expanded(grammar: Grammar, layout: Layout, optimize: bool) -> Network:
+    """One network for all the fragments. Its size is checked before any copy is made."""
+    fragments = layout.fragments
+    written_arcs = sum(len(fragment.labels) for fragment in fragments)
+    expanded_arcs = sum(count_arcs(fragments).values())
+    if expanded_arcs > limits.PATH_WORDS:
+        _require_short_paths(grammar, fragments)
+    if optimize or expanded_arcs > QUICK_ARCS + 2 * written_arcs:
+        fragments = shrink(fragments, layout.vocabulary)
+    _require_room(grammar, fragments)
+    return as_network(expand(fragments), layout.vocabulary)
 
 
 def _require_short_paths(grammar: Grammar, fragments: list[Fragment]) -> None:
@@ -88,7 +102,8 @@ def _require_short_paths(grammar: Grammar, fragments: list[Fragment]) -> None:
         if steps > limits.PATH_WORDS:
             rule = fragments[number].rule
             cause = f"{rule} spells out {steps:,} words in a row, and the limit is {limits.PATH_WORDS:,}"
-            raise too_large(grammar, rule, cause, "lower a repeat or --depth, or repeat with no upper bound")
+            remedy = "lower a repeat or --depth, or repeat with no upper bound"
+            raise FstlmError(cause, grammar.place_of(rule), remedy)
 
 
 def _require_room(grammar: Grammar, fragments: list[Fragment]) -> None:
@@ -100,26 +115,20 @@ def _require_room(grammar: Grammar, fragments: list[Fragment]) -> None:
         remedy = (
             f"the largest share is copies of {rule}: use it in fewer places, or lower a repeat or --depth"
         )
-        raise too_large(grammar, rule, cause, remedy)
+        raise FstlmError(cause, grammar.place_of(rule), remedy)
 
 
-def _why_empty(grammar: Grammar, depth: int) -> FstlmError:
-    if not total_mass(grammar):
-        return no_sentence(grammar)
-    place = grammar.rules[grammar.roots[0]].place or Place(grammar.name)
-    return FstlmError(f"the grammar has no sentence within depth {depth}", place, "give a larger --depth")
+def _note_unrolling(grammar: Grammar, groups: tuple[list[str], ...], depth: int, kept_mass: float) -> None:
+    def in_words(group: list[str]) -> str:
+        first, *others = dict.fromkeys(map(grammar.written_name, group))
+        return f"{first} embeds itself" + (f" through {listed(others)}" if others else "")
 
-
-def _note_unrolling(grammar: Grammar, cycles: list[Recursion], depth: int, kept: float) -> None:
+    named = list(dict.fromkeys(map(in_words, groups)))
+    more = f"; so do {len(named) - 3} more rules" if len(named) > 3 else ""
     whole = total_mass(grammar)
-    named = "; ".join(
-        f"{cycle.rules[0]} embeds itself" + (f" through {listed(cycle.rules[1:])}" if cycle.rules[1:] else "")
-        for cycle in cycles[:3]
-    )
-    others = f"; so do {len(cycles) - 3} more rules" if len(cycles) > 3 else ""
-    left_out = max(1 - kept / whole, 0) if whole else 0
+    left_out = max(1 - kept_mass / whole, 0) if whole else 0
     progress.note(
-        f"{grammar.name}: {named}{others}; unrolled to --depth {depth}, "
+        f"{grammar.name}: {'; '.join(named[:3])}{more}; unrolled to --depth {depth}, "
         f"which leaves out {left_out:.3g} of the probability"
     )
 

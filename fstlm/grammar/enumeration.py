@@ -1,21 +1,56 @@
-"""Listing a grammar's sentences."""
+"""Listing a grammar's sentences.
 
-import math
-from collections.abc import Iterable, Iterator, Sequence
+`wfst.listing` searches a network. This module finds one that holds all the sentences that were asked for.
+"""
 
-import numpy as np
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
 
 from fstlm.base import limits
 from fstlm.base.errors import FstlmError, Place
-from fstlm.grammar.analysis import embeds_itself, no_sentence
-from fstlm.grammar.bounding import fewest_words, within_words
-from fstlm.grammar.selection import with_tags
+from fstlm.grammar.batches import Sentences, at_most, with_progress
+from fstlm.grammar.bounding import shortest_length, within_words
+from fstlm.grammar.parsing import Annotated, annotate
+from fstlm.grammar.recursion import embeds_itself
+from fstlm.grammar.selection import given_tags, known_tags, not_carried, tags_of, with_tags
 from fstlm.grammar.tree import Grammar
+from fstlm.grammar.unrolling import within_depth
 from fstlm.text.corpus import Corpus
 from fstlm.wfst import listing
 from fstlm.wfst.algorithms import is_empty
 from fstlm.wfst.lengths import is_finite, within_length
 from fstlm.wfst.network import Network
+
+
+def list_sentences(
+    source: Grammar | Network,
+    *,
+    max_words: int | None = None,
+    depth: int | None = None,
+    limit: int | None = None,
+    best_first: bool = False,
+    tags: Sequence[str] = (),
+) -> Sentences:
+    """`enumerate_sentences` within a depth, which by default is the grammar's own, if it has one."""
+    if isinstance(source, Grammar) and (depth := source.depth if depth is None else depth) is not None:
+        wanted = known_tags(source, tags)
+        source = replace(within_depth(source, depth), depth=depth)
+        if wanted and not set(wanted) <= set(tags_of(source)):  # they went with the deeper sentences
+            raise not_carried(source, wanted)
+    search = partial(
+        enumerate_sentences, source, max_words=max_words, limit=limit, best_first=best_first, tags=tags
+    )
+    unread = [search()]  # so that a refusal comes now, and not at the first sentence
+    return Sentences(lambda: with_progress("enumerating", unread.pop() if unread else search(), limit))
+
+
+def annotate_listed(
+    source: Grammar | Network, sentences: Sentences, given: Sequence[str], *, probabilities: bool, tags: bool
+) -> Iterator[Annotated]:
+    """Listed sentences as the whole source parses them, given some tags. No bound changes a probability."""
+    language = given_tags(source, given, outputs=tags)
+    return annotate(language, sentences.corpora(), probabilities=probabilities, tags=tags)
 
 
 def enumerate_sentences(
@@ -28,16 +63,17 @@ def enumerate_sentences(
 ) -> Iterator[Corpus]:
     """Batches that hold each sentence once, shortest or best first. An infinite language needs a bound."""
     is_unbounded = max_words is None and limit is None
-    if isinstance(source, Grammar) and embeds_itself(source):
-        if is_unbounded and not tags:
+    language = given_tags(source, tags)
+    if isinstance(language, Grammar) and embeds_itself(language):
+        if is_unbounded:
             raise _infinite(source)
-        if not (best_first or tags):
-            return at_most(limit, _by_stages(source, limits.REPEAT if max_words is None else max_words))
+        if not best_first:
+            return at_most(limit, _by_stages(language, limits.REPEAT if max_words is None else max_words))
         if max_words is not None:
-            if max_words < _shortest(source):
+            if max_words < shortest_length(language):
                 return iter(())
-            source = within_words(source, max_words)
-    network = with_tags(source, tags)
+            language = within_words(language, max_words)
+    network = with_tags(language)
     if is_unbounded and not is_finite(network):
         raise _infinite(source)
     if not best_first:
@@ -46,30 +82,13 @@ def enumerate_sentences(
     return iter(()) if is_empty(network) else at_most(limit, listing.best_first(network))
 
 
-def at_most(limit: int | None, batches: Iterable[Corpus]) -> Iterator[Corpus]:
-    """The first sentences, in batches that are not empty. No batch is asked for once there are enough."""
-    left = math.inf if limit is None else limit
-    for batch in filter(len, batches if left else ()):
-        yield batch if len(batch) <= left else batch.take(np.arange(left))
-        left -= len(batch)
-        if left <= 0:
-            return
-
-
 def _by_stages(grammar: Grammar, max_words: int) -> Iterator[Corpus]:
-    """The network of a grammar that embeds itself grows fast with length, so it is built as needed."""
-    done, reach = -1, _shortest(grammar)
-    while done < max_words and reach <= max_words:
-        for batch in listing.shortest_first(with_tags(within_words(grammar, reach)), reach):
-            yield batch.take(batch.lengths > done)
-        done, reach = reach, min(reach + 2 + reach // 6, max_words)
-
-
-def _shortest(grammar: Grammar) -> int:
-    fewest = fewest_words(grammar)
-    if (shortest := min(fewest[root] for root in grammar.roots)) == math.inf:
-        raise no_sentence(grammar)
-    return int(shortest)
+    """Shortest first, by iterative deepening: a self-embedding grammar's network grows fast with length."""
+    listed_length, length = -1, shortest_length(grammar)
+    while listed_length < length <= max_words:
+        for batch in listing.shortest_first(with_tags(within_words(grammar, length)), length):
+            yield batch.take(batch.lengths > listed_length)
+        listed_length, length = length, min(length + 2 + length // 6, max_words)
 
 
 def _infinite(source: Grammar | Network) -> FstlmError:

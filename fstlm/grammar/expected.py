@@ -131,7 +131,9 @@ def expected_counts(network: Network, order: int, *, most_ngrams: int = MOST_NGR
     ngrams = [unigrams[:, None].astype(np.int32)]
     for longer in orders[1:]:
         ngrams.append(np.column_stack([ngrams[-1].take(longer.keys >> 32, axis=0), _last_words(longer.keys)]))
-    return Counts.from_ngrams(network.vocabulary, ngrams, expected=[each.counts for each in orders])
+    return Counts.from_ngrams(
+        network.vocabulary, ngrams, expected=[each.counts for each in orders], per_sentence=True
+    )
 
 
 class _Stepper:

@@ -14,8 +14,8 @@ from typing import Any, Protocol
 
 from fstlm.base import limits
 from fstlm.base.errors import FstlmError, Place
-from fstlm.grammar.analysis import rule_groups
 from fstlm.grammar.building import Names, sequence_of
+from fstlm.grammar.structure import rule_groups
 from fstlm.grammar.tree import (
     NULL,
     Choice,
@@ -52,7 +52,7 @@ class TooManyError(Exception):
     """A grammar's expansion has passed its budget, and may have no end."""
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class JoinedGrammar(Grammar):
     """A grammar whose words were joined from pieces. Lists must be filled in before the joining."""
 
@@ -160,7 +160,7 @@ class _Joiner:
                 for handed, (share, words) in self._join(item, state, need).items()
             )
         if isinstance(expression, Sequence):
-            return self._josequence_of(expression.items, state, need)
+            return self._join_sequence(expression.items, state, need)
         if isinstance(expression, Slot):
             return self._join_slot(expression, state, need)
         # What this part has no use for is finished outside it, so that a rule can keep its plain form.
@@ -172,7 +172,7 @@ class _Joiner:
             outcomes = {state: (1.0, expression)}
         return {handed: (share, sequence_of([words, after])) for handed, (share, words) in outcomes.items()}
 
-    def _josequence_of(self, items: tuple[Expression, ...], state: Hashable, need: int) -> _Outcomes:
+    def _join_sequence(self, items: tuple[Expression, ...], state: Hashable, need: int) -> _Outcomes:
         needs = [need]
         for item in items[:-1]:
             needs.append(self._need(item, needs[-1]))

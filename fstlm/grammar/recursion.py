@@ -1,169 +1,116 @@
-"""Finding the cycles among fragments, and turning them into loops or unrolling them."""
+"""The kinds of recursion. Left and right recursion are loops; self-embedding is beyond any network."""
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
-from dataclasses import replace
-from typing import Literal, TypeVar
+from dataclasses import dataclass, replace
+from typing import Generic, Literal, NamedTuple, TypeVar
 
-import numpy as np
-
-from fstlm.base.arrays import Array
-from fstlm.grammar.fragments import ENTRY, EXIT, Call, Fragment
-from fstlm.wfst.graph import Graph
-from fstlm.wfst.network import EPSILON
+from fstlm.grammar.masses import WordlessParts
+from fstlm.grammar.structure import can_match, components, is_cycle, rule_groups, unproductive_rules
+from fstlm.grammar.tree import VOID, Choice, Expression, Grammar, Reference, Repeat, Sequence, Slot
 
 Node = TypeVar("Node", bound=Hashable)
 Kind = Literal["left", "right", "self-embedding"]
 
 
-def components(roots: Iterable[Node], successors: Callable[[Node], Iterable[Node]]) -> list[list[Node]]:
-    """The strongly connected components that the roots reach, each after those that it leads to.
+@dataclass(frozen=True, slots=True)
+class Call(Generic[Node]):
+    """One rule's use of another, and whether it is the first and the last thing in the caller."""
 
-    Within one, nodes are in the order that they were reached. This is Tarjan's algorithm with its own stack.
-    """
-    found: list[list[Node]] = []
-    waiting: list[Node] = []
-    lowest: dict[Node, float] = {}
-    path: list[tuple[Node | None, int, Iterator[Node]]] = [(None, 0, iter(roots))]
-    while path:
-        node, position, onward = path[-1]
-        for successor in onward:
-            if successor not in lowest:
-                lowest[successor] = len(waiting)
-                path.append((successor, len(waiting), iter(successors(successor))))
-                waiting.append(successor)
-                break
-            if node is not None:
-                lowest[node] = min(lowest[node], lowest[successor])
-        else:
-            path.pop()
-            if node is not None and lowest[node] == position:
-                found.append(waiting[position:])
-                lowest.update(dict.fromkeys(found[-1], np.inf))
-                del waiting[position:]
-            elif node is not None and (parent := path[-1][0]) is not None:
-                lowest[parent] = min(lowest[parent], lowest[node])
-    return found
+    caller: Node
+    callee: Node
+    is_first: bool
+    is_last: bool
 
 
-def call_order(fragments: list[Fragment], roots: Iterable[int] = (0,)) -> list[list[int]]:
-    return components(roots, lambda number: [call.callee for call in fragments[number].calls])
+class Recursion(NamedTuple):
+    """Rules that all lead to each other, in the order in which the roots reach them."""
+
+    rules: tuple[str, ...]
+    kind: Kind
 
 
-def cycles(calls: Mapping[int, list[Call]], roots: Iterable[int]) -> Iterator[tuple[list[int], Kind]]:
-    """Each group of fragments that call each other, and how they do."""
-    for members in components(roots, lambda number: [call.callee for call in calls.get(number, ())]):
+def recursions(grammar: Grammar, *, tags: bool = False) -> list[Recursion]:
+    """The cycles that some sentence goes around. With `tags`, a tag or a slot's edge counts as a word."""
+    if not any(is_cycle(grammar, group) for group in rule_groups(grammar)):
+        return []
+    calls = CallSites(grammar, tags).by_caller()
+    return [Recursion(tuple(members), kind) for members, kind in cycles(calls, grammar.roots)]
+
+
+def embeds_itself(grammar: Grammar, *, tags: bool = False) -> bool:
+    """Whether compiling must unroll a rule, so that the network lacks the deepest sentences."""
+    return any(recursion.kind == "self-embedding" for recursion in recursions(grammar, tags=tags))
+
+
+def cycles(
+    calls: Mapping[Node, list[Call[Node]]], roots: Iterable[Node]
+) -> Iterator[tuple[list[Node], Kind]]:
+    """Each group of callers that lead to each other, and the kind of its recursion."""
+    for members in components(roots, lambda caller: [call.callee for call in calls.get(caller, ())]):
         inside = set(members)
         inner = [call for member in members for call in calls.get(member, ()) if call.callee in inside]
         if not inner:
             continue
-        if all(call.target == EXIT for call in inner):
+        if all(call.is_last for call in inner):
             yield members, "right"
+        elif all(call.is_first for call in inner):
+            yield members, "left"
         else:
-            yield members, "left" if all(call.source == ENTRY for call in inner) else "self-embedding"
+            yield members, "self-embedding"
 
 
-def cycles_of(fragments: list[Fragment], roots: Iterable[int] = (0,)) -> list[tuple[list[int], Kind]]:
-    return list(cycles({number: fragment.calls for number, fragment in enumerate(fragments)}, roots))
+class CallSites:
+    """The references in the rules that a grammar's roots reach, as `Call`s.
 
+    Parts without words do not keep a call from being first or last, just as in the compiler's layout.
+    """
 
-def unroll(fragments: list[Fragment], embedding: list[list[int]], depth: int) -> list[Fragment]:
-    """Copy each self-embedding group `depth` times, so that only left and right recursion remain."""
-    fragments = list(fragments)
-    for members in embedding:
-        deepening = _deepening_calls(fragments, members)
-        originals = [fragments[member] for member in members]
-        levels = [{member: member for member in members}]
-        for _ in range(depth):
-            levels.append({member: len(fragments) + rank for rank, member in enumerate(members)})
-            fragments += originals
-        for level, deeper in zip(levels, [*levels[1:], {}]):
-            for member, fragment in zip(members, originals):
-                callees = [
-                    deeper.get(call.callee, -1)
-                    if (member, call) in deepening
-                    else level.get(call.callee, call.callee)
-                    for call in fragment.calls
-                ]
-                fragments[level[member]] = _redirected(fragment, np.array(callees))
-    return fragments
+    def __init__(self, grammar: Grammar, tags: bool = False) -> None:
+        self.grammar = grammar
+        self.names = [name for group in rule_groups(grammar) for name in reversed(group)]
+        self._wordless = WordlessParts(grammar, self.names, tags)
+        self._unproductive = set(unproductive_rules(grammar))
 
+    def by_caller(self) -> dict[str, list[Call[str]]]:
+        """The calls that some derivation makes, in reading order."""
+        calls: dict[str, list[Call[str]]] = {name: [] for name in self.names}
 
-def close_loops(fragments: list[Fragment]) -> list[Fragment]:
-    """The same grammar without left and right recursion, which become loops of empty arcs."""
-    closed = list(fragments)
-    groups = cycles_of(fragments)
-    group_of = {member: number for number, (members, _) in enumerate(groups) for member in members}
-    entered = {
-        call.callee
-        for caller, fragment in enumerate(fragments)
-        for call in fragment.calls
-        if group_of.get(call.callee) != group_of.get(caller)
-    }
-    for members, kind in groups:
-        turn = _mirrored if kind == "left" else lambda fragment: fragment
-        bodies = {member: turn(fragments[member]) for member in members}
-        for member in entered.intersection(members):
-            closed[member] = turn(_joined(bodies, member))
-    return closed
+        def record(call: Call[str]) -> Expression:
+            calls[call.caller].append(call)
+            return VOID
 
+        for name in self.names:
+            self.redirected(name, record)
+        return calls
 
-def _deepening_calls(fragments: list[Fragment], members: list[int]) -> set[tuple[int, Call]]:
-    """Calls that count toward the depth: as few as leave no self-embedding, and all back up the group."""
-    rank = {member: position for position, member in enumerate(members)}
-    calls = {member: [call for call in fragments[member].calls if call.callee in rank] for member in members}
-    deepening: set[tuple[int, Call]] = set()
-    while groups := [set(group) for group, kind in cycles(calls, members) if kind == "self-embedding"]:
-        for group in groups:
-            back = {
-                (caller, call): (call.target == EXIT, call.source == ENTRY)
-                for caller in group
-                for call in calls[caller]
-                if call.callee in group and rank[call.callee] <= rank[caller]
-            }
-            most_embedded = min(back.values())
-            deepening.update(site for site, position in back.items() if position == most_embedded)
-        calls = {
-            member: [call for call in calls[member] if (member, call) not in deepening] for member in members
-        }
-    return deepening
+    def redirected(self, caller: str, redirect: Callable[[Call[str]], Expression]) -> Expression:
+        """A rule's body with each call replaced, and with VOID for the parts that no derivation reaches."""
 
+        def visit(part: Expression, is_first: bool, is_last: bool) -> Expression:
+            if isinstance(part, str):
+                return part
+            if not can_match(part, self._unproductive):
+                return VOID
+            if isinstance(part, Reference):
+                is_defined = part.name in self.grammar.rules
+                return redirect(Call(caller, part.name, is_first, is_last)) if is_defined else part
+            items = []
+            if isinstance(part, Choice):
+                for index, item in enumerate(part.items):
+                    is_possible = not part.weights or part.weights[index]
+                    items.append(visit(item, is_first, is_last) if is_possible else VOID)
+                return replace(part, items=tuple(items))
+            if isinstance(part, Sequence):
+                spoken = [index for index, item in enumerate(part.items) if self._wordless.mass(item) is None]
+                first, last = (spoken[0], spoken[-1]) if spoken else (-1, -1)
+                for index, item in enumerate(part.items):
+                    items.append(visit(item, is_first and index == first, is_last and index == last))
+                return Sequence(tuple(items))
+            if isinstance(part, Repeat) and (part.most == 0 or part.least == part.probability == 0):
+                return replace(part, item=VOID)
+            if isinstance(part, Repeat | Slot):
+                is_alone = part.most == 1 if isinstance(part, Repeat) else not self._wordless.tags
+                return replace(part, item=visit(part.item, is_first and is_alone, is_last and is_alone))
+            return part
 
-def _redirected(fragment: Fragment, callees: Array) -> Fragment:
-    """The fragment calling these instead. The paths through a call to -1 are cut away."""
-    labels = fragment.labels.copy()
-    labels[fragment.call_arcs] = ~callees
-    if (callees >= 0).all():
-        return replace(fragment, labels=labels)
-    arcs = np.delete(np.arange(len(labels)), fragment.call_arcs[callees < 0])
-    graph = Graph(fragment.size, fragment.sources.take(arcs), fragment.targets.take(arcs))
-    useful = (graph.distances(np.array([ENTRY])) >= 0) & (graph.reverse.distances(np.array([EXIT])) >= 0)
-    arcs = arcs[useful.take(graph.sources) & useful.take(graph.targets)]
-    useful[[ENTRY, EXIT]] = True
-    numbers = (np.cumsum(useful) - 1).astype(np.int32)
-    sources, targets = numbers.take(fragment.sources.take(arcs)), numbers.take(fragment.targets.take(arcs))
-    return Fragment(
-        fragment.rule, int(useful.sum()), sources, targets, labels.take(arcs), fragment.costs.take(arcs)
-    )
-
-
-def _mirrored(fragment: Fragment) -> Fragment:
-    swap = np.arange(fragment.size, dtype=np.int32)
-    swap[[ENTRY, EXIT]] = EXIT, ENTRY
-    return replace(fragment, sources=swap.take(fragment.targets), targets=swap.take(fragment.sources))
-
-
-def _joined(bodies: dict[int, Fragment], first: int) -> Fragment:
-    """Bodies side by side with one exit. A call to one of them, always last, becomes a jump to its entry."""
-    entries, size = {}, 2
-    for member, body in bodies.items():
-        entries[member] = size
-        size += body.size
-    parts = [(np.array([ENTRY]), np.array([entries[first]]), np.array([EPSILON]), np.zeros(1))]
-    for member, body in bodies.items():
-        targets = np.where(body.targets == EXIT, EXIT, body.targets + entries[member])
-        labels = body.labels.copy()
-        for arc, call in zip(body.call_arcs, body.calls):
-            if call.callee in entries:
-                targets[arc], labels[arc] = entries[call.callee], EPSILON
-        parts.append((body.sources + entries[member], targets, labels, body.costs))
-    return Fragment(bodies[first].rule, size, *map(np.concatenate, zip(*parts)))
+        return visit(self.grammar.rules[caller].body, True, True)

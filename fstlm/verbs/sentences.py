@@ -1,92 +1,124 @@
 """A grammar as a network, as a corpus and as a parser."""
 
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
-from functools import partial
-from typing import Any
+from collections.abc import Iterable, Iterator
+from numbers import Integral
+from typing import Literal, TypedDict, Unpack, get_args, overload
 
-import numpy as np
-
-from fstlm.base import parallel, progress
 from fstlm.base.errors import FstlmError
-from fstlm.grammar import sampling
-from fstlm.grammar.analysis import embeds_itself
-from fstlm.grammar.bounding import within_depth, within_words
-from fstlm.grammar.enumeration import enumerate_sentences
-from fstlm.grammar.parsing import Record, meanings, parses, require_parsable, vocabulary_of
+from fstlm.grammar.batches import Sentences
+from fstlm.grammar.enumeration import annotate_listed, list_sentences
+from fstlm.grammar.parsing import Annotated, Language, Parse, parse_text
+from fstlm.grammar.sampling import By, SampleRequest, sample_model, sample_sentences, sample_treebank
 from fstlm.grammar.selection import with_tags
-from fstlm.grammar.tree import Grammar
-from fstlm.text.corpus import Corpus
-from fstlm.text.vocabulary import require_same_case
+from fstlm.ngram.protocol import LanguageModel
 from fstlm.verbs.loading import as_grammar, as_model, as_source, as_text
+from fstlm.verbs.types import Source
 from fstlm.wfst.network import Network
 
-_WAYS = ("weight", "branch", "sentence")
+
+class _SampleOptions(TypedDict, total=False):
+    seed: int
+    by: By
+    max_words: int | None
+    tag: str | Iterable[str]
+    state: str | None
 
 
-@dataclass(frozen=True)
-class Sentences:
-    """Sentences that are made as they are read. Iterating gives strings, and the same ones each time."""
-
-    corpora: Callable[[], Iterator[Corpus]]  # the same sentences in batches
-
-    def __iter__(self) -> Iterator[str]:
-        return (sentence for corpus in self.corpora() for sentence in corpus)
-
-    def printed(self) -> Iterator[memoryview]:
-        """UTF-8 lines, many at a time."""
-        return parallel.stream(Corpus.to_bytes, self.corpora())
+class _EnumerateOptions(TypedDict, total=False):
+    max_words: int | None
+    depth: int | None
+    limit: int | None
+    best_first: bool
+    tag: str | Iterable[str]
 
 
-def compile(source: Any, tags: bool = False) -> Network:
-    """The stochastic network of a grammar. With `tags`, a transducer from words to tags and slots."""
+def compile(source: Source, tags: bool = False) -> Network:
+    """The stochastic network of a grammar.
+
+    Args:
+        source: A grammar, a network, or a list of phrases.
+        tags: Make a transducer from words to tags and slots.
+
+    Example:
+        >>> fstlm.compile(["yes", "no"])
+        <Network with 2 states and 2 arcs>
+    """
     return with_tags(as_grammar(source), outputs=tags)
 
 
+@overload
 def sample(
-    source: Any,
+    source: Source, n: int = 10, *, tags: Literal[False] = False, **options: Unpack[_SampleOptions]
+) -> Sentences: ...
+@overload
+def sample(
+    source: Source, n: int = 10, *, tags: Literal[True], **options: Unpack[_SampleOptions]
+) -> Iterator[Annotated]: ...
+@overload
+def sample(
+    source: Source, n: int = 10, *, tags: bool, **options: Unpack[_SampleOptions]
+) -> Sentences | Iterator[Annotated]: ...
+def sample(  # type: ignore[misc]  # the options are spelled out here, for `help`
+    source: Source,
     n: int = 10,
     *,
     seed: int = 0,
-    by: str = "weight",
+    by: By = "weight",
     max_words: int | None = None,
     tag: str | Iterable[str] = (),
     tags: bool = False,
     state: str | None = None,
-) -> Sentences | Iterator[Record]:
-    """`n` random sentences of a grammar, network or model. With `tags`, records of text, tags and slots.
+) -> Sentences | Iterator[Annotated]:
+    """Random sentences, which are made as they are read.
 
-    `by` is "weight", "branch" (alternatives are equally likely) or "sentence" (distinct sentences are).
-    `max_words` and `tag` are conditions: the sentences that meet them keep their relative probabilities.
+    Args:
+        source: A grammar, a network, a model, or a list of phrases.
+        n: How many.
+        seed: The same seed and options give the same sentences.
+        by: "weight" follows the source's probabilities. In a grammar or a network, "branch" makes the
+            alternatives of each choice equally likely, and "sentence" all distinct sentences.
+        max_words: Only sentences of at most so many words, with their relative probabilities.
+        tag: Only derivations that carry this tag, or all of these, with their relative probabilities.
+        tags: Give dictionaries of `text`, `tags` and `slots`, and not strings.
+        state: The dialogue state to sample, in a model that has one for each.
+
+    Example:
+        >>> list(fstlm.sample(["yes", "yes please"], 2, max_words=1))
+        ['yes', 'yes']
     """
     _require_counts(n=n, seed=seed, max_words=max_words)
-    if by not in _WAYS:
-        raise FstlmError(f"cannot sample by {by!r}", remedy=f"choose from {', '.join(_WAYS)}")
-    source, wanted = as_source(source) if state is None else as_model(source, state), _listed(tag)
-    if hasattr(source, "sample") and not (by != "weight" or wanted or tags):
-        draw = _model_draw(source, max_words)
-    elif by == "sentence":
-        draw = sampling.uniform_draw(source := as_grammar(source), max_words, wanted)
-    else:
-        language = sampling.evenly_branched(as_grammar(source)) if by == "branch" else as_grammar(source)
-        walker = sampling.weighted_walker(language, max_words, wanted, outputs=tags)
-        if tags:
-            batches = sampling.in_seeded_batches(
-                walker.derivations, n, seed, lambda one: len(one.corpus.tokens)
-            )
-            found = (meaning for batch in batches for meaning in meanings(batch))
-            return (dict(zip(("text", "tags", "slots"), meaning)) for meaning in found)
-        draw = walker.sentences
-
-    def corpora() -> Iterator[Corpus]:
-        batches = sampling.in_seeded_batches(draw, n, seed, lambda corpus: len(corpus.tokens))
-        return _counted("sampling", batches, n)
-
-    return _records(source, wanted, max_words, corpora(), ["tags", "slots"]) if tags else Sentences(corpora)
+    if by not in get_args(By):
+        raise FstlmError(f"cannot sample by {by!r}", remedy=f"choose from {', '.join(get_args(By))}")
+    request = SampleRequest(n, seed, by, max_words, _as_list(tag))
+    loaded = as_language(source) if state is None else as_model(source, state)
+    if isinstance(loaded, LanguageModel) and by == "weight" and not (request.tags or tags):
+        return sample_model(loaded, request)
+    grammar = as_grammar(loaded)
+    return sample_treebank(grammar, request) if tags else sample_sentences(grammar, request)
 
 
+@overload
 def enumerate(
-    source: Any,
+    source: Source,
+    *,
+    tags: Literal[False] = False,
+    probabilities: Literal[False] = False,
+    **options: Unpack[_EnumerateOptions],
+) -> Sentences: ...
+@overload
+def enumerate(
+    source: Source, *, tags: Literal[True], probabilities: bool = False, **options: Unpack[_EnumerateOptions]
+) -> Iterator[Annotated]: ...
+@overload
+def enumerate(
+    source: Source, *, tags: bool = False, probabilities: Literal[True], **options: Unpack[_EnumerateOptions]
+) -> Iterator[Annotated]: ...
+@overload
+def enumerate(
+    source: Source, *, tags: bool = False, probabilities: bool = False, **options: Unpack[_EnumerateOptions]
+) -> Sentences | Iterator[Annotated]: ...
+def enumerate(  # type: ignore[misc]  # the options are spelled out here, for `help`
+    source: Source,
     *,
     max_words: int | None = None,
     depth: int | None = None,
@@ -95,80 +127,63 @@ def enumerate(
     tag: str | Iterable[str] = (),
     tags: bool = False,
     probabilities: bool = False,
-) -> Sentences | Iterator[Record]:
-    """Every sentence of a grammar or network once, shortest first unless `best_first`.
+) -> Sentences | Iterator[Annotated]:
+    """Every sentence once, made as it is read. An infinite language needs `max_words`, `depth` or `limit`.
 
-    `depth`, by default the one that the grammar was loaded with, bounds recursion and open-ended repeats.
-    With `tags` or `probabilities` the result is records, whose fields are those that `parse` gives.
+    Args:
+        source: A grammar, a network, or a list of phrases.
+        max_words: Only sentences of at most so many words.
+        depth: How often a recursion or an open-ended repeat may go around. By default, the depth that the
+            grammar was loaded with, if any.
+        limit: Stop after so many sentences.
+        best_first: The most probable first, and not the shortest.
+        tag: Only sentences with a derivation that carries this tag, or all of these.
+        tags: Give dictionaries with `text`, and the `tags` and `slots` of the most probable derivation.
+        probabilities: Give dictionaries with `text` and `log10_prob`. It is conditional on `tag`, and no
+            bound changes it.
+
+    Example:
+        >>> list(fstlm.enumerate(["yes please", "no"]))
+        ['no', 'yes please']
     """
     _require_counts(max_words=max_words, depth=depth, limit=limit)
-    source = bounded = as_grammar(source)
-    if isinstance(source, Grammar) and (depth := source.depth if depth is None else depth) is not None:
-        bounded = within_depth(source, depth)
-    wanted = _listed(tag)
-    listed = partial(
-        enumerate_sentences, bounded, max_words=max_words, limit=limit, best_first=best_first, tags=wanted
+    grammar, wanted = as_grammar(source), _as_list(tag)
+    sentences = list_sentences(
+        grammar, max_words=max_words, depth=depth, limit=limit, best_first=best_first, tags=wanted
     )
-    unread = [listed()]  # so that a refusal comes now
-
-    def corpora() -> Iterator[Corpus]:
-        return _counted("enumerating", unread.pop() if unread else listed(), limit)
-
-    fields = ["log10_prob"] * probabilities + ["tags", "slots"] * tags
-    return _records(source, wanted, max_words, corpora(), fields) if fields else Sentences(corpora)
+    if probabilities or tags:
+        return annotate_listed(grammar, sentences, wanted, probabilities=probabilities, tags=tags)
+    return sentences
 
 
-def parse(grammar: Any, sentences: Any) -> Iterator[Record]:
+def parse(grammar: Source, sentences: Source) -> Iterator[Parse]:
     """For each sentence, `text`, `accepted`, `log10_prob` (None if rejected), `tags` and `slots`.
 
     The probability is the sum over all derivations. Tags and slots are those of the most probable one.
+
+    Args:
+        grammar: A grammar, a network, or a list of phrases. A model accepts the sentences whose words it
+            knows.
+        sentences: A text, turns, or a list of sentences.
+
+    Example:
+        >>> [parsed["accepted"] for parsed in fstlm.parse(["yes", "no"], ["yes", "maybe"])]
+        [True, False]
     """
-    source, text = as_grammar(grammar), as_text(sentences)
-    vocabulary = vocabulary_of(source)
-
-    def records() -> Iterator[Record]:
-        is_first = True
-        for corpus in _counted("parsing", text.corpora(), None):
-            if is_first:
-                require_same_case({source.name: vocabulary, text.name: corpus.vocabulary})
-                is_first = False
-            require_parsable(corpus, text.name)
-            yield from parses(source, corpus)
-
-    return records()
+    return parse_text(as_language(grammar), as_text(sentences))
 
 
-def _model_draw(model: Any, max_words: int | None) -> sampling.Draw:
-    def short_ones(count: int, rng: np.random.Generator) -> Corpus:
-        drawn = model.sample(count, rng)
-        return drawn.take(drawn.lengths <= max_words)
-
-    failure = FstlmError(f"the model hardly ever stops within {max_words} words", remedy="raise --max-words")
-    return model.sample if max_words is None else sampling.persistent(short_ones, failure)
+def as_language(source: Source) -> Language:
+    """A model as it is, and anything else as a grammar or a network."""
+    loaded = as_source(source)
+    return loaded if isinstance(loaded, LanguageModel) else as_grammar(loaded)
 
 
-def _records(
-    source: Any, tags: list[str], max_words: int | None, corpora: Iterator[Corpus], fields: list[str]
-) -> Iterator[Record]:
-    if tags and max_words is not None and isinstance(source, Grammar) and embeds_itself(source, tags=True):
-        source = within_words(source, max_words)
-    parser = with_tags(source, tags, outputs=True) if tags else source
-    found = (record for corpus in corpora for record in parses(parser, corpus))
-    return ({field: record[field] for field in ("text", *fields)} for record in found)
-
-
-def _counted(description: str, corpora: Iterator[Corpus], total: int | None) -> Iterator[Corpus]:
-    with progress.task(description, total) as advance:
-        for corpus in corpora:
-            yield corpus
-            advance(len(corpus))
-
-
-def _listed(tag: str | Iterable[str]) -> list[str]:
+def _as_list(tag: str | Iterable[str]) -> list[str]:
     return [tag] if isinstance(tag, str) else list(tag)
 
 
 def _require_counts(**counts: int | None) -> None:
     for name, count in counts.items():
-        if count is not None and not (isinstance(count, int | np.integer) and count >= 0):
+        if count is not None and not (isinstance(count, Integral) and count >= 0):
             raise FstlmError(f"{name} is {count!r}", remedy="give a whole number, 0 or more")

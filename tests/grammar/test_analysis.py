@@ -1,6 +1,8 @@
 import pytest
 
-from fstlm.grammar import analysis
+from fstlm.grammar import structure
+from fstlm.grammar.masses import rule_masses
+from fstlm.grammar.recursion import embeds_itself, recursions
 from fstlm.grammar.tree import VOID, Choice, Reference, Repeat, Tag, optional
 from tests.grammar.reference import grammar_of, one_of, seq
 
@@ -20,22 +22,22 @@ TOP, OTHER = Reference("top"), Reference("other")
     ],
 )
 def test_kinds_of_recursion(body, kind):
-    assert analysis.recursions(grammar_of(body)) == [(("top",), kind)]
+    assert recursions(grammar_of(body)) == [(("top",), kind)]
 
 
 def test_mutual_recursion_and_tags():
     grammar = grammar_of(seq("a", OTHER, Tag("x")), other=one_of("b", TOP))
-    assert analysis.recursions(grammar) == [(("top", "other"), "right")]
-    assert analysis.embeds_itself(grammar, tags=True) and not analysis.embeds_itself(grammar)
-    assert analysis.recursions(grammar_of(OTHER, other="a")) == []
+    assert recursions(grammar) == [(("top", "other"), "right")]
+    assert embeds_itself(grammar, tags=True) and not embeds_itself(grammar)
+    assert recursions(grammar_of(OTHER, other="a")) == []
 
 
 def test_undefined_unused_and_unproductive_rules():
     grammar = grammar_of(one_of(Reference("othr"), OTHER), other=seq("a", OTHER), idle=Reference("absent"))
-    assert [error.remedy for error in analysis.undefined_references(grammar)] == ["did you mean other?"]
-    assert len(analysis.undefined_references(grammar, grammar.rules)) == 2
-    assert analysis.unused_rules(grammar) == ["idle"]
-    assert analysis.unproductive_rules(grammar) == ["other"]
+    assert [error.remedy for error in structure.undefined_references(grammar)] == ["did you mean other?"]
+    assert len(structure.undefined_references(grammar, grammar.rules)) == 2
+    assert structure.unused_rules(grammar) == ["idle"]
+    assert structure.unproductive_rules(grammar) == ["other"]
 
 
 @pytest.mark.parametrize(
@@ -50,7 +52,7 @@ def test_undefined_unused_and_unproductive_rules():
     ],
 )
 def test_masses(body, mass):
-    assert analysis.rule_masses(grammar_of(body))["top"] == pytest.approx(mass, rel=1e-6)
+    assert rule_masses(grammar_of(body))["top"] == pytest.approx(mass, rel=1e-6)
 
 
 @pytest.mark.parametrize(
@@ -63,11 +65,11 @@ def test_masses(body, mass):
 )
 def test_masses_in_a_large_cycle_that_is_seldom_left(body_of, mass):
     rules = {f"r{number}": body_of(Reference(f"r{(number + 1) % 1000}")) for number in range(1000)}
-    assert analysis.rule_masses(grammar_of(Reference("r0"), **rules))["top"] == pytest.approx(mass, rel=1e-6)
+    assert rule_masses(grammar_of(Reference("r0"), **rules))["top"] == pytest.approx(mass, rel=1e-6)
 
 
 def test_a_long_cycle_of_rules():
     rules = {f"r{number}": seq("a", optional(Reference(f"r{(number + 1) % 3000}"))) for number in range(3000)}
     grammar = grammar_of(Reference("r0"), **rules)
-    assert analysis.recursions(grammar) == [(tuple(rules), "right")]
-    assert analysis.rule_masses(grammar)["top"] == pytest.approx(1)
+    assert recursions(grammar) == [(tuple(rules), "right")]
+    assert rule_masses(grammar)["top"] == pytest.approx(1)

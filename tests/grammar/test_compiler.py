@@ -51,9 +51,8 @@ def test_random_grammars_agree_with_their_trees(recursive):
 
 
 def test_optimizing_rule_by_rule_keeps_probabilities(monkeypatch):
-    monkeypatch.setattr(expansion, "_LARGE_ARCS", 0)
     for seed in range(100, 140):
-        monkeypatch.setattr(expansion, "_OPAQUE_ARCS", seed % 3 * 6)
+        monkeypatch.setattr(expansion, "EXPANSION", expansion.ExpansionSettings(large=0, opaque=seed % 3 * 6))
         grammar = random_grammar(random.Random(seed), recursive=seed % 2)
         assert sentence_probabilities(grammar, 3) == probabilities(grammar, 3)
 

@@ -1,4 +1,5 @@
 import json
+import logging
 import random
 from collections import Counter
 from math import log10
@@ -172,3 +173,73 @@ def test_a_long_slot_list_is_not_taken_for_a_long_sentence(write):
     names = [f"first{number} last{number}" for number in range(60_000)]
     grammar = fstlm.load(write("g.jsgf", "public <g> = call <name>;"), lists={"name": names})
     assert next(fstlm.parse(grammar, ["call first7 last7"]))["slots"] == {"name": "first7 last7"}
+
+
+NESTED = "public <t> = c {T} | a <t> b;"
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        ["--max-words", 1],
+        ["--depth", 0],
+        ["--limit", 1],
+        ["--limit", 1, "--depth", 1, "--best-first", "--tags"],
+    ],
+)
+def test_no_bound_changes_a_probability_given_a_tag(cli, write, flags):
+    (found,) = records(cli("enumerate", write("g.jsgf", NESTED), "--tag", "T", "--probabilities", *flags))
+    assert (found["text"], found["log10_prob"]) == ("c", pytest.approx(log10(0.5)))
+
+
+def test_a_tag_after_a_recursion_selects_at_any_depth(write, caplog):
+    caplog.set_level(logging.INFO, "fstlm")
+    path = write("g.jsgf", "public <t> = stop | go <t> {again};")
+    found = list(fstlm.enumerate(path, tag="again", limit=20, best_first=True, probabilities=True, tags=True))
+    assert [one["log10_prob"] for one in found] == pytest.approx([log10(0.5**n) for n in range(1, 21)])
+    assert found[-1]["tags"] == ["again"] * 20
+    assert len(set(fstlm.sample(path, 500, tag="again", by="sentence", max_words=16))) == 15
+    assert not caplog.text
+
+
+def test_a_tag_may_leave_a_nested_grammar_finite(write):
+    path = write("g.jsgf", "public <top> = stop {T} | <t>; <t> = c | a <t> b;")
+    assert (
+        list(fstlm.enumerate(path, tag="T"))
+        == list(fstlm.sample(path, 1, tag="T", by="sentence"))
+        == ["stop"]
+    )
+
+
+def test_a_bound_that_leaves_nothing_is_named(write):
+    path = write("g.jsgf", "public <t> = c | a <t> b {T};")
+    assert list(fstlm.enumerate(path, tag="T", max_words=2, best_first=True, probabilities=True)) == []
+    with pytest.raises(fstlm.FstlmError, match="no sentence carries T within depth 0"):
+        fstlm.enumerate(path, tag="T", depth=0)
+    with pytest.raises(fstlm.FstlmError, match="raise --max-words"):
+        fstlm.sample(path, tag="T", by="sentence", max_words=2)
+
+
+def test_sentence_markers_do_not_count_toward_max_words():
+    source = grammar(top=seq("<s>", Reference("t"), "</s>"), t=alt("c", seq("a", Reference("t"), "b")))
+    assert list(fstlm.enumerate(source, max_words=3)) == ["c", "a c b"]
+
+
+def test_nesting_that_no_sentence_reaches_leaves_a_grammar_finite():
+    dead, nested = seq("x", Reference("dead")), alt("c", seq("a", Reference("t"), "b"))
+    source = grammar(top=alt("stop", seq(Reference("t"), Reference("dead"))), dead=dead, t=nested)
+    assert list(fstlm.enumerate(source)) == ["stop"] and fstlm.info(source)["sentences"] == 1
+
+
+def test_a_users_rule_is_not_taken_for_a_copy_of_another():
+    rules = {name: name.replace(" ", "") for name in ("t_2", "t_3", "t (depth 1)", "t (in 1 words)")}
+    source = grammar(
+        top=alt(Reference("t"), *map(Reference, rules)), t=alt("c", seq("a", Reference("t"), "b")), **rules
+    )
+    for bound in {"depth": 1}, {"max_words": 3}:
+        assert set(fstlm.enumerate(source, **bound)) == {"c", "a c b", *rules.values()}
+
+
+def test_info_lists_every_rule(cli, music):
+    assert json.loads(cli("info", music, "--json").stdout)["rule_names"] == ["top", "list"]
+    assert "top, list" in cli("info", music).stdout

@@ -136,7 +136,7 @@ def test_networks_and_models_are_drawn_as_graphs(jsgf):
     assert {"a", "<b>&", "c /0.5", "end /0.5"} <= set(shown)
     assert any(text.startswith("jazz") for text in texts_of(fstlm.draw(fstlm.train(["play jazz"], order=2))))
     long = texts_of(fstlm.draw(grammar_of(Repeat("a", 500, 500)), network=True))
-    assert long[-1] == "the likeliest 50 of 501 states, with 49 of 500 arcs"
+    assert long[0] == "the likeliest 50 of 501 states, with 49 of 500 arcs"
 
 
 def test_graphviz_reads_the_dot_file(program):

@@ -1,32 +1,20 @@
 """Rules as railroad diagrams, laid out by the railroad-diagrams library."""
 
 from html import escape
-from typing import Any
 
 import railroad
 
-from fstlm.grammar.analysis import references
-from fstlm.grammar.drawing.svg import columns, label, page
-from fstlm.grammar.fragments import shares
-from fstlm.grammar.tree import Choice, Expression, Grammar, Reference, Repeat, Sequence, Slot, Tag
-
-_RULES = 60
-_ALTERNATIVES = 12
-_PARTS = 400  # of one rule
-_ROW_WIDTH = 1000
+from fstlm.grammar.drawing.svg import LIMITS, columns, label, page
+from fstlm.grammar.structure import references
+from fstlm.grammar.tree import Choice, Expression, Grammar, Reference, Repeat, Sequence, Slot, Tag, shares
 
 
 def draw_rules(grammar: Grammar) -> str:
     """An SVG of the roots and the rules that they use, the nearest first."""
-    names = list(grammar.roots or grammar.rules)
-    known = set(names)
-    for name in names:
-        used = dict.fromkeys(one.name for one in references(grammar.rules[name].body))
-        names += (fresh := [one for one in used if one in grammar.rules and one not in known])
-        known.update(fresh)
+    names = _nearest_first(grammar)
     parts: list[str] = []
     width = height = 0.0
-    for name in names[:_RULES]:
+    for name in names[: LIMITS.rules]:
         diagram = railroad.Diagram(_Track().of(grammar.rules[name].body)).format(12, 20)
         parts.append(f'<text class="heading" x="20" y="{height + 30:.0f}">{escape(label(name))}</text>')
         diagram.attrs["y"] = height + 34
@@ -35,17 +23,29 @@ def draw_rules(grammar: Grammar) -> str:
         parts.append("".join(pieces).replace("]]>", "]]&gt;"))  # the library escapes all else
         width = max(width, float(diagram.attrs["width"]), 40 + 9 * columns(label(name)))
         height += 34 + float(diagram.attrs["height"])
-    more = len(names) - _RULES
+    more = len(names) - LIMITS.rules
     return page(width, height + 10, parts, f"and {more:,} more rules; choose with --rule" if more > 0 else "")
+
+
+def _nearest_first(grammar: Grammar) -> list[str]:
+    """The rules in the order of a breadth-first search from the roots."""
+    names = list(grammar.roots or grammar.rules)
+    unseen = set(grammar.rules).difference(names)
+    for name in names:
+        for reference in references(grammar.rules[name].body):
+            if reference.name in unseen:
+                unseen.remove(reference.name)
+                names.append(reference.name)
+    return names
 
 
 class _Track:
     """The library's items for one rule. Past its allowance of parts, the rest is shown as an ellipsis."""
 
     def __init__(self) -> None:
-        self.allowance = _PARTS
+        self.allowance = LIMITS.parts
 
-    def of(self, expression: Expression) -> Any:
+    def of(self, expression: Expression) -> railroad.DiagramItem:
         self.allowance -= 1
         if self.allowance < 0:
             return _comment("…")
@@ -68,11 +68,11 @@ class _Track:
             return self._repeat(expression)
         return _box(railroad.NonTerminal, "(any word)")
 
-    def _sequence(self, sequence: Sequence) -> Any:
-        rows: list[list[Any]] = [[]]
+    def _sequence(self, sequence: Sequence) -> railroad.DiagramItem:
+        rows: list[list[railroad.DiagramItem]] = [[]]
         for item in sequence.items or ("",):
             track = self.of(item)
-            if rows[-1] and sum(one.width + 20 for one in rows[-1]) + track.width > _ROW_WIDTH:
+            if rows[-1] and sum(one.width + 20 for one in rows[-1]) + track.width > LIMITS.row_width:
                 rows.append([])
             rows[-1].append(track)
             if self.allowance < 0:
@@ -80,12 +80,12 @@ class _Track:
         tracks = [railroad.Sequence(*row) for row in rows]
         return railroad.Stack(*tracks) if len(tracks) > 1 else tracks[0]
 
-    def _choice(self, choice: Choice) -> Any:
+    def _choice(self, choice: Choice) -> railroad.DiagramItem:
         if not choice.items:
             return _box(railroad.NonTerminal, "(nothing matches)")
         shown, probabilities = list(range(len(choice.items))), shares(choice)
-        if len(shown) > _ALTERNATIVES:
-            shown = sorted(sorted(shown, key=lambda place: -probabilities[place])[: _ALTERNATIVES - 2])
+        if len(shown) > LIMITS.alternatives:
+            shown = sorted(sorted(shown, key=lambda place: -probabilities[place])[: LIMITS.alternatives - 2])
         tracks = [self.of(choice.items[place]) for place in shown]
         if max(probabilities) > min(probabilities):
             weights = (_comment(f"{probabilities[place]:.2g}") for place in shown)
@@ -94,7 +94,7 @@ class _Track:
             tracks.append(_comment(f"… {more:,} more"))
         return railroad.Choice(0, *tracks) if len(tracks) > 1 else tracks[0]
 
-    def _repeat(self, repeat: Repeat) -> Any:
+    def _repeat(self, repeat: Repeat) -> railroad.DiagramItem:
         least, most, track = repeat.least, repeat.most, self.of(repeat.item)
         notes = [f"{repeat.probability:.2g}"] if repeat.probability != 0.5 and least != most else []
         if most == 0:
@@ -110,11 +110,12 @@ class _Track:
         return track if least else railroad.Optional(track)
 
 
-def _box(kind: type, text: str) -> Any:
+def _box(kind: type, text: str) -> railroad.DiagramItem:
+    """The library gives every character one column, and East Asian ones need two."""
     box = kind(label(text))
     box.width += railroad.CHAR_WIDTH * (columns(box.text) - len(box.text))
     return box
 
 
-def _comment(text: str) -> Any:
+def _comment(text: str) -> railroad.DiagramItem:
     return _box(railroad.Comment, text)

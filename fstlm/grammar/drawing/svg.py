@@ -1,25 +1,40 @@
-"""What all the pictures share: the page, its style, and labels that are safe and short."""
+"""How much a picture shows, labels that are safe and short, and the page that railroad diagrams are on."""
 
 import re
 import unicodedata
 from collections.abc import Iterable
+from dataclasses import dataclass
 from html import escape
 
-_LABEL_CHARACTERS = 48
+
+@dataclass(frozen=True)
+class DrawingLimits:
+    """Past these a picture is abridged, and says so. They are about what stays readable on one screen."""
+
+    characters: int = 48  # of a label
+    rules: int = 60
+    alternatives: int = 12  # of one choice
+    parts: int = 400  # of one rule
+    row_width: int = 1000  # pixels, after which a sequence goes on in the next row
+    states: int = 50
+    edges: int = 120
+    targets: int = 12  # of one state
+    lines: int = 5  # on one edge
+
+
+LIMITS = DrawingLimits()
+
 _NOT_IN_XML = re.compile("[\x00-\x1f\x7f\ud800-\udfff\ufffe\uffff]")
 _STYLE = """
 text { font: 14px "DejaVu Sans Mono", Menlo, Consolas, monospace; fill: #1b1f24; text-anchor: middle }
 path { fill: none; stroke: #57606a; stroke-width: 1.5 }
-rect, circle { fill: #ddf4ff; stroke: #57606a; stroke-width: 1.5 }
+rect { fill: #ddf4ff; stroke: #57606a; stroke-width: 1.5 }
 .page { fill: white; stroke: none }
 .non-terminal rect { fill: #fff8c5 }
 .group-box { fill: none; stroke: #8250df; stroke-dasharray: 4 3; stroke-width: 1 }
-.comment, .comment text, .label { font-size: 11.5px }
-.label { stroke: white; stroke-width: 3; paint-order: stroke }
-.comment, .comment text { fill: #6639ba }
+.comment, .comment text { font-size: 11.5px; fill: #6639ba }
 .heading { font-weight: bold; text-anchor: start }
 .footer { font-size: 11.5px; fill: #57606a; text-anchor: start }
-.arrow { fill: #57606a; stroke: none }
 """
 
 
@@ -38,7 +53,7 @@ def page(width: float, height: float, parts: Iterable[str], footer: str = "") ->
 def label(text: str) -> str:
     """One short line. It is not yet escaped."""
     text = " ".join(_NOT_IN_XML.sub(" ", text).split())
-    return text if len(text) <= _LABEL_CHARACTERS else text[: _LABEL_CHARACTERS - 1] + "…"
+    return text if len(text) <= LIMITS.characters else text[: LIMITS.characters - 1] + "…"
 
 
 def columns(text: str) -> int:

@@ -10,11 +10,10 @@ from dataclasses import replace
 
 from fstlm.base import limits
 from fstlm.base.errors import FstlmError, Place, listed
-from fstlm.grammar.analysis import is_cycle, references, rule_masses
 from fstlm.grammar.building import sequence_of
 from fstlm.grammar.formats.draft import Draft, Weighed, one_of
-from fstlm.grammar.fragments import shares
-from fstlm.grammar.recursion import components
+from fstlm.grammar.masses import rule_masses
+from fstlm.grammar.structure import components, is_cycle, references
 from fstlm.grammar.tree import (
     NULL,
     VOID,
@@ -28,6 +27,7 @@ from fstlm.grammar.tree import (
     Wildcard,
     children,
     rewrite,
+    shares,
     walk,
 )
 
