@@ -46,7 +46,9 @@ def to_network(model: BackoffNgrams) -> BackoffNetwork:
         interleave(sources, states.take(failing)),
         interleave(states.take(nodes), states.take(trie.suffixes.take(failing))),
         interleave(keys, EPSILON),
-        _costs(interleave(model.ngram_log10_probs.take(nodes), model.log10_backoffs.take(failing), np.float32)),
+        _costs(
+            interleave(model.ngram_log10_probs.take(nodes), model.log10_backoffs.take(failing), np.float32)
+        ),
         final_costs,
     )
 

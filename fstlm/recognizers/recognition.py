@@ -81,7 +81,11 @@ class Recognition:
                 needs_lattice = search.kind == "model" or self._count(search) > 1
                 asked = str(path) if needs_lattice or keep else None
                 segments = worker.call("search", self.paths[search], samples, asked) or []
-                lattice = slf.read_lattice(path, PLAIN, self.pronounced) if needs_lattice and path.exists() else None
+                lattice = (
+                    slf.read_lattice(path, PLAIN, self.pronounced)
+                    if needs_lattice and path.exists()
+                    else None
+                )
                 if keep and path.exists():
                     _keep_lattice(path, keep, str(turn.id))
                 path.unlink(missing_ok=True)

@@ -55,7 +55,9 @@ class Interpretation:
                 self._require_one_alphabet(machine, input_table or {})
         input_symbols, inputs = look_up(machine.inputs, input_table, self.name)
         output_symbols, outputs = look_up(machine.outputs, output_table, self.name)
-        return self.of_symbols(replace(machine, inputs=inputs, outputs=outputs), input_symbols, output_symbols)
+        return self.of_symbols(
+            replace(machine, inputs=inputs, outputs=outputs), input_symbols, output_symbols
+        )
 
     def of_symbols(self, machine: Machine, input_symbols: list[str], output_symbols: list[str]) -> Spelled:
         """Labels are positions in two lists of symbols. Outputs that echo the inputs are dropped."""
@@ -70,7 +72,9 @@ class Interpretation:
         if np.array_equal(written, echoed):
             return self._of_acceptor(machine, input_symbols, words)
         if not all(output.startswith(_OWN_OUTPUT) for output in numbers if output):
-            progress.note(f"{self.name} is a transducer, read by its input side; --side output reads the other")
+            progress.note(
+                f"{self.name} is a transducer, read by its input side; --side output reads the other"
+            )
         return spell(replace(machine, outputs=written), words, self.reading, self.name, tuple(numbers))
 
     def projected(self, machine: Machine) -> Machine:
@@ -89,7 +93,9 @@ class Interpretation:
             raise no_table_error(self.name)
         if not np.array_equal(machine.inputs, machine.outputs):
             remedy = f"{_CHOOSE_A_SIDE}, or apply it to a grammar with fstlm rewrite"
-            raise FstlmError("is a transducer, and either side could be the grammar", Place(self.name), remedy)
+            raise FstlmError(
+                "is a transducer, and either side could be the grammar", Place(self.name), remedy
+            )
         over_words, words = characters.words_of(machine, self.token_type, self.name)
         return spell(over_words, words, self.reading, self.name)
 

@@ -95,7 +95,9 @@ def table_of_ids(labels: list[str], path: FilePath, words: FilePath | None, read
         return None
     if words is None and any(table[int(label)] != label for label in labels):
         cause = "its labels are numbers, and the symbol table beside it has them both as ids and as words"
-        remedy = "if they are ids, as Kaldi writes, name the table with --words; if not, map them to ids first"
+        remedy = (
+            "if they are ids, as Kaldi writes, name the table with --words; if not, map them to ids first"
+        )
         raise FstlmError(cause, Place(files.name_of(path)), remedy)
     return table
 

@@ -60,9 +60,13 @@ def machines(path: FilePath, rules: Sequence[str], encoding: str | None = None) 
 def _entries(data: bytes, name: str) -> dict[str, slice]:
     """Where each FST lies."""
     if data.startswith(LIST_MAGIC):
-        raise FstlmError("is an archive of type stlist", Place(name), "run farconvert --far_type=sttable on it")
+        raise FstlmError(
+            "is an archive of type stlist", Place(name), "run farconvert --far_type=sttable on it"
+        )
     if not data.startswith(MAGIC):
-        cause = "is one FST, so it has no rules" if data.startswith(binary.MAGIC) else "is not an FST or archive"
+        cause = (
+            "is one FST, so it has no rules" if data.startswith(binary.MAGIC) else "is not an FST or archive"
+        )
         raise FstlmError(cause, Place(name))
     entries = {}
     try:

@@ -60,7 +60,9 @@ def _parse(fields: Fields) -> tuple[Machine, list[str], list[str]]:
     firsts, states = group_rows(np.concatenate([fields.integers(part, "a state", 2**31) for part in numbers]))
     input_symbols, inputs = symbols_of(fields.column(arcs, 2))
     label_count = 1 if _is_acceptor(fields, arcs, finals, input_symbols) else 2
-    output_symbols, outputs = symbols_of(fields.column(arcs, 3)) if label_count == 2 else (input_symbols, inputs)
+    output_symbols, outputs = (
+        symbols_of(fields.column(arcs, 3)) if label_count == 2 else (input_symbols, inputs)
+    )
     fields.refuse(
         fields.column(arcs, 0), fields.counts.take(arcs) < 2 + label_count, "this arc has no output"
     )

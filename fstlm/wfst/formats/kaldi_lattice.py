@@ -21,7 +21,9 @@ from fstlm.wfst.network import Network
 from fstlm.wfst.spelling import carried, only_final, spell
 
 
-def read(path: FilePath, reading: Reading, words: FilePath | None = None, model_words: Container[str] = ()) -> list[Lattice]:
+def read(
+    path: FilePath, reading: Reading, words: FilePath | None = None, model_words: Container[str] = ()
+) -> list[Lattice]:
     """Compact lattices or not, labeled with words or with the ids of `words` or of the words.txt beside them.
 
     Graph costs are the networks' costs. Alignments are not kept. The lattices share one vocabulary.

@@ -43,7 +43,9 @@ def read_lattice(path: FilePath, reading: Reading, model_words: Container[str] =
     """
     file = _File(path, reading)
     machine, costs = file.nodes(uniform=False).machine()
-    spelled = spell(machine, [spoken_word(symbol, model_words) for symbol in file.symbols], reading, file.name)
+    spelled = spell(
+        machine, [spoken_word(symbol, model_words) for symbol in file.symbols], reading, file.name
+    )
     word_penalty = file.word_penalty()
     fixed_costs = costs[:, 2] * file.setting("prscale", 1.0)
     if word_penalty:
@@ -121,9 +123,7 @@ class _File:
         spans = [slice(first, stop) for first, stop in pairwise(bounds)]
         return [_Block(*(lines[span][kind[span]] for kind in kinds)) for span in spans]
 
-    def _network(
-        self, block: _Block, parts: dict[int, NodeNetwork], uniform: bool
-    ) -> NodeNetwork:
+    def _network(self, block: _Block, parts: dict[int, NodeNetwork], uniform: bool) -> NodeNetwork:
         fields = self.fields
         node_count = self._declared(block.header, "N", "nodes", len(block.nodes) or None)
         self._declared(block.header, "L", "links", len(block.links))
@@ -287,4 +287,6 @@ def _lines(network: Network) -> Iterator[str | memoryview]:
     yield f"VERSION=1.0\nN={len(nodes.labels)} L={len(nodes.sources)}\n"
     yield from printed("I=", np.arange(len(nodes.labels)), " W=", (escaped, nodes.labels), "\n")
     links = np.arange(len(nodes.sources))
-    yield from printed("J=", links, " S=", nodes.sources, " E=", nodes.targets, " l=", -nodes.costs[:, 0], "\n")
+    yield from printed(
+        "J=", links, " S=", nodes.sources, " E=", nodes.targets, " l=", -nodes.costs[:, 0], "\n"
+    )
