@@ -15,18 +15,21 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fstlm.base.arrays import Array, changes, offsets_of, pair, sort_order
+from fstlm.base.arrays import Array, changes, find_sorted, offsets_of, pair, sort_order
 from fstlm.text.corpus import Corpus
 from fstlm.text.vocabulary import END
 from fstlm.wfst.derivations import Derivations
 from fstlm.wfst.forward import CROWD, Crowded, Matcher, find_all, in_batches
+from fstlm.wfst.graph import Graph
 from fstlm.wfst.lookahead import EpsilonIndex, WordsAhead
 from fstlm.wfst.network import EPSILON, Network
 from fstlm.wfst.numbering import Table
+from fstlm.wfst.semiring import sum_costs
 
 _NO_ITEM = 0  # it costs nothing
 _SETTLED = 1e-14  # a sum of costs that falls by less in a round has converged
 _MOST_ROUNDS = 10_000  # around a cycle that reads no word
+_ROUNDS_BEFORE_SOLVING = 16
 
 
 class ChartParser:
@@ -234,17 +237,44 @@ class _Chart:
         summed, least = self.costs.columns
         starts = np.flatnonzero(changes(heads))
         items, costs = heads.take(starts), self.network.costs.take(arcs)
-        for _ in range(_MOST_ROUNDS + len(items)):
+        for rounds in range(1, _MOST_ROUNDS + len(items)):
             sums = -np.logaddexp.reduceat(-(costs + summed.take(earlier) + summed.take(finished)), starts)
             edge_minima = costs + least.take(earlier) + least.take(finished)
             minima = np.minimum.reduceat(edge_minima, starts)
-            has_fallen = (sums < summed.take(items) - _SETTLED) | (minima < least.take(items))
+            sums_fell, minima_fell = (
+                (sums < summed.take(items) - _SETTLED).any(),
+                (minima < least.take(items)).any(),
+            )
             summed[items], least[items] = sums, minima
-            if not has_fallen.any():
+            if not (sums_fell or minima_fell):
                 break
+            if not minima_fell and rounds % _ROUNDS_BEFORE_SOLVING == 0:
+                self._solve_cycles(items, heads, earlier, finished, costs)
         cheapest = np.flatnonzero(edge_minima == least.take(heads))
         cheapest = cheapest[changes(heads.take(cheapest))]
         self.best.columns[:, items] = earlier[cheapest], finished[cheapest], arcs[cheapest]
+
+    def _solve_cycles(
+        self, items: Array, heads: Array, earlier: Array, finished: Array, costs: Array
+    ) -> None:
+        """Sum these items' cycles exactly, where going around a likely one would take millions of rounds.
+
+        An edge is a product of two items. With one of them held at its present sum, the system is linear.
+        Both are unknown only where a recursive rule reads no word, and then further rounds close the gap.
+        """
+        summed = self.costs.columns[0]
+        earlier_is_unknown = find_sorted(items, earlier) >= 0
+        free, held = np.where(earlier_is_unknown, [earlier, finished], [finished, earlier])
+        sources, targets, costs = (
+            items.searchsorted(heads),
+            find_sorted(items, free),
+            costs + summed.take(held),
+        )
+        inside = targets >= 0
+        constants = sum_costs(sources[~inside], (costs + summed.take(free))[~inside], len(items))
+        sums = Graph(len(items), sources[inside], targets[inside]).path_costs(costs[inside], constants)
+        if sums is not None:
+            summed[items] = sums
 
     def _derivations(self, accepted: Array) -> Derivations:
         """Follow the cheapest edges back from each sentence's last item, all sentences in step."""

@@ -29,10 +29,13 @@ def minimize(network: Network) -> Network:
     A deterministic network becomes minimal. Any other is accepted too, and becomes no larger. Epsilon is a
     symbol like the others. Weights that have no finite sum are compared as they stand.
     """
-    if not is_stochastic(network) and (potentials := backward_costs(network)) is not None:
-        potentials[network.start] = 0  # there is no initial weight, so the start keeps the total
-        network = push(network, potentials)
-    return merge_equivalent_states(network)
+    potentials = None if is_stochastic(network) else backward_costs(network)
+    if potentials is None:
+        return merge_equivalent_states(network)
+    minimal = merge_equivalent_states(push(network, potentials))
+    # Pushing took the total out of every sentence. There is no initial weight, so the start's arcs get it.
+    total_at_start = np.where(np.arange(minimal.state_count) == minimal.start, potentials[network.start], 0)
+    return push(minimal, -total_at_start)
 
 
 def merge_equivalent_states(network: Network) -> Network:

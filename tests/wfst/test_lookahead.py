@@ -26,3 +26,9 @@ def test_more_epsilons_in_a_row_than_are_looked_through():
     arcs = [*((state, state + 1, "", 1) for state in range(30)), (30, 31, "go", 0.5)]
     costs = ChartParser(network_of(arcs, {31: 1})).costs(Corpus.of(["go", "stop", ""]))
     assert np.exp(-costs) == pytest.approx([0.5, 0, 0])
+
+
+def test_a_likely_cycle_of_epsilons_is_summed_to_its_end():
+    arcs = [(0, 1, "", 1), (1, 0, "", 0.999999), (1, 2, "go", 0.000001)]
+    costs = ChartParser(network_of(arcs, {2: 1})).costs(Corpus.of(["go"]))
+    assert np.exp(-costs) == pytest.approx([1], rel=1e-9)

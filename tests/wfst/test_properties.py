@@ -180,4 +180,4 @@ def test_minimize_undoes_the_copying_of_states(seed):
     result = minimize(algorithms.trim(doubled))
     assert_same_probabilities(result, network)
     if algorithms.is_deterministic(network):
-        assert result.state_count <= size + 1  # the start keeps the total weight, so it may stay apart
+        assert result.state_count <= size
