@@ -73,7 +73,7 @@ def _longer(shorter: _Ngrams, network: Network, topology: Topology) -> _Ngrams:
 
 
 def _one_longer(longest: _Ngrams, network: Network, topology: Topology) -> _Ngrams:
-    """A model's highest order has no backoff weights. If these need one, `</s>` after one of them is listed."""
+    """A model's highest order has no backoff weights. If these need one, list `</s>` after one."""
     weighted = np.flatnonzero((longest.states >= 0) & (topology.backoff_costs.take(longest.states) != 0))[:1]
     states, costs = longest.states.take(weighted), np.zeros(len(weighted))
     while (network.final_costs.take(states) == np.inf).any():

@@ -49,7 +49,7 @@ class Machine:
         return replace(self, **{column: getattr(self, column).take(rows) for column in _ARC_COLUMNS})
 
     def behind(self, label: int) -> "Machine":
-        """With a new start state, whose one arc reads the label, writes nothing and leads to the old start."""
+        """With a new start state, whose one arc reads the label, writes nothing and leads to the old one."""
         start = len(self.final_costs)
         arc = zip(_ARC_COLUMNS, (start, self.start, label, 0, 0))
         columns = {column: np.append(getattr(self, column), value) for column, value in arc}

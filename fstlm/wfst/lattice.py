@@ -20,7 +20,7 @@ _PRONUNCIATION = re.compile(r"(?<=.)\(\d+\)$")
 class Lattice:
     """The network's costs are those of the recognizer's language model, unscaled.
 
-    The recognizer's score of a path is -(acoustic cost + fixed cost + lm_scale * cost) + word_penalty * words.
+    A path's score is -(acoustic cost + fixed cost + lm_scale * cost) + word_penalty * words.
     """
 
     id: str

@@ -1,6 +1,6 @@
 """A weighted network of words, held in arrays."""
 
-from dataclasses import dataclass, field, fields, replace, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
@@ -194,7 +194,7 @@ class Network:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class DisambiguatedNetwork(Network):
-    """Its epsilon arcs keep paths apart, as backoff arcs do. It is written as it is, and for Kaldi they read #0."""
+    """Its epsilons keep paths apart, as backoff arcs do: it is written as it is, and they read #0."""
 
     @classmethod
     def of(cls, network: Network) -> Self:

@@ -1,7 +1,8 @@
 """Whether an automaton is a backoff n-gram model, laid out as in Allauzen, Mohri and Roark (2003).
 
 There each state is a history and its one epsilon arc is a failure arc, taken only for a word that the state
-lacks. Summing over such arcs as ordinary epsilons gives other probabilities, so readers must tell which is meant.
+lacks. Summing over such arcs as ordinary epsilons gives other probabilities, so readers must tell
+which is meant.
 
 Every machine here is an acceptor whose arcs are sorted by source and then by label, with 0 for epsilon.
 """
@@ -62,8 +63,8 @@ def topology_of(machine: Machine) -> Topology | None:
 def is_model(machine: Machine, is_marked: bool = False) -> bool:
     """Whether it has a model's layout, and either a model's marks or a model's weights.
 
-    The marks are Kaldi's: `#0` on backoff arcs, or else arcs for `<s>` and `</s>`. Without them, histories must
-    sum to about 1 with epsilon as failure, and not be a proper distribution with epsilon as epsilon.
+    The marks are Kaldi's: `#0` on backoff arcs, or else arcs for `<s>` and `</s>`. Without them, histories
+    must sum to about 1 with epsilon as failure, and not be a proper distribution with epsilon as epsilon.
     """
     topology = topology_of(machine)
     if topology is None or not machine.costs.any():

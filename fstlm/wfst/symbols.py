@@ -64,7 +64,7 @@ def tables_for(path: FilePath, words: FilePath | None) -> list[FilePath]:
     if words is not None:
         return [words]
     nearby = [] if files.is_pipe(path) else [Path(path).with_name("words.txt"), beside(path, "words.txt")]
-    return list(filter(os.path.isfile, nearby))
+    return list(filter(files.is_file, nearby))
 
 
 def table_beside(path: FilePath, reading: Reading, labels: Array) -> Table | None:
@@ -131,6 +131,7 @@ class Labeling:
     path: FilePath | None  # of the table
     is_saved: bool = False
     passed_over: Path | None = None  # a words.txt of the user's that was not asked for
+    copy_path: Path | None = None  # for the table, where an older one would mislead a reader
 
     @classmethod
     def of(cls, vocabulary: Vocabulary, words: FilePath | None) -> "Labeling":
@@ -150,12 +151,14 @@ class Labeling:
         A words.txt that we wrote keeps its ids and gains the new words, so that it agrees with the new FST
         and with all that was built on it. Any other is left alone, and the table goes to STEM.words.txt.
         """
-        if words is not None or files.is_pipe(output):
+        if files.is_pipe(output):
             return cls.of(vocabulary, words)
+        if words is not None:
+            return replace(cls.of(vocabulary, words), copy_path=_place_for_a_copy(output, words))
         usual, ours = Path(output).with_name("words.txt"), own_table(vocabulary.words)
         if not usual.exists():
             return cls(ours, None, True, usual)
-        if not (usual.is_file() and files.head_of(usual).startswith(_OUR_FIRST_LINES)):
+        if not _is_ours(usual):
             return cls(ours, None, True, beside(output, "words.txt"), passed_over=usual)
         table = read_table(usual)
         if table == ours:
@@ -169,9 +172,9 @@ class Labeling:
         return word_ids if self.labels is None else self.labels.take(word_ids)
 
     def machine(self, network: Network, backoff: bool = False) -> Machine:
-        """In a form that is read back as the same kind of network. Arcs whose words have no label are dropped.
+        """In a form that is read back as the same kind of network.
 
-        The epsilon arcs of a `DisambiguatedNetwork` read #0.
+        Arcs whose words have no label are dropped. The epsilon arcs of a `DisambiguatedNetwork` read #0.
         """
         inputs = outputs = self.labels_of(network.words)
         if backoff or isinstance(network, DisambiguatedNetwork):
@@ -207,6 +210,8 @@ class Labeling:
         """Write the table, if it is new or has grown."""
         if self.path is not None and not self.is_saved:
             write_table(self.path, self.table, update=True)
+        if self.copy_path:
+            write_table(self.copy_path, self.table, update=True)
         if self.passed_over:
             progress.note(
                 f"{self.passed_over} holds other words, so the symbols are in {self.path}; "
@@ -229,6 +234,17 @@ class Labeling:
         if 2 * sum(word.upper() in known for word in missing) > len(missing):
             return "it has them in upper case, so make the input upper case too"
         return "name the recognizer's own words.txt, or a new file to have one written"
+
+
+def _is_ours(table_path: Path) -> bool:
+    return table_path.is_file() and files.head_of(table_path).startswith(_OUR_FIRST_LINES)
+
+
+def _place_for_a_copy(output: FilePath, words: FilePath) -> Path | None:
+    """STEM.words.txt, if a table that we wrote earlier lies beside the output and is not the one in use."""
+    usual, own = Path(output).with_name("words.txt"), beside(output, "words.txt")
+    outdated = [path for path in (usual, own) if _is_ours(path) and path.resolve() != Path(words).resolve()]
+    return own if own in outdated or (outdated and not own.exists()) else None
 
 
 def _exists(words: FilePath) -> bool:

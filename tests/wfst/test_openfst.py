@@ -30,7 +30,7 @@ def test_symbol_tables_carry_the_words():
     network = random_network(2)
     assert probabilities(Network.from_fst(network.to_fst("log64"))) == pytest.approx(probabilities(network))
     with pytest.raises(FstlmError, match="no symbol table"):
-        Network.from_fst(pynini.accep("a"))
+        Network.from_fst(pynini.accep("[1][2]"))
 
 
 def test_many_states_with_zero_costs_survive():

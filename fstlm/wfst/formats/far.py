@@ -1,6 +1,6 @@
 """OpenFst's archives of named FSTs, as pynini's exporter and Thrax's compiler write them.
 
-The layout is OpenFst's STTable: a header, then each name and its FST, then the offset of each and their count.
+The layout is OpenFst's STTable: a header, then each name and its FST, then their offsets and their count.
 """
 
 import struct

@@ -1,6 +1,6 @@
 """Lines of fields, parsed and printed a column at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -8,9 +8,8 @@ import numpy as np
 from fstlm.base import limits
 from fstlm.base.arrays import Array, offsets_of
 from fstlm.base.errors import FstlmError, Place
-from fstlm.base.hashing import distinct
-from fstlm.base.parallel import blocks, each, stream
-from fstlm.text.strings import Spans, Strings, from_arrow, to_arrow
+from fstlm.base.parallel import blocks, stream
+from fstlm.text.strings import Spans, Strings, to_arrow
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -71,21 +70,10 @@ class Fields:
             place = Place(self.name, spans.data.count(b"\n", 0, spans.starts[row]) + 1)
             raise FstlmError(cause.replace("{}", f"'{text_at(spans, row)[:40]}'"), place, remedy)
 
-    def _parse(self, spans: Spans, dtype: type, expected: str) -> Array:
-        import pyarrow as pa
-
-        def parse(block: slice) -> Array:
-            rows = np.arange(block.start, block.stop)
-            try:
-                return from_arrow(
-                    spans.take(rows).strings().to_arrow().cast(pa.from_numpy_dtype(dtype)), dtype
-                )
-            except pa.ArrowInvalid:
-                self.refuse(spans.take(rows), np.array([len(rows) == 1]), f"{{}} is not {expected}")
-                halves = blocks(block.start, block.stop, (len(rows) + 1) // 2)
-                return np.concatenate([parse(half) for half in halves])
-
-        return np.concatenate([np.empty(0, dtype), *each(parse, blocks(0, len(spans)))])
+    def _parse(self, spans: Spans, dtype: type[np.float64] | type[np.int64], expected: str) -> Array:
+        values, wrong = spans.parse(dtype)
+        self.refuse(spans, wrong, f"{{}} is not {expected}")
+        return values
 
 
 def text_at(spans: Spans, row: int) -> str:
@@ -101,13 +89,20 @@ def part(spans: Spans, start: int | Array, stop: Array | None = None) -> Spans:
 
 def symbols_of(spans: Spans) -> tuple[list[str], Array]:
     """The distinct texts, and each span's position among them."""
-    examples, positions = distinct(spans.hashes())
+    examples, positions = spans.distinct()
     return spans.take(examples).strings().tolist(), positions
 
 
-def among(hashes: Array, *texts: str) -> Array:
-    """Which of the spans with these hashes are one of the texts."""
-    return np.logical_or.reduce([hashes == wanted for wanted in Strings.of(texts).spans().hashes()])
+class Keywords:
+    """Which of a format's keywords each span is."""
+
+    def __init__(self, spans: Spans, keywords: Sequence[str]) -> None:
+        self._keywords, self._found = keywords, spans.find(keywords)
+
+    def among(self, *wanted: str, rows: slice | Array = slice(None)) -> Array:
+        """A mask of the spans, or of those rows, that are one of these keywords."""
+        found = self._found[rows]
+        return np.logical_or.reduce([found == self._keywords.index(keyword) for keyword in wanted])
 
 
 def printed(*columns: Column) -> Iterator[memoryview]:

@@ -1,6 +1,7 @@
 """CMU Sphinx's finite-state grammars."""
 
 from collections.abc import Iterator
+from itertools import chain
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from fstlm.text.files import FilePath
 from fstlm.text.reading import Reading
 from fstlm.text.strings import Strings
 from fstlm.wfst.binary import Machine
-from fstlm.wfst.formats.fields import Fields, among, printed, symbols_of
+from fstlm.wfst.formats.fields import Fields, Keywords, printed, symbols_of
 from fstlm.wfst.formats.unknown import without_unknown
 from fstlm.wfst.network import EPSILON, Network
 from fstlm.wfst.spelling import only_final, spell
@@ -34,9 +35,9 @@ def read(path: FilePath, reading: Reading, words: FilePath | None = None) -> Net
     lines = np.flatnonzero(fields.counts)
     lines = lines[fields.codes.take(fields.column(lines, 0).starts) != ord("#")]
     keywords = fields.column(lines, 0)
-    hashes = keywords.hashes()
-    is_arc = among(hashes, "TRANSITION", "T")
-    header = {keyword: among(hashes, keyword, *short) for keyword, short in _KEYWORDS.items()}
+    found_keywords = Keywords(keywords, ["TRANSITION", "T", *_KEYWORDS, *chain(*_KEYWORDS.values())])
+    is_arc = found_keywords.among("TRANSITION", "T")
+    header = {keyword: found_keywords.among(keyword, *short) for keyword, short in _KEYWORDS.items()}
     # Sphinx skips whatever stands before FSG_BEGIN and after FSG_END.
     inside = np.cumsum(header["FSG_BEGIN"]) > np.cumsum(header["FSG_END"])
     for keyword, found in header.items():

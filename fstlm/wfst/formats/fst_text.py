@@ -49,7 +49,7 @@ def read(
 
 
 def _parse(fields: Fields) -> tuple[Machine, list[str], list[str]]:
-    """A machine whose labels are positions in the lists of input and output symbols. An acceptor has one list."""
+    """Labels are positions in the lists of input and output symbols. An acceptor's lists are one."""
     lines = np.flatnonzero(fields.counts)
     if not len(lines):
         raise FstlmError("the FST is empty: it has no start state", Place(fields.name))

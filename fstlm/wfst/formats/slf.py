@@ -15,7 +15,8 @@ from fstlm.text import files
 from fstlm.text.files import FilePath
 from fstlm.text.reading import Reading
 from fstlm.text.strings import Spans, Strings
-from fstlm.wfst.formats.fields import Fields, among, part, printed, symbols_of, text_at
+from fstlm.wfst.formats import htk_strings
+from fstlm.wfst.formats.fields import Fields, Keywords, part, printed, symbols_of, text_at
 from fstlm.wfst.formats.nodes import NodeNetwork
 from fstlm.wfst.formats.unknown import without_unknown
 from fstlm.wfst.lattice import Lattice, is_filler, spoken_word
@@ -25,8 +26,13 @@ from fstlm.wfst.symbols import stem_of
 
 _RESERVED = Reserved("!(?:NULL|ENTER|EXIT|SENT_START|SENT_END)")
 _QUOTED = re.compile(r"""(?<!\S)\w+=(["'])(?:(?!\1)[^\\\n]|\\.)*\1(?!\S)""")
-_ESCAPE = re.compile(rb"\\([0-3][0-7][0-7]|.)", re.DOTALL)
 _LONG_NAMES = {"N": "NODES", "L": "LINKS", "U": "UTTERANCE", "S": "SUBLAT"}
+_KEYS = (  # HTK ignores fields that it does not know, and so do we
+    *("I", "J", ".", "W", "WORD", "START", "E", "END", "l", "language", "a", "acoustic", "r"),
+    *("start", "end", "base", "acscale", "lmscale", "prscale", "wdpenalty"),
+    *_LONG_NAMES,
+    *_LONG_NAMES.values(),
+)
 
 
 def read(path: FilePath, reading: Reading, words: FilePath | None = None) -> Network:
@@ -39,7 +45,7 @@ def read(path: FilePath, reading: Reading, words: FilePath | None = None) -> Net
 def read_lattice(path: FilePath, reading: Reading, model_words: Container[str] = ()) -> Lattice:
     """Markers, and fillers that are not `model_words`, are epsilon. The id is the utterance's, or the file's.
 
-    As in HTK, a link scores acscale * a + lmscale * l + prscale * r, and wdpenalty if it has a word or filler.
+    As in HTK, a link scores acscale * a + lmscale * l + prscale * r, plus wdpenalty for a word or filler.
     """
     file = _File(path, reading)
     machine, costs = file.nodes(uniform=False).machine()
@@ -80,10 +86,10 @@ class _File:
         kept = np.flatnonzero(comments == np.append(0, comments).take(fields.firsts).take(lines))
         spans, self.lines = fields.all.take(kept), lines.take(kept)
         equals = fields.find(spans, "=")
-        self.keys, self.values = part(spans, 0, equals).hashes(), part(spans, equals + 1)
-        stray = (equals >= spans.lengths - 1) & ~among(self.keys, ".")
+        self.keys, self.values = Keywords(part(spans, 0, equals), _KEYS), part(spans, equals + 1)
+        stray = (equals >= spans.lengths - 1) & ~self.keys.among(".")
         fields.refuse(spans, stray & (equals == spans.lengths), "{} is not of the form NAME=VALUE")
-        fields.refuse(spans, stray & among(self.keys, "I", "S", "E", "l", "a", "r"), "{} has no value")
+        fields.refuse(spans, stray & self.keys.among("I", "S", "E", "l", "a", "r"), "{} has no value")
         *self.subs, self.main = self._blocks()
         self.scale = self._cost_scale(np.concatenate([block.header for block in (*self.subs, self.main)]))
 
@@ -116,8 +122,8 @@ class _File:
 
     def _blocks(self) -> list[_Block]:
         firsts = np.flatnonzero(np.diff(self.lines, prepend=-1))
-        lines, keys = self.lines.take(firsts), self.keys.take(firsts)
-        is_node, is_link, is_stop = among(keys, "I"), among(keys, "J"), among(keys, ".")
+        lines = self.lines.take(firsts)
+        is_node, is_link, is_stop = (self.keys.among(key, rows=firsts) for key in "IJ.")
         bounds = [0, *(np.flatnonzero(is_stop[:-1]) + 1).tolist(), len(lines)]
         kinds = (~(is_node | is_link | is_stop), is_node, is_link)
         spans = [slice(first, stop) for first, stop in pairwise(bounds)]
@@ -208,7 +214,7 @@ class _File:
         starts, lengths = self.fields.all.starts.take(self.fields.firsts.take(lines)), np.zeros_like(lines)
         if len(lines):
             first, stop = np.searchsorted(self.lines, [lines[0], lines[-1] + 1])
-            found = first + np.flatnonzero(among(self.keys[first:stop], *keys))
+            found = first + np.flatnonzero(self.keys.among(*keys, rows=slice(first, stop)))
             rows = np.searchsorted(lines, self.lines.take(found))
             wanted = lines.take(rows) == self.lines.take(found)
             rows, values = rows[wanted], self.values.take(found[wanted])
@@ -257,19 +263,7 @@ def _unescaped(value: str, reading: Reading) -> str | None:
     """None if its octal bytes are not text. A quote that is never closed is a letter, as in 'em."""
     if len(value) > 1 and value[0] in "\"'" and value[-1] == value[0]:
         value = value[1:-1]
-    if "\\" not in value:
-        return value
-    encoding = reading.encoding or "utf-8"
-    encoding = "utf-8" if len("a".encode(encoding)) > 1 else encoding
-    try:
-        data = _ESCAPE.sub(_escaped_byte, value.encode(encoding))
-        return data.decode(encoding) if 0 not in data else None
-    except UnicodeError:
-        return None
-
-
-def _escaped_byte(found: re.Match[bytes]) -> bytes:
-    return bytes([int(found[1], 8)]) if len(found[1]) == 3 else found[1]
+    return htk_strings.unescaped(value, reading)
 
 
 def write(network: Network, path: FilePath, words: FilePath | None = None) -> None:

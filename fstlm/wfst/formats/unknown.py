@@ -1,7 +1,5 @@
 """`<unk>` in the networks of recognizers that refuse any word that is not in their dictionary."""
 
-from dataclasses import replace
-
 from fstlm.base import progress
 from fstlm.base.errors import FstlmError, Place
 from fstlm.text import files
@@ -12,7 +10,7 @@ from fstlm.wfst.network import Network
 
 
 def without_unknown(network: Network, path: FilePath, format_name: str) -> Network:
-    """An acceptor without the arcs for wildcards and unknown words. `format_name` is such as "an FSG"."""
+    """Without the arcs for wildcards and unknown words. `format_name` is such as "an FSG"."""
     kept = network.words != UNKNOWN
     if kept.all():
         return network
@@ -23,11 +21,4 @@ def without_unknown(network: Network, path: FilePath, format_name: str) -> Netwo
         f"{files.name_of(path)}: {format_name} cannot hold <unk>, so the arcs for any word are left out "
         f"({len(kept) - kept.sum():,} of {len(kept):,})"
     )
-    return replace(
-        network,
-        sources=network.sources[kept],
-        targets=network.targets[kept],
-        words=network.words[kept],
-        costs=network.costs[kept],
-        outputs=None,
-    )
+    return network.with_arcs(kept)

@@ -1,3 +1,4 @@
+import gzip
 import re
 import subprocess
 
@@ -82,3 +83,14 @@ def test_round_trip(write, tmp_path):
     lattices = kaldi_lattice.read(write("in.txt", IN_WORDS), PLAIN)
     kaldi_lattice.write(lattices, tmp_path / "out.txt")
     assert list(map(scores, kaldi_lattice.read(tmp_path / "out.txt", PLAIN))) == list(map(scores, lattices))
+
+
+def test_a_word_of_the_model_is_no_filler(write):
+    path = write("lat.txt", "u\n0 1 [noise] 1,1,\n1 2 [cough] 1,1,\n2 3 go 1,1,\n3\n")
+    (lattice,) = kaldi_lattice.read(path, PLAIN, model_words={"[noise]"})
+    assert scores(lattice) == {"[noise] go": (3, 3)}
+
+
+def test_a_compressed_binary_archive_needs_gunzip(write):
+    with pytest.raises(FstlmError, match=r'"ark:gunzip -c \S+lat.1.gz \|"'):
+        kaldi_lattice.read(write("lat.1.gz", gzip.compress(b"u1 \xd6\xfd\xb2\x7e\x06\0\0\0")), PLAIN)

@@ -114,3 +114,27 @@ def test_other_peoples_lattices(shared):
 def test_hparse_networks_have_their_grammars_sentences(shared, grammar, network):
     compiled = fstlm.compile(fstlm.load(shared / "formats/htk" / grammar, "htk"))
     assert set(paths(slf.read(shared / "formats/htk" / network, PLAIN), 6)) == set(paths(compiled, 6))
+
+
+def recognizer_scores(lattice):
+    best = best_sentences(lattice.network, 9)
+    costs = lattice.lm_scale * best.costs + best.total(lattice.acoustic_costs + lattice.fixed_costs)
+    return dict(zip(best.sentences, lattice.word_penalty * best.sentences.lengths - costs))
+
+
+def test_pronunciation_scores_count(write):
+    text = "prscale=2\n" + YES_OR_NO.format("-1 a=-10 r=-2.5", "-1 a=-11 r=0")
+    assert recognizer_scores(slf.read_lattice(write("u.slf", text), PLAIN)) == {"yes": -16, "no": -12}
+
+
+def test_silence_pays_the_word_penalty_and_may_be_a_word_of_the_model(write):
+    text = "wdpenalty=-10\n" + YES_OR_NO.format(-1, -2).replace("S=1 E=3", "S=1 E=3 W=sil")
+    assert recognizer_scores(slf.read_lattice(write("u.slf", text), PLAIN)) == {"yes": -21, "no": -12}
+    lattice = slf.read_lattice(write("u.slf", text), PLAIN, {"sil", "!NULL"})
+    assert (set(paths(lattice.network)), lattice.fixed_costs) == ({"yes sil", "no"}, None)
+
+
+def test_a_default_model_has_no_unknown_word(tmp_path):
+    fstlm.save(fstlm.train(["go home", "stop"]), tmp_path / "m.slf")
+    text = (tmp_path / "m.slf").read_text()
+    assert "W=home" in text and "<unk>" not in text
