@@ -57,7 +57,7 @@ def test_a_score_is_the_padded_mean_of_floored_odds():
         return sum(math.log10(0.9 * one + 0.1) for one in odds) / (len(odds) + 4)
 
     grader = pickle.loads(pickle.dumps(Grader.of(PLAIN, Corpus.of(lines), seed, None)))
-    assert grader.domain_say == 0
+    assert grader.domain_share == 0
     assert grader("\n".join([*lines, ""])).tolist() == pytest.approx(
         grade_of(list(map(score, lines))).tolist(), abs=1
     )

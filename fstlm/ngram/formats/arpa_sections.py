@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import zip_longest
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +15,8 @@ from fstlm.text.files import FilePath
 from fstlm.text.reading import Reading
 from fstlm.text.strings import Spans
 
-_HEADING = re.compile(r"^[ \t]*\\(data\\|end\\|\d{1,9}-grams:)[ \t]*\n", re.MULTILINE | re.IGNORECASE)
+# It starts with its backslash, and not at the start of a line, since a literal is found many times sooner.
+_HEADING = re.compile(r"\\(data\\|end\\|\d{1,9}-grams:)[ \t]*\n", re.IGNORECASE)
 _DECLARATION = re.compile(r"\s*ngram\s+(\d{1,9})\s*=\s*(\d{1,18})\s*")
 _ENDED, _PREAMBLE, _HEADER = -2, -1, 0  # the parts of a file besides its sections, which go by their order
 
@@ -57,11 +57,14 @@ class Sections:
     def _stretches(self) -> Iterator[tuple[int, str, str]]:
         """Runs of lines with no heading: the first one's number, the text, and any heading that follows."""
         for line, block in self.reading.blocks(self.path, 2 << 20):
-            parts = _HEADING.split(block) if "\\" in block else [block]
-            for text, heading in zip_longest(parts[::2], parts[1::2], fillvalue=""):
-                yield line, text, heading.lower()
-                if heading:
-                    line += text.count("\n") + 1
+            start = 0
+            for heading in _HEADING.finditer(block) if "\\" in block else ():
+                line_start = block.rfind("\n", 0, heading.start()) + 1
+                if not block[line_start : heading.start()].strip(" \t"):
+                    text = block[start:line_start]
+                    yield line, text, heading[1].lower()
+                    line, start = line + text.count("\n") + 1, heading.end()
+            yield line, block[start:], ""
 
     def _note_leftovers(self, text: str, first_line: int, heading: str) -> None:
         lines = enumerate((text + heading).split("\n"), first_line)

@@ -44,6 +44,7 @@ def go_home(path):
         B,
         B.replace("=", "=\t").replace("\n\n", "\n").replace("\n", "\n  "),
         B.replace("\t", " ").replace("\n", "\r\n").rstrip(),
+        "The model runs from \\data\\\nto \\end\\\n" + B,
         "A preamble. The \\data\\ mark follows:\nngram 1=n\n\n" + B,
         B.replace("<s>", "!ENTER").replace("</s>", "!EXIT").replace("<unk>", "!!UNK"),
         with_bigrams("-0.2\t<s> <s>", "-0.2\t</s> go"),
