@@ -59,7 +59,7 @@ def runs(starts: Array, sizes: Array, most: float) -> tuple[Array, Array]:
 
 
 class LivePaths(NamedTuple):
-    """Paths that have all read the same number of words. They are sorted by place, and no two are alike."""
+    """Paths that have all read the same number of words. No two are alike; sorted by place and state."""
 
     places: Array  # the position of the token that each reads next
     states: Array

@@ -29,6 +29,8 @@ def merge_rows(costs: Array, *columns: Array) -> tuple[Array, ...]:
 def cheapest_rows(costs: Array, *columns: Array) -> Array:
     """Of each group of equal rows, in sorted order, the first that has the least cost: the tropical sum."""
     chosen, groups = group_rows(*columns)
+    if len(chosen) == len(costs):
+        return chosen
     least = np.full(len(chosen), np.inf)
     np.minimum.at(least, groups, costs)
     winners = np.flatnonzero(costs == least.take(groups))[::-1]  # the last assignment stands

@@ -10,6 +10,8 @@ from fstlm.text.vocabulary import END
 from fstlm.wfst.forward import Crowded, Matcher, crowd_limit
 from fstlm.wfst.graph import Graph
 
+_LAST = -1  # the node where all paths end, until the nodes are counted
+
 
 class Trellis(NamedTuple):
     """All the accepting paths of a batch of sentences.
@@ -25,26 +27,29 @@ class Trellis(NamedTuple):
     def of(cls, matcher: Matcher, corpus: Corpus) -> "Trellis":
         """The corpus is in the network's vocabulary, and no cycle has a negative cost. May be `Crowded`."""
         network, most = matcher.network, crowd_limit(corpus)
-        end = len(corpus.tokens) << 32  # nodes are first named by pair(place, state), and this is above all
-        nodes, edges, edge_count = [np.array([end])], [], 0
+        sources, targets, steps = [], [], []
+        first = edge_count = 0  # `first` is the first node of those that have read as many words
+        # The keys of the nodes that the last words led to. These nodes get their numbers in the next turn.
+        arrivals = pair(corpus.offsets[:-1], np.full(len(corpus), network.start))
         for places, states, _ in matcher.run(corpus.tokens, corpus.offsets[:-1], best=True, most=most):
-            here, words = pair(places, states), corpus.tokens.take(places)
-            nodes.append(here)
-            for words_read, (rows, arcs) in enumerate(
-                [matcher.epsilons(states, most), matcher.arcs(states, words, most)]
-            ):
-                there = pair(places.take(rows) + words_read, network.targets.take(arcs))
-                edges.append((here.take(rows), there, arcs))
-                edge_count += len(arcs)
-            stops = np.flatnonzero((words == END) & (network.final_costs.take(states) < np.inf))
-            edges.append((here.take(stops), np.full(len(stops), end), network.arc_count + states.take(stops)))
+            keys, words = pair(places, states), corpus.tokens.take(places)
+            targets.append(first + keys.searchsorted(arrivals))
+
+            drifting, epsilons = matcher.epsilons(states, most)
+            reached = pair(places.take(drifting), network.targets.take(epsilons))
+            stopping = np.flatnonzero((words == END) & (network.final_costs.take(states) < np.inf))
+            reading, arcs = matcher.arcs(states, words, most)
+            arrivals = pair(places.take(reading) + 1, network.targets.take(arcs))
+
+            sources += [first + drifting, first + stopping, first + reading]
+            targets += [first + keys.searchsorted(reached), np.full(len(stopping), _LAST)]
+            steps += [epsilons, network.arc_count + states.take(stopping), arcs]
+            first, edge_count = first + len(keys), edge_count + len(epsilons) + len(arcs)
             if edge_count > most:
                 raise Crowded
-        names = np.sort(np.concatenate(nodes))
-        sources, targets, steps = map(np.concatenate, zip(*edges))
-        entries = names.searchsorted(pair(corpus.offsets[:-1], np.full(len(corpus), network.start)))
-        graph = Graph(len(names), names.searchsorted(sources), names.searchsorted(targets))
-        return cls(graph, steps, entries)._without_dead_ends()
+        entries, size = targets.pop(0), first + 1
+        graph = Graph(size, np.concatenate(sources), np.concatenate(targets) % size)
+        return cls(graph, np.concatenate(steps), entries)._without_dead_ends()
 
     def uses(self, step_costs: Array, counts: Array) -> Array:
         """How often each edge is expected to be taken, if each sentence is said `counts` times.
