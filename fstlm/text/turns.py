@@ -8,10 +8,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from fstlm.base.errors import FstlmError, Place
-from fstlm.text import files
+from fstlm.text import files, json_lines, tables
 from fstlm.text.files import FilePath
 from fstlm.text.reading import PLAIN, Reading, tidy
-from fstlm.text.tables import read_table
 
 Fields = dict[str, Any]
 
@@ -107,7 +106,7 @@ def _hypothesis(record: Any, place: Place | None, reading: Reading) -> Hypothesi
 def read(path: FilePath, reading: Reading) -> list[Turn]:
     """JSON Lines, one JSON array, or a spreadsheet whose header names the fields."""
     name, start = files.name_of(path), "".join(reading.head(path).split(maxsplit=2)[:2])
-    if files.extension(path) in (".csv", ".tsv") or not start.startswith(("{", "[{")):
+    if files.extension(path) in tables.EXTENSIONS or not start.startswith(("{", "[{")):
         return list(_from_table(path, reading))
     if start.startswith("["):
         records = enumerate(_parsed(reading.text(path), name, 1), 1)
@@ -133,8 +132,8 @@ def _parsed(text: str, name: str, first_line: int) -> Any:
 def _from_table(path: FilePath, reading: Reading) -> Iterator[Turn]:
     if not reading.head(path).strip():
         return
-    table = read_table(path, reading, FIELDS)
-    if table.header is None:
+    table = tables.read_table(path, reading, FIELDS)
+    if table.header is None or set(FIELDS).isdisjoint(table.header):
         remedy = "give JSON Lines, or a table whose header has names such as id, state and ref"
         raise FstlmError("these are not turns", Place(table.name, 1), remedy)
     for number, row in enumerate(table.rows):
@@ -147,5 +146,5 @@ def _from_table(path: FilePath, reading: Reading) -> Iterator[Turn]:
 
 
 def write(turns: Iterable[Turn], path: FilePath) -> None:
-    lines = (json.dumps(turn.to_json(), ensure_ascii=False) + "\n" for turn in turns)
-    files.write(path, (line.encode(errors="replace") for line in lines))
+    """As JSON Lines."""
+    json_lines.write(path, map(Turn.to_json, turns))

@@ -4,7 +4,7 @@ import pytest
 import fstlm
 from fstlm import FstlmError
 from fstlm.dialogue.moves import chosen_moves, default_moves, matching, rule_name, state_name
-from fstlm.grammar.formats.jsgf import _legal_name
+from fstlm.grammar.formats.writers.jsgf_writer import _legal_name
 from tests.ngram.reference import as_dict, assert_normalized, word_log10_prob
 
 GRAMMAR = """#JSGF V1.0; grammar g;

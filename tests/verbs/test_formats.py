@@ -202,3 +202,70 @@ def test_turns_may_be_one_json_array(write):
 def test_a_hypothesis_without_a_score_does_not_beat_those_with_one(write):
     with pytest.raises(fstlm.FstlmError, match=":1: some hypotheses have a score"):
         fstlm.load(write("t.jsonl", '{"hyps": [{"text": "a", "score": -1}, {"text": "b", "score": null}]}'))
+
+
+LINES = ["go home now", "turn it on; or off", "go home now", "stop the fan", "turn it up", "go to sleep"]
+
+
+def table(header, row, labels=(0, 1, 2, 0, 1, 2)):
+    return header + "".join(
+        row.format(line, label, n) + "\n" for n, (line, label) in enumerate(zip(LINES, labels))
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("t.csv", table("text\n", "{}")),
+        ("t.csv", table("Sentence\r\n", '"{}"')),
+        ("t.tsv", table("", '"{}"')),
+        ("t.csv", table(",text\n", "{2},{0}")),
+        ("t.csv", table("text,label\n", "{},{}")),
+        ("t.tsv", table("intent\tutterance\n", "kind{1}\t{0}")),
+        ("t.txt", table("sentence\tlabel\n", "{}\t{}")),
+        ("t.txt", table("sentence\tintent\n", "{}\tkind{}")),
+    ],
+)
+def test_a_table_without_weights_trains_as_its_lines_do(write, cli, name, text):
+    expected = cli("train", write("lines.txt", "\n".join(LINES)), "-o", "-").stdout
+    assert cli("train", write(name, text), "-o", "-").stdout == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (table("", "{}\t{}"), "weights or labels"),
+        (table("", "{1}\t{0}"), "weights or labels"),
+        (table("", "{}, {}").replace(";", ""), "weights or labels"),
+        (table("", "{}\t{}", (1, 2, 3, 1, 2, 3)), "weights or labels"),
+        (table("", "{}\t{}", (0, 4, 4, 0, 0, 4)), "weights or labels"),
+        (table("", "{2}\t{0}"), "or row numbers"),
+        (table("", "{}\t{}", (-1, 1, 1, -1, 1, 1)), "name the column label"),
+        (table("", "{}\tkind{}"), "phrase<TAB>label; if the tabs are spaces, give --from text"),
+    ],
+)
+def test_a_labeled_corpus_is_not_guessed_at(write, cli, text, message):
+    assert message in cli("train", write("t.txt", text), "-o", "-", status=1).output
+
+
+@pytest.mark.parametrize(("header", "options"), [("", ["--from", "list"]), ("phrase\tweight\n", [])])
+def test_an_option_or_a_header_says_that_numbers_are_weights(write, cli, header, options):
+    result = cli("count", write("t.txt", table(header, "{}\t{}")), "--order", 1, *options)
+    assert float(dict(line.split("\t") for line in result.stdout.splitlines())["sleep"]) == pytest.approx(
+        2 / 6
+    )
+
+
+@pytest.mark.parametrize("text", ["go, 3\nstop it, 1\n", "3\tgo\n1\tstop it\n", "0.75 go\n0.25 stop it\n"])
+def test_all_commands_see_the_same_weights(write, text):
+    path = write("l.txt", text)
+    assert dict(fstlm.count(path, order=1).items())["go",] == pytest.approx(0.75)
+    assert 10 ** next(iter(fstlm.parse(path, ["go"])))["log10_prob"] == pytest.approx(0.75)
+
+
+def test_a_rule_takes_several_lists(write, cli):
+    lists = [f"--list=p={write(name, text)}" for name, text in (("a.txt", "spa"), ("b.txt", "bar"))]
+    assert sorted(cli("enumerate", write("g.jsgf", "public <g> = <p>;"), *lists).stdout.split()) == [
+        "bar",
+        "spa",
+    ]

@@ -1,4 +1,4 @@
-"""The ABNF form of SRGS."""
+"""One file in the ABNF form of SRGS. `srgs_linking` joins it to those that it refers to."""
 
 import re
 from typing import ClassVar
@@ -6,54 +6,35 @@ from typing import ClassVar
 from fstlm.base.errors import FstlmError, Place, did_you_mean
 from fstlm.grammar.building import sequence_of
 from fstlm.grammar.formats import srgs
-from fstlm.grammar.formats.parsing import C_COMMENT, InfixParser, read_text, tokens, unescape
-from fstlm.grammar.formats.printing import (
-    InfixPrinter,
-    decimal,
-    finished,
-    printable,
-)
+from fstlm.grammar.formats.decoding import GrammarText
+from fstlm.grammar.formats.parsing import C_COMMENT, InfixParser, token_pattern, unescape
 from fstlm.grammar.tree import (
     NULL,
     Expression,
-    Grammar,
-    Repeat,
     Tag,
     optional,
 )
-from fstlm.text import files
-from fstlm.text.files import FilePath
-from fstlm.text.reading import Reading, split_words
+from fstlm.text.reading import split_words
+
+NAME = "SRGS ABNF"
 
 _WORD = r'[^\x00-\x20=;|*+?!$"<>()\[\]{}/]++'
 _NAME = r"\$[\w.:-]+"
 _DECLARATIONS = ("language", "mode", "root", "base", "tag-format", "lexicon", "meta", "http-equiv")
 _STRING = r"""("[^"]*"|'[^']*')"""
+_HEADER = re.compile(r"#ABNF\s+1\.0(?:\s+[^\s;]+)?\s*;[ \t]*\n")
 _SUFFIXES = ("angled", "language")
 
 
-def read(path: FilePath, reading: Reading) -> Grammar:
-    return srgs.read_linked(path, reading, srgs.ABNF_TYPE)
-
-
-def write(grammar: Grammar) -> str:
-    draft, rules, names, language, has_scripts = srgs.Outline.of(grammar)
-    printer = _Printer(draft, names)
-    mode = ["mode dtmf;"] if language == srgs.DTMF else [f"language {language};", "mode voice;"]
-    tag_format = [f"tag-format <{srgs.SCRIPTS}>;"] * has_scripts
-    header = ["#ABNF 1.0 UTF-8;", *mode, *tag_format, f"root ${names[draft.root()]};", ""]
-    return finished(header + [printer.definition(name, "public " * public) for name, public in rules.items()])
-
-
-def parse(path: FilePath, reading: Reading) -> srgs.Document:
-    """One file, with its references to others left open."""
-    return _Parser(read_text(path, reading, "SRGS ABNF"), srgs.Document(files.name_of(path))).parse()
+def document(source: GrammarText) -> srgs.Document:
+    return _Parser(source, srgs.Document(source.name)).parse()
 
 
 class _Parser(InfixParser):
     module: srgs.Document
-    TOKENS = tokens(
+    TOKENS = token_pattern(
         rf"//.*|{C_COMMENT}",
+        header=r"#(?i:ABNF)(?:(?!//|/\*)[^;\n])*",
         meta=rf"(?:meta|http-equiv)\s*{_STRING}\s*is\s*{_STRING}",
         definition=rf"(?:(?:public|private)\s+)?{_NAME}(?=\s*=)",
         words=rf"{_WORD}(?:[ \t]++{_WORD})*+",
@@ -77,17 +58,14 @@ class _Parser(InfixParser):
     def parse(self) -> srgs.Document:
         start = self.place()
         self._header(start)
-        declared: set[str] = set()
+        declared: dict[str, str] = {}
         while self.kind != "end":
             place = self.place()
             if self.kind == "definition" or self.value in ("public", "private"):
-                scope = "" if self.kind == "definition" else self.take()
-                before, _, name = self.expect("definition", "a rule's name and '='").partition("$")
-                self.take()
-                self.rule(name, "public" in scope + before, place)
+                self._definition(place)
             elif not self.skip(";"):
                 self._declaration(declared, place)
-                self.expect(";", "';' after the declaration")
+                self.end_declaration("the declaration", place)
         return self.module.finish(start, "add a line such as language en-US;")
 
     def _header(self, start: Place) -> None:
@@ -95,94 +73,110 @@ class _Parser(InfixParser):
         if not self.value.startswith("#"):
             self.module.remark("the header is missing", start, remedy)
             return
-        if not self.value.upper().startswith("#ABNF"):
+        if self.kind != "header":
             self.unexpected("the header of SRGS ABNF", remedy)
-        if not re.compile(r"#ABNF\s+1\.0(?:\s+[^\s;]+)?\s*;[ \t]*\n").match(self.text, self.start):
+        if not _HEADER.match(self.text, self.start):
             self.module.remark("the header is not that of SRGS 1.0", start, remedy)
         self.take()
-        self.expect(";", "';' after the header")
+        self.skip(";")
 
-    def _declaration(self, declared: set[str], place: Place) -> None:
+    def _definition(self, place: Place) -> None:
+        scope = "" if self.kind == "definition" else self.take()  # a comment stands between it and the name
+        before_name, _, name = self.expect("definition", "a rule's name and '='").partition("$")
+        self.expect("=")
+        self.rule_body(name, "public" in scope + before_name, place)
+
+    def _declaration(self, declared: dict[str, str], place: Place) -> None:
+        """`declared` has the values so far, by keyword."""
         document = self.module
         if self.kind in ("meta", "tag"):
             if re.match(r"meta\s*.base.\s*is", meta := self.take()):
                 document.meta_base = re.findall(_STRING, meta)[1][1:-1]
             return
-        keyword, _, value = " ".join(split_words(self.value)).partition(" ")
+        keyword, _, words = " ".join(split_words(self.value)).partition(" ")
         if keyword not in _DECLARATIONS:
             remedy = did_you_mean(keyword, _DECLARATIONS, "write a rule as $name = some words;")
             self.unexpected("a declaration or a rule of SRGS ABNF", remedy)
-        if keyword in declared and keyword != "lexicon":
-            raise FstlmError(f"the {keyword} is declared twice", place, "keep one")
-        declared.add(keyword)
         self.take()
-        if keyword == "language":
-            document.language = value
-        elif keyword == "mode":
-            document.set_mode(value, place)
-        elif keyword == "root":
-            document.root, document.root_place = self.expect("reference", "a rule, such as $main")[1:], place
-        else:
-            uri = self.expect("angled", "a URI in angle brackets")[1:-1].strip()
-            if keyword == "base":
-                document.base = uri
-            elif self.value == "~":
-                self.take()
-                self.expect("angled", "a media type in angle brackets")
+        value = self._declared_value(keyword, words, place)
+        if keyword in declared and keyword != "lexicon":
+            if declared[keyword] != value and keyword in ("mode", "root", "base"):
+                raise FstlmError(f"the {keyword} is declared twice", place, "keep one")
+            document.remark(f"the {keyword} is declared twice", place, "keep one")
+        declared[keyword] = value
+        match keyword:
+            case "language":
+                document.language = value
+            case "mode":
+                document.set_mode(value, place)
+            case "root":
+                document.root, document.root_place = value, place
+            case "base":
+                document.base = value
+
+    def _declared_value(self, keyword: str, words: str, place: Place) -> str:
+        """`words` followed the keyword on its line, and have been taken with it."""
+        if keyword in ("language", "mode"):
+            return words or (self.take() if self.kind == "words" else "")
+        if keyword == "root":
+            if words:
+                self.module.remark("the root's name has no $", place, f"write root ${words};")
+            return words or self.expect("reference", "a rule, such as $main")[1:]
+        if keyword == "tag-format" and words:
+            self.module.remark("the tag format is not in angle brackets", place, "write <semantics/1.0>")
+            while self.kind not in (";", "end") and not self.starts_line():
+                words += self.take()
+            return words
+        uri = self.expect("angled", "a URI in angle brackets")[1:-1].strip()
+        if self.value == "~":
+            self.take()
+            self.expect("angled", "a media type in angle brackets")
+        return uri
 
     def item(self) -> Expression | None:
-        before: Expression = NULL
-        item: Expression
-        kind, place = self.kind, self.place()
-        if kind == "words":
-            item = self.take()
-            if self.kind in _SUFFIXES:
-                *others, item = split_words(item)
-                before = self.module.words(" ".join(others), place)
-            item = self.module.words(item, place)
-        elif kind == "quoted":
-            item = self.module.words(unescape(self.take()[1:-1], r'["\\]'), place)
-        elif kind == "reference":
-            name = self.take()[1:]
-            item = srgs.SPECIAL[name] if name in srgs.SPECIAL else self.module.refer(name, place)
-        elif kind == "link":
-            uri, *media_type = re.findall(r"<\s*([^<>]*?)\s*>", self.take())
-            item = self.module.link(uri, next(iter(media_type), None), place)
-        elif kind == "tag":
-            margin = 3 if self.value.startswith("{!{") else 1
-            item = Tag(self.take()[margin:-margin].strip())
-        elif kind in ("(", "["):
-            opened, closing = self.open_group(), ")" if kind == "(" else "]"
-            item = self.close_group(NULL if self.kind == closing else self.alternatives(), opened, closing)
-            item = item if kind == "(" else optional(item)
-        else:
-            return None
+        if self.kind != "words":
+            atom = self._atom()
+            return None if atom is None else self._with_suffixes(atom)
+        place, words = self.place(), self.take()
+        if self.kind not in _SUFFIXES:
+            return self.module.words(words, place)
+        *earlier, last = split_words(words)  # suffixes bind to the last word of the run
+        earlier_words, last_word = self.module.words(" ".join(earlier), place), self.module.words(last, place)
+        return sequence_of([earlier_words, self._with_suffixes(last_word)])
+
+    def _atom(self) -> Expression | None:
+        """An item that is not a run of words, without its suffixes."""
+        match self.kind:
+            case "quoted":
+                place = self.place()
+                return self.module.words(unescape(self.take()[1:-1], r'["\\]'), place)
+            case "reference":
+                place, name = self.place(), self.take()[1:]
+                return srgs.SPECIAL[name] if name in srgs.SPECIAL else self.module.refer(name, place)
+            case "link":
+                place = self.place()
+                uri, *media_type = re.findall(r"<\s*([^<>]*?)\s*>", self.take())
+                return self.module.link(uri, next(iter(media_type), None), place)
+            case "tag":
+                margin = len("{!{") if self.value.startswith("{!{") else 1
+                return Tag(self.take()[margin:-margin].strip())
+            case "(" | "[":
+                closing = ")" if self.kind == "(" else "]"
+                opened = self.open_group()
+                inside = self.close_group(
+                    NULL if self.kind == closing else self.alternatives(), opened, closing
+                )
+                return inside if closing == ")" else optional(inside)
+        return None
+
+    def _with_suffixes(self, item: Expression) -> Expression:
+        """Apply repeats such as `<1-3 /0.8/>`, and pass over languages such as `!fr`."""
         repeats = 0
         while self.kind in _SUFFIXES:
             if not self.skip("language"):
-                self.check_stacking(repeats := repeats + 1)
-                place, (counts, slash, probability) = self.place(), self.take()[1:-1].partition("/")
+                repeats += 1
+                self.check_stacking(repeats)
+                place = self.place()
+                counts, slash, probability = self.take()[1:-1].partition("/")
                 item = srgs.repeated(item, counts, probability.strip("/ ") if slash else None, place)
-        return sequence_of([before, item]) if before else item
-
-
-class _Printer(InfixPrinter):
-    PLAIN = re.compile(r"[\w.:-]++(?: [\w.:-]++)*+")
-    EMPTY, REFERENCE = "$NULL", "${}"
-
-    def repeat(self, repeat: Repeat) -> str:
-        if repeat == srgs.SPECIAL["GARBAGE"]:
-            return "$GARBAGE"
-        if repeat == optional(repeat.item):
-            return self.group(repeat.item, "[]")
-        probability = "" if repeat.probability == 0.5 else f" /{decimal(repeat.probability)}/"
-        return f"{self.operand(repeat.item)}<{srgs.counts_of(repeat)}{probability}>"
-
-    def special(self, part: Expression) -> str:
-        if not isinstance(part, Tag):
-            return "$GARBAGE"
-        if "}!}" in (text := printable(part.text)):
-            self.draft.note("an ABNF tag cannot hold }!}, so a space is put into it")
-        if "}" in text or text.startswith("!{"):
-            return "{!{ " + re.sub(r"\}(?=!\})", "} ", text) + " }!}"
-        return "{" + text + "}"
+        return item

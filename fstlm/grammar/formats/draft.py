@@ -10,9 +10,9 @@ from functools import partial
 
 from fstlm.base import progress
 from fstlm.base.errors import FstlmError, Place, listed
-from fstlm.grammar.analysis import required_rules, rule_groups, rule_masses
 from fstlm.grammar.building import Names, choice_of, sequence_of
-from fstlm.grammar.fragments import repeat_mass, shares
+from fstlm.grammar.masses import repeat_mass, rule_masses
+from fstlm.grammar.structure import required_rules, rule_groups
 from fstlm.grammar.tree import (
     NULL,
     VOID,
@@ -27,6 +27,7 @@ from fstlm.grammar.tree import (
     Tag,
     Wildcard,
     rewrite,
+    shares,
     walk,
 )
 from fstlm.text.reading import split_words

@@ -1,6 +1,5 @@
-"""The XML form of SRGS."""
+"""One file in the XML form of SRGS. `srgs_linking` joins it to those that it refers to."""
 
-import html
 import re
 from dataclasses import dataclass, field
 from xml.parsers.expat import ErrorString, XMLParserType
@@ -8,29 +7,17 @@ from xml.parsers.expat import ErrorString, XMLParserType
 from fstlm.base.errors import FstlmError, Place, did_you_mean
 from fstlm.grammar.building import choice_of, sequence_of
 from fstlm.grammar.formats import srgs
-from fstlm.grammar.formats.parsing import filled, number, read_text
-from fstlm.grammar.formats.printing import (
-    BREAK,
-    decimal,
-    finished,
-    joined,
-    printable,
-)
+from fstlm.grammar.formats.decoding import GrammarText
+from fstlm.grammar.formats.parsing import all_weights, number
 from fstlm.grammar.tree import (
-    Choice,
     Expression,
-    Grammar,
-    Reference,
-    Repeat,
     Rule,
-    Sequence,
     Tag,
 )
-from fstlm.text import files
-from fstlm.text.files import FilePath
-from fstlm.text.reading import Reading, tidy
+from fstlm.text.reading import tidy
 
-_NAMESPACE = "http://www.w3.org/2001/06/grammar"
+NAME = "XML"
+
 _XML = "{http://www.w3.org/XML/1998/namespace}"
 _EXPANSIONS = ("item", "one-of", "ruleref", "token", "tag")
 _CHILDREN = {
@@ -40,38 +27,25 @@ _CHILDREN = {
     "item": _EXPANSIONS,
     "one-of": ("item",),
 }
+# The attributes of the elements whose meaning a misspelled one would change.
+_ATTRIBUTES = {
+    "grammar": ("version", "mode", "root", "tag-format"),
+    "rule": ("id", "scope"),
+    "item": ("weight", "repeat", "repeat-prob"),
+}
 _UNREAD = ("metadata", "lexicon", "example")
 
 
-def read(path: FilePath, reading: Reading) -> Grammar:
-    return srgs.read_linked(path, reading, srgs.XML_TYPE)
-
-
-def write(grammar: Grammar) -> str:
-    draft, rules, names, language, has_scripts = srgs.Outline.of(grammar)
-    mode = 'mode="dtmf"' if language == srgs.DTMF else f'xml:lang="{language}" mode="voice"'
-    elements = [
-        _element(
-            "rule", f' id="{names[name]}"' + ' scope="public"' * public, _content(draft.bodies[name], names)
-        )
-        for name, public in rules.items()
-    ]
-    attributes = f' xmlns="{_NAMESPACE}" version="1.0" {mode} root="{names[draft.root()]}"'
-    attributes += f' tag-format="{srgs.SCRIPTS}"' * has_scripts
-    return finished(['<?xml version="1.0" encoding="UTF-8"?>', _element("grammar", attributes, elements)])
-
-
-def parse(path: FilePath, reading: Reading) -> srgs.Document:
-    """One file, with its references to others left open. Entities are refused, and no DTD is read."""
+def document(source: GrammarText) -> srgs.Document:
+    """Entities are refused, and no DTD is read."""
     from defusedxml import DefusedXmlException, ElementTree
 
-    text = read_text(path, reading, "XML")
-    builder = _Builder(srgs.Document(files.name_of(path), media_type=srgs.XML_TYPE))
+    builder = _Builder(srgs.Document(source.name, remarks=source.remarks(), media_type=srgs.XML_TYPE))
     parser = ElementTree.DefusedXMLParser(target=builder)
     builder.expat = parser.parser
     try:
         # The declaration has served its turn, and may stand after blank lines here.
-        parser.feed(re.sub(r"\A\s*<\?xml\s[^>]*>", lambda head: re.sub(r".", " ", head[0]), text))
+        parser.feed(re.sub(r"\A\s*<\?xml\s[^>]*>", lambda head: re.sub(r".", " ", head[0]), source.text))
         parser.close()
     except DefusedXmlException as error:
         remedy = "write its text in place, or make it a rule"
@@ -85,11 +59,13 @@ def parse(path: FilePath, reading: Reading) -> srgs.Document:
 
 @dataclass(slots=True)
 class _Element:
+    """An element that is still open, with what its content has come to so far."""
+
     name: str
     attributes: dict[str, str]
     place: Place
     items: list[Expression] = field(default_factory=list)
-    weights: dict[int, float] = field(default_factory=dict)
+    weights: dict[int, float] = field(default_factory=dict)  # of a <one-of>, by position in `items`
 
     def require(self, attribute: str) -> str:
         if not (value := self.attributes.get(attribute, "").strip()):
@@ -106,7 +82,7 @@ class _Builder:
         self.document = document
         self._open = [_Element("", {}, Place(document.file))]
         self._text: list[str] = []
-        self._unread_depth = 0
+        self._unread_depth = 0  # how many elements are open inside one that is passed over, with it
         self._own_namespace: str | None = None
 
     def place(self) -> Place:
@@ -120,7 +96,8 @@ class _Builder:
         if self._unread_depth:
             self._unread_depth += 1
             return
-        (namespace, _, name), parent, place = tag.rpartition("}"), self._open[-1], self.place()
+        namespace, _, name = tag.rpartition("}")  # the parser writes {namespace}name
+        parent, place = self._open[-1], self.place()
         self._take_words(parent)
         if parent.name and namespace != self._own_namespace:
             self.document.remark(f"<{name}> is not part of SRGS, and is left out", place)
@@ -138,6 +115,7 @@ class _Builder:
         if name == "grammar":
             self._own_namespace = namespace
             self._declare(attributes, place)
+        self._check_attributes(name, attributes, place)
         self._open.append(_Element(name, attributes, place))
         self.document.check_depth(self._depth(), place)
 
@@ -157,7 +135,7 @@ class _Builder:
                 parent.weights[len(parent.items)] = number(element.attributes["weight"], element.place)
             parent.items.append(document.group(self._expansion(element), depth, element.place))
         elif element.name == "rule":
-            name, public = element.require("id"), element.attributes.get("scope") == "public"
+            name, public = element.require("id"), self._is_public(element)
             if not element.items:
                 raise FstlmError(f"the rule {name} is empty", element.place, 'add <ruleref special="NULL"/>')
             document.define(name, Rule(sequence_of(element.items), public, element.place))
@@ -166,21 +144,40 @@ class _Builder:
         elif element.attributes.get("name") == "base":
             document.meta_base = element.attributes.get("content", "")
 
+    def _check_attributes(self, name: str, attributes: dict[str, str], place: Place) -> None:
+        known = _ATTRIBUTES.get(name, ())
+        for attribute in attributes if known else ():
+            if attribute not in known and not attribute.startswith("{"):
+                cause = f"<{name}> has no attribute {attribute}"
+                if likely := did_you_mean(attribute, known):
+                    raise FstlmError(cause, place, likely)
+                self.document.remark(cause, place, "remove it")
+
+    def _is_public(self, rule: _Element) -> bool:
+        scope = rule.attributes.get("scope", "private")
+        if scope not in ("public", "private"):
+            self.document.remark(f"{scope[:40]!r} is not a scope", rule.place, "write public or private")
+        return scope.strip().lower() == "public"
+
     def _depth(self) -> int:
         """Of the innermost element. A <one-of> and its <item> are one group, as brackets would be."""
         return max(0, len(self._open) - 3) // 2
 
     def _declare(self, attributes: dict[str, str], place: Place) -> None:
         document = self.document
-        if self._own_namespace != "{" + _NAMESPACE:
-            document.remark("the SRGS namespace is not declared", place, f'add xmlns="{_NAMESPACE}"')
+        if self._own_namespace != "{" + srgs.XML_NAMESPACE:
+            document.remark("the SRGS namespace is not declared", place, f'add xmlns="{srgs.XML_NAMESPACE}"')
         if attributes.get("version") != "1.0":
             document.remark("SRGS version 1.0 is not declared", place, 'add version="1.0"')
         document.set_mode(attributes.get("mode", "voice"), place)
         document.language, document.base = attributes.get(_XML + "lang"), attributes.get(_XML + "base")
         document.root, document.root_place = attributes.get("root"), place
+        if document.root and document.root.startswith("#"):
+            document.root = document.root[1:]
+            document.remark("the root is a rule's name, not a URI", place, f'write root="{document.root}"')
 
     def _take_words(self, element: _Element) -> None:
+        """Add the text since the last tag to the element that holds it."""
         text = "".join(self._text)
         self._text.clear()
         if not text or text.isspace():
@@ -196,7 +193,7 @@ class _Builder:
     def _expansion(self, element: _Element) -> Expression:
         attributes, place = element.attributes, element.place
         if element.name == "one-of":
-            return choice_of(element.items, filled(element.weights, range(len(element.items))))
+            return choice_of(element.items, all_weights(element.weights, len(element.items)))
         if element.name == "ruleref":
             if (special := attributes.get("special")) is None:
                 return self.document.link(element.require("uri"), attributes.get("type"), place)
@@ -209,35 +206,3 @@ class _Builder:
         if "repeat" in attributes:
             return srgs.repeated(inside, attributes["repeat"], attributes.get("repeat-prob"), place)
         return inside
-
-
-def _element(name: str, attributes: str, content: list[str]) -> str:
-    inside = joined(content)
-    if name in ("grammar", "one-of") or BREAK in inside:
-        inside = BREAK.join(["", *content]).replace(BREAK, BREAK + "  ") + BREAK
-    return f"<{name}{attributes}>{inside}</{name}>"
-
-
-def _content(part: Expression, names: dict[str, str]) -> list[str]:
-    """The runs of words and the elements that a part comes to."""
-    if isinstance(part, str):
-        text = html.escape(printable(part), quote=False)
-        if '"' in text:
-            text = " ".join(f"<token>{word}</token>" if '"' in word else word for word in text.split(" "))
-        return [text or '<ruleref special="NULL"/>']
-    if isinstance(part, Sequence):
-        return [piece for item in part.items for piece in _content(item, names)]
-    if isinstance(part, Choice):
-        weights = [f' weight="{decimal(weight)}"' for weight in part.weights or ()] or [""] * len(part.items)
-        items = [_element("item", weight, _content(item, names)) for weight, item in zip(weights, part.items)]
-        return [_element("one-of", "", items)]
-    if isinstance(part, Repeat) and part != srgs.SPECIAL["GARBAGE"]:
-        probability = "" if part.probability == 0.5 else f' repeat-prob="{decimal(part.probability)}"'
-        return [
-            _element("item", f' repeat="{srgs.counts_of(part)}"{probability}', _content(part.item, names))
-        ]
-    if isinstance(part, Reference):
-        return [f'<ruleref uri="#{names[part.name]}"/>']
-    if isinstance(part, Tag):
-        return [f"<tag>{html.escape(printable(part.text), quote=False)}</tag>"]
-    return ['<ruleref special="GARBAGE"/>']

@@ -3,13 +3,14 @@
 import json
 import re
 from collections.abc import Iterator, Mapping
+from functools import partial
 from typing import Any
 
 from fstlm.base import limits
 from fstlm.base.errors import FstlmError, Place, import_extra
-from fstlm.grammar.analysis import references
-from fstlm.grammar.formats.hassil_templates import Translation, WordPieces
+from fstlm.grammar.formats.hassil_templates import Document, Translation, WordPieces
 from fstlm.grammar.joining import JoinedGrammar, TooManyError, join_words
+from fstlm.grammar.structure import references
 from fstlm.grammar.tree import Choice
 from fstlm.text import files
 from fstlm.text.files import FilePath
@@ -19,22 +20,31 @@ _LAYOUT = "hassil's layout is intents: NAME: data: - sentences: [...], beside li
 
 
 def read(path: FilePath, reading: Reading = PLAIN) -> JoinedGrammar:
-    """One public rule for each intent. Names, areas and floors are any one word until `bind` fills them."""
+    """One public rule for each intent. Names, areas and floors are any one word until a list fills them."""
+    return parse(reading.text(path), files.name_of(path), reading)
+
+
+def parse(text: str, name: str, reading: Reading = PLAIN) -> JoinedGrammar:
+    """`read` for tidied text."""
     import_extra("hassil", "hassil")
-    name, text = files.name_of(path), reading.text(path)
-    return _grammar(_document(text, name), text, name, reading, {})
+    return _grammar(_document(text, name), text, name, reading, {}, {})
 
 
 def _grammar(
-    document: dict[str, Any], text: str, name: str, reading: Reading, lists: Mapping[str, Choice]
+    document: Document,
+    text: str,
+    name: str,
+    reading: Reading,
+    earlier_lists: Mapping[str, Choice],
+    new_lists: Mapping[str, Choice],
 ) -> JoinedGrammar:
+    lists = {**earlier_lists, **new_lists}
     translation = Translation(document, text, name, lists)
     rules, roots = translation.rules, tuple(translation.intents)
     used = {one.name for rule in rules.values() for one in references(rule.body)}
-    # Unused rules are kept, for --rule and for `check`.
-    kept = [*roots, *(name for name in rules if name not in used)]
+    unused = [rule for rule in rules if rule not in used]  # they are kept, for --rule and for `check`
     try:
-        joined = join_words(rules, kept, WordPieces(reading))
+        joined = join_words(rules, [*roots, *unused], WordPieces(reading))
     except TooManyError:
         cause = "the parts that are written without a space between them make too many different words"
         remedy = "put spaces between words, or set ignore_whitespace under settings"
@@ -43,14 +53,14 @@ def _grammar(
         joined,
         roots,
         name,
-        document.get("language"),
+        translation.language or None,
         open_lists=tuple(translation.open_lists),
         fillable=frozenset(translation.fillable),
-        refill=lambda more: _grammar(document, text, name, reading, {**lists, **more}),
+        refill=partial(_grammar, document, text, name, reading, lists),
     )
 
 
-def _document(text: str, name: str) -> dict[str, Any]:
+def _document(text: str, name: str) -> Document:
     try:
         document = _parsed(text, name)
     except RecursionError:

@@ -38,6 +38,8 @@ _WILD = re.compile("[\x01-\x03]")
 _SPACES = re.compile(r"[\x00-\x20]+")
 _Kind = TypeVar("_Kind")
 
+Document = dict[str, Any]  # as YAML or JSON gives it, with every scalar a string
+
 
 class WordPieces:
     """hassil's spelling: strings run together unless a space parts them. The state is the end of a word."""

@@ -1,76 +1,45 @@
-"""The EBNF of HTK's HParse, with phrases in double quotes."""
+"""Reading the EBNF of HTK's HParse, with phrases in double quotes."""
 
 import re
-from functools import partial
 from typing import ClassVar, NamedTuple
 
+from fstlm.base.errors import Place
 from fstlm.grammar.building import Names, choice_of, sequence_of
-from fstlm.grammar.formats.draft import Draft, are_equal, without_empty_alternatives
+from fstlm.grammar.formats.decoding import GrammarText, grammar_text, read_grammar_text
 from fstlm.grammar.formats.linking import Linker
-from fstlm.grammar.formats.loops import (
-    inline_wordless_rules,
-    recursive_groups,
-    remove_left_recursion,
-    remove_right_recursion,
-)
-from fstlm.grammar.formats.parsing import C_COMMENT, InfixParser, Module, read_text, tokens, unescape
-from fstlm.grammar.formats.printing import (
-    InfixPrinter,
-    finished,
-    rule_names,
-)
-from fstlm.grammar.formats.unrolling import note_if_huge, unroll
+from fstlm.grammar.formats.parsing import C_COMMENT, InfixParser, Module, token_pattern, unescape
 from fstlm.grammar.tree import (
     NULL,
-    Choice,
     Expression,
     Grammar,
     Reference,
     Repeat,
     Rule,
-    Slot,
-    Tag,
     optional,
     walk,
 )
-from fstlm.text import files
 from fstlm.text.files import FilePath
-from fstlm.text.reading import Reading, split_words
+from fstlm.text.reading import PLAIN, Reading, split_words
 
-_MARKS = r"{}\[\]<>|=$();\\/*"
-_LETTERS = rf"(?:[^\x00-\x20{_MARKS}]++|\\.|/(?![*/]))"
+MARKS = r"{}\[\]<>|=$();\\/*"
+_LETTERS = rf"(?:[^\x00-\x20{MARKS}]++|\\.|/(?![*/]))"
 _WORD = _LETTERS + "++"
-_PLAIN = rf'[^\x00-\x20{_MARKS}"%!]++(?!{_LETTERS})'
+PLAIN_WORD = rf'[^\x00-\x20{MARKS}"%!]++(?!{_LETTERS})'
 
 
-def read(path: FilePath, reading: Reading) -> Grammar:
-    def parse(path: FilePath) -> Module:
-        return _Parser(read_text(path, reading, "HTK EBNF"), Module(files.name_of(path))).parse()
-
-    return Linker(path, parse).grammar()
+def read(path: FilePath, reading: Reading = PLAIN) -> Grammar:
+    """The main expression is the rule `main`."""
+    return _grammar(read_grammar_text(path, reading, "HTK EBNF"))
 
 
-def write(grammar: Grammar) -> str:
-    """A grammar for HParse, which has no weights, tags or recursion, and wants each rule before its use."""
-    draft = Draft(grammar, "HTK EBNF", wildcards=False)
-    draft.rewrite(partial(_without_meanings, draft))
-    inline_wordless_rules(draft)
-    remove_left_recursion(draft)
-    remove_right_recursion(draft)
-    unroll(draft, recursive_groups(draft))
-    root, wordless = draft.root(), inline_wordless_rules(draft)
-    draft.rewrite(draft.without_counts)
-    draft.rewrite(without_empty_alternatives)
-    kept = draft.in_order([root])
-    draft.bodies = {name: draft.bodies[name] for name in kept[1:] + kept[:1]}
-    draft.rewrite(partial(_without_weights, draft))
-    order = [name for (name,) in draft.groups() if name not in wordless]
-    note_if_huge(draft, "HTK", "an SLF network")
-    printer = _Printer(draft, rule_names(order))
-    main: Expression = Reference(root)
-    if root in wordless or (root == "main" and main not in draft.parts()):
-        main, order = draft.bodies[root], [name for name in order if name != root]
-    return finished([*map(printer.definition, order), *[""][: len(order)], printer.group(main, margin=" ")])
+def parse(text: str, name: str, reading: Reading = PLAIN) -> Grammar:
+    """`read` for tidied text."""
+    return _grammar(grammar_text(text, name, "HTK EBNF"))
+
+
+def _grammar(source: GrammarText) -> Grammar:
+    # HTK has no references to other files, so the linker never reads one.
+    return Linker(_Parser(source, Module(source.name)).parse(), lambda path: Module(str(path))).grammar()
 
 
 class _Member(NamedTuple):
@@ -80,14 +49,20 @@ class _Member(NamedTuple):
     left: set[str] | None = None
     right: set[str] | None = None
 
+    def may_follow(self, other: "_Member") -> bool:
+        return self.left is None or other.name in self.left
+
+    def may_precede(self, other: "_Member") -> bool:
+        return self.right is None or other.name in self.right
+
 
 class _Parser(InfixParser):
-    TOKENS = tokens(
+    TOKENS = token_pattern(
         C_COMMENT,
-        words=rf"{_PLAIN}(?: {_PLAIN})*+",
+        words=rf"{PLAIN_WORD}(?: {PLAIN_WORD})*+",
         definition=rf"\${_WORD}(?=\s*=)",
         variable=rf"\${_WORD}",
-        quoted=rf'"(?:(?:[^"\\\n]|\\.)*+|[^"{_MARKS}]*+)"(?!{_LETTERS})',
+        quoted=rf'"(?:(?:[^"\\\n]|\\.)*+|[^"{MARKS}]*+)"(?!{_LETTERS})',
         word=_WORD,
     )
     HINTS: ClassVar = {
@@ -102,13 +77,15 @@ class _Parser(InfixParser):
         while self.kind == "definition":
             place, name = self.place(), unescape(self.take()[1:])
             self.expect("=")
-            self.rule(name, False, place)
+            self.rule_body(name, False, place)
         place = self.place()
         if self.kind == "end":
             module.remark("the main expression is missing", place, "end the file with ( $name )")
             return module
         if self.kind in ("words", "word") or (self.kind == "<" and not module.rules):
             self.unexpected("a definition, $name = ...; or the main expression in parentheses")
+        if self.kind != "(":
+            module.remark("the main expression is not in parentheses", place, "HParse needs them")
         body = self.alternatives()
         self.skip(";")
         self.expect("end", "the end of the file after the main expression")
@@ -147,17 +124,21 @@ class _Parser(InfixParser):
         return NULL if word == "!NULL" else " ".join(split_words(unescape(word)))
 
     def _context_loop(self) -> Expression:
-        """One right-recursive rule for each set of members that can come next."""
+        """`<< a-b+c | ... >>`, in which TLOOP_BEGIN and TLOOP_END say how the loop may start and end."""
         place = self.place()
         self.take()
-        listed = [self._member()]
+        members = [self._member()]
         while self.skip("|"):
-            listed.append(self._member())
+            members.append(self._member())
         for _ in ">>":
             self.expect(">", "'|' or '>>' in a context-dependent loop (write '< <' for two plain loops)")
-        ends = {name: _Member(name) for name in ("TLOOP_BEGIN", "TLOOP_END")}
-        ends |= {member.name: member for member in listed if member.name in ends}
-        members = [member for member in listed if member.name not in ends]
+        by_name = {member.name: member for member in members}
+        begin, end = (by_name.get(name, _Member(name)) for name in ("TLOOP_BEGIN", "TLOOP_END"))
+        members = [member for member in members if member.name not in (begin.name, end.name)]
+        return self._loop_rules(members, begin, end, place)
+
+    def _loop_rules(self, members: list[_Member], begin: _Member, end: _Member, place: Place) -> Reference:
+        """One right-recursive rule for each state: which members can come next, and whether it is final."""
         states: dict[tuple[tuple[int, ...], bool], Reference] = {}
 
         def state(following: list[int], may_end: bool) -> Reference:
@@ -165,24 +146,23 @@ class _Parser(InfixParser):
                 states[key] = Reference(self.module.helper_name("loop"), place)
             return states[key]
 
-        def allows(context: set[str] | None, member: _Member) -> bool:
-            return context is None or member.name in context
-
-        numbered = list(enumerate(members))
-        start = state([index for index, first in numbered if allows(ends["TLOOP_BEGIN"].right, first)], False)
-        steps = []
+        start = state([index for index, first in enumerate(members) if begin.may_precede(first)], False)
+        steps = []  # for each member: itself, and then the rest of the loop
         for member in members:
             following = [
-                i for i, then in numbered if allows(member.right, then) and allows(then.left, member)
+                index
+                for index, then in enumerate(members)
+                if member.may_precede(then) and then.may_follow(member)
             ]
             spoken = Reference(member.name, place) if member.name in self.module.rules else member.name
-            steps.append(sequence_of([spoken, state(following, allows(ends["TLOOP_END"].left, member))]))
+            steps.append(sequence_of([spoken, state(following, end.may_follow(member))]))
         for (indices, may_end), reference in states.items():
-            body = choice_of([steps[index] for index in indices] + [NULL] * may_end)
+            body = choice_of([steps[index] for index in indices] + ([NULL] if may_end else []))
             self.module.helpers[reference.name] = Rule(body, place=place)
         return start
 
     def _member(self) -> _Member:
+        """`left-name+right`, where either context may be missing."""
         if self.kind not in ("words", "word", "variable") or " " in self.value:
             self.unexpected("one name, such as left-word+right", "a context-dependent loop is a flat list")
         name = unescape(self.take().removeprefix("$"))
@@ -191,33 +171,9 @@ class _Parser(InfixParser):
         return _Member(name, self._context(left), self._context(right))
 
     def _context(self, name: str) -> set[str] | None:
+        """The names that a context stands for: itself, or those that the variable of that name lists."""
         if name not in self.module.rules:
             return {name} if name else None
         parts = list(walk(self.module.rules[name].body))
         variables = {part.name for part in parts if isinstance(part, Reference)}
         return variables | {part for part in parts if isinstance(part, str)}
-
-
-def _without_meanings(draft: Draft, part: Expression) -> Expression:
-    if isinstance(part, Tag | Slot):
-        draft.note("HTK EBNF has no tags or slots, so they are left out")
-        return part.item if isinstance(part, Slot) else NULL
-    return part
-
-
-def _without_weights(draft: Draft, part: Expression) -> Expression:
-    weights = part.weights if isinstance(part, Choice) else None
-    if not are_equal((part.probability, 0.5) if isinstance(part, Repeat) else weights or (1,)):
-        draft.note("HTK EBNF has no weights, so the sentences are the same but their probabilities are not")
-    return Choice(part.items) if isinstance(part, Choice) else part
-
-
-class _Printer(InfixPrinter):
-    PLAIN = re.compile(rf"{_PLAIN}(?: {_PLAIN})*+")
-    EMPTY, REFERENCE = "!NULL", "${}"
-
-    def escaped(self, word: str) -> str:
-        return re.sub(rf'[{_MARKS}"%]|^!(?=NULL$)', r"\\\g<0>", word)
-
-    def repeat(self, repeat: Repeat) -> str:
-        return self.group(repeat.item, "[]" if repeat.most else "<>" if repeat.least else "{}", margin=" ")

@@ -1,96 +1,71 @@
-"""JSGF, the Java Speech Grammar Format."""
+"""Reading JSGF, the Java Speech Grammar Format."""
 
-import math
 import re
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
-from functools import partial
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
-from fstlm.base.errors import FstlmError, Place, listed
-from fstlm.grammar.analysis import recursions
+from fstlm.base import progress
+from fstlm.base.errors import FstlmError, Place
 from fstlm.grammar.building import sequence_of
-from fstlm.grammar.formats.draft import Draft
+from fstlm.grammar.formats.decoding import GrammarText, grammar_text, read_grammar_text
 from fstlm.grammar.formats.linking import Linker, find_grammar, require_public
-from fstlm.grammar.formats.loops import (
-    inline_wordless_rules,
-    put_right_recursion_last,
-    recursive_groups,
-    remove_left_recursion,
-)
-from fstlm.grammar.formats.parsing import C_COMMENT, QUOTED, InfixParser, Module, read_text, tokens, unescape
-from fstlm.grammar.formats.printing import (
-    InfixPrinter,
-    finished,
-    identifier,
-    printable,
-    quoted,
-    rule_names,
-)
-from fstlm.grammar.formats.unrolling import note_if_huge, unroll
-from fstlm.grammar.tree import (
-    NULL,
-    VOID,
-    Choice,
-    Expression,
-    Grammar,
-    Repeat,
-    Tag,
-    optional,
-)
-from fstlm.text import files
+from fstlm.grammar.formats.parsing import C_COMMENT, QUOTED, InfixParser, Module, token_pattern, unescape
+from fstlm.grammar.tree import NULL, VOID, Expression, Grammar, Repeat, Tag, optional
 from fstlm.text.files import FilePath
-from fstlm.text.reading import Reading, split_words
+from fstlm.text.reading import PLAIN, Reading, split_words
 
-_SPECIAL = {"NULL": NULL, "VOID": VOID}
-_LETTER = r"[^\x00-\x20=;|*+<>()\[\]{}/]"
-_WORD = rf'(?!"){_LETTER}++(?:/{_LETTER}++)*+'
-_LOCALE = r"[a-zA-Z]{2,3}(?:[-_]\w+)*"
-_NAME = r"<[^<>\n;=]+>"
-# `#` is also a telephone key, so inside a rule it starts a comment only where it looks like one.
-_HASH_COMMENT = r"(?:\A|\n|(?<=;))[ \t]*+#(?!(?i:JSGF)).*|(?<=\s)#+ +\w[^\n;|]*+(?=\n)"
-
-
-def read(path: FilePath, reading: Reading) -> Grammar:
-    def parse(path: FilePath) -> _Module:
-        return _Parser(read_text(path, reading, "JSGF"), _Module(files.name_of(path))).parse()
-
-    return _Linker(path, parse).grammar()
+SPECIAL = {"NULL": NULL, "VOID": VOID}
+LETTER = r"[^\x00-\x20=;|*+<>()\[\]{}/]"
+_WORD = rf'(?!"){LETTER}++(?:/{LETTER}++)*+'
+_NAME = r"<(?:[^<>\n;=]+|[^<>\s]+)>"  # with a space and a `;` or `=` in it, a `>` is surely missing
+_SUFFIXES = ("*", "+", "tag")
+_BEFORE_ALTERNATIVE = ("=", "|", "(", "[", "weight")
+_PROSE_COMMENT = re.compile(r"(?<=\s)#+ +\w[^\n;|]*+(?=\n)")
+_KEY_AS_ALTERNATIVE = re.compile(r"#[ \t]*[|;)\]{*+]|#\d")
+_KEY_AT_END = re.compile(r"#[ \t]*[;)\]{*+]|#\s*[;)\]]")
+# What cannot start an alternative, after any white space and comments.
+_NO_ALTERNATIVE = re.compile(rf"(?:\s|//.*|{C_COMMENT})*+(?:[|;)\]]|(?:public\s*)?{_NAME}\s*=|\Z)")
 
 
-def write(grammar: Grammar) -> str:
-    """JSGF that keeps clear of PocketSphinx's faults: one public rule, no <VOID>, no left recursion."""
-    draft = Draft(grammar, "JSGF", wildcards=False)
-    draft.rewrite(draft.without_slots)
-    inline_wordless_rules(draft)
-    remove_left_recursion(draft)
-    put_right_recursion_last(draft)
-    _unroll_if_asked(draft)
-    draft.rewrite(draft.without_counts)
-    draft.rewrite(partial(_with_even_repeats, draft))
-    order = draft.in_order([root := draft.root()])
-    if hidden := [name for name in order[1:] if name in grammar.rules and grammar.rules[name].public]:
-        draft.note(f"PocketSphinx uses one public rule, so {root} is, and these are not: {listed(hidden)}")
-    note_if_huge(draft, "PocketSphinx", "an FSG")
-    printer = _Printer(draft, rule_names(order, _legal_name, _SPECIAL))
-    locale = f" {grammar.language}" if re.fullmatch(_LOCALE, grammar.language or "") else ""
-    title = identifier(Path(grammar.name).name.partition(".")[0])
-    header = [f"#JSGF V1.0 UTF-8{locale};", f"grammar {title};", ""]
-    return finished(header + [printer.definition(name, "public " * (name == root)) for name in order])
+def read(path: FilePath, reading: Reading = PLAIN) -> Grammar:
+    """The rules of a file, and those of other files that they need."""
+    return _linked(read_grammar_text(path, reading, "JSGF"), reading)
+
+
+def parse(text: str, name: str, reading: Reading = PLAIN) -> Grammar:
+    """`read` for tidied text. Imports are found as if it were the file `name`."""
+    return _linked(grammar_text(text, name, "JSGF"), reading)
+
+
+def _linked(main: GrammarText, reading: Reading) -> Grammar:
+    return _Linker(_parsed(main), lambda path: _parsed(read_grammar_text(path, reading, "JSGF"))).grammar()
+
+
+def _parsed(source: GrammarText) -> "_Module":
+    return _Parser(source, _Module(source.name)).parse()
+
+
+class _Import(NamedTuple):
+    grammar: str
+    rule: str  # or *
+    place: Place
 
 
 @dataclass(eq=False)
 class _Module(Module):
-    name: str = ""
-    imports: list[tuple[str, str, Place]] = field(default_factory=list)  # a grammar, and its rule or *
-    sources: list[tuple[str, str, "_Module"]] | None = None  # the same with each file, once it is read
+    name: str = ""  # as `grammar a.b;` declares it
+    imports: list[_Import] = field(default_factory=list)
+    imported: dict[_Import, "_Module"] | None = None  # each one's file, once it is read
 
 
 class _Parser(InfixParser):
     module: _Module
-    TOKENS = tokens(
-        rf"{_HASH_COMMENT}|//.*|{C_COMMENT}",
+    TOKENS = token_pattern(
+        rf"//.*|{C_COMMENT}",
+        header=r"#(?i:JSGF)(?:(?!//|/\*)[^;\n])*",
+        undecided=rf"(?=#){_WORD}",
         definition=rf"(?:public\s*)?{_NAME}(?=\s*=)",
         words=rf"{_WORD}(?:[ \t]++(?!#|public\s*{_NAME}\s*=){_WORD})*+",
         reference=_NAME,
@@ -104,73 +79,137 @@ class _Parser(InfixParser):
         "<": "write a rule's name as <name>",
         "}": "inside a tag, write a closing brace as \\}",
     }
+    _is_in_rule = False
+    _comments_in_rules = 0
 
     def parse(self) -> _Module:
-        if self.value.upper().startswith("#JSGF"):
-            self.module.language = next(iter(self.take().split()[3:]), None)
-            self.expect(";", "';' after the header")
-        else:
-            self.module.remark("the header is missing", self.place(), "start the file with #JSGF V1.0;")
+        self._header()
         while self.kind != "end":
-            self._statement()
+            keyword = self.value.split()[0] if self.kind == "words" else ""
+            if keyword == "grammar":
+                self._grammar_name()
+            elif keyword == self.value == "import":
+                self._import()
+            elif not self.skip(";"):
+                self._definition()
+        if count := self._comments_in_rules:
+            progress.note(f"{self.file}: comments that start with # inside a rule are left out: {count:,}")
         return self.module
 
-    def _statement(self) -> None:
-        place, (keyword, *rest) = self.place(), self.value.split() or [""]
-        if self.kind == "words" and keyword == "grammar" and len(rest) == 1:
-            self.module.name = rest[0]
+    def _header(self) -> None:
+        """`#JSGF version [encoding [locale]];`. The encoding has served already."""
+        place, remedy = self.place(), "start the file with #JSGF V1.0; or, in full, #JSGF V1.0 UTF-8 en;"
+        if self.kind != "header":
+            self.module.remark("the header is missing", place, "start the file with #JSGF V1.0;")
+            return
+        _, *fields = self.take().split()
+        if not 1 <= len(fields) <= 3 or fields[0].upper() != "V1.0":
+            self.module.remark("the header is not that of JSGF 1.0", place, remedy)
+        self.module.language = fields[2] if len(fields) > 2 else self.source.misplaced_language
+        self.end_declaration("the header", place)
+
+    def _grammar_name(self) -> None:
+        place, (_, *words) = self.place(), self.take().split()
+        if not words and self.kind == "words":  # after a line break or a comment
+            words = self.take().split()
+        self.module.name = "_".join(words)
+        if len(words) != 1:
+            self.module.remark("the grammar's name is not one word", place, "write it as in grammar orders;")
+        self.end_declaration("the grammar's name", place)
+
+    def _import(self) -> None:
+        place = self.place()
+        self.take()
+        grammar, _, rule = self.expect("reference", "<grammar.rule>")[1:-1].strip().rpartition(".")
+        if not grammar:
+            raise FstlmError("the import names no grammar", place, "write <grammar.rule> or <grammar.*>")
+        self.module.imports.append(_Import(grammar, rule, place))
+        self.end_declaration("the import", place)
+
+    def _definition(self) -> None:
+        place, is_public = self.place(), self.value.startswith("public")
+        if is_public and self.kind == "words":  # a comment stands between it and the name
             self.take()
-            self.expect(";", "';' after the grammar's name")
-        elif self.value == "import":
-            self.take()
-            grammar, _, rule = self.expect("reference", "<grammar.rule>")[1:-1].strip().rpartition(".")
-            if not grammar:
-                raise FstlmError("the import names no grammar", place, "write <grammar.rule> or <grammar.*>")
-            self.module.imports.append((grammar, rule, place))
-            self.expect(";", "';' after the import")
-        elif not self.skip(";"):
-            public = self.value.startswith("public")
-            if public and self.kind == "words":
-                self.take()
-            if self.kind not in ("definition", "reference"):
-                self.unexpected("a JSGF rule", "write one as <name> = some words;")
-            name = self.take().partition("<")[2][:-1].strip()
-            if name in _SPECIAL:
-                raise FstlmError(f"<{name}> is a special rule", place, "give yours another name")
-            self.expect("=")
-            self.rule(name, public, place)
+        if self.kind not in ("definition", "reference"):
+            self.unexpected("a JSGF rule", "write one as <name> = some words;")
+        name = self.take().partition("<")[2][:-1].strip()
+        if name in SPECIAL:
+            raise FstlmError(f"<{name}> is a special rule", place, "give yours another name")
+        self._is_in_rule = True
+        self.expect("=")
+        self.rule_body(name, is_public, place)
+        self._is_in_rule = False
+
+    def decide(self, previous_kind: str) -> bool:
+        """JSGF has no `#` comments, but real files do; and inside a rule, `#` is also a telephone's key."""
+        if self._is_in_rule and previous_kind != ";":
+            if not self._starts_comment(at_alternative=previous_kind in _BEFORE_ALTERNATIVE):
+                self.kind = "words"
+                return True
+            cause = "this # starts a comment here, and is a word to PocketSphinx"
+            self.module.remark(cause, self.place(), "start a comment with //, and write the word as (#)")
+            self._comments_in_rules += 1
+        self.end = self._end_of_line()
+        return False
+
+    def _starts_comment(self, at_alternative: bool) -> bool:
+        """For a `#` inside a rule. `at_alternative` says that an alternative must start here or later."""
+        if not self.starts_line():
+            if not _PROSE_COMMENT.match(self.text, self.start):
+                return False
+        elif (_KEY_AS_ALTERNATIVE if at_alternative else _KEY_AT_END).match(self.text, self.start):
+            return False
+        if not at_alternative:
+            return True
+        line_end = self._end_of_line()
+        if _NO_ALTERNATIVE.match(self.text, line_end):
+            return False  # a comment would leave the alternative empty
+        if self.text[self.start : line_end].rstrip().endswith("|"):
+            remedy = "start a comment with //, or write the word as (#)"
+            self.fail("this line could be a comment, or an alternative that starts with #", remedy)
+        return True
+
+    def _end_of_line(self) -> int:
+        end = self.text.find("\n", self.start)
+        return len(self.text) if end < 0 else end
 
     def item(self) -> Expression | None:
-        before: Expression = NULL
-        item: Expression
-        if self.kind == "words":
-            item = self.take()
-            if self.kind in ("*", "+", "tag"):
-                *others, item = split_words(item)
-                before = " ".join(others)
-            elif "\t" in item or "  " in item:
-                item = " ".join(split_words(item))
-        elif self.kind == "reference":
-            place, name = self.place(), self.take()[1:-1].strip()
-            item = _SPECIAL[name] if name in _SPECIAL else self.module.refer(name, place)
-        elif self.kind == "quoted":
-            item = " ".join(split_words(unescape(self.take()[1:-1], r'["\\]')))
-        elif self.kind == "(":
-            item = self.group(")")
-        elif self.kind == "[":
-            item = optional(self.group("]"))
-        elif self.kind == "tag":
-            item = NULL
-        else:
-            return None
+        if self.kind != "words":
+            atom = self._atom()
+            return None if atom is None else self._with_suffixes(atom)
+        words = self.take()
+        if self.kind in _SUFFIXES:
+            *earlier, last = split_words(words)  # suffixes bind to the last word of the run
+            return sequence_of([" ".join(earlier), self._with_suffixes(last)])
+        return " ".join(split_words(words)) if "\t" in words or "  " in words else words
+
+    def _with_suffixes(self, item: Expression) -> Expression:
+        """Apply `*` and `+` to the item and the tags that have followed it."""
         items, repeats = [item], 0
-        while self.kind in ("*", "+", "tag"):
+        while self.kind in _SUFFIXES:
             if self.kind == "tag":
                 items.append(Tag(unescape(self.take()[1:-1], r"[{}\\]").strip()))
             else:
-                self.check_stacking(repeats := repeats + 1)
-                items = [Repeat(sequence_of(items), int(self.take() == "+"))]
-        return sequence_of([before, *items] if before else items)
+                repeats += 1
+                self.check_stacking(repeats)
+                items = [Repeat(sequence_of(items), least=1 if self.take() == "+" else 0)]
+        return sequence_of(items)
+
+    def _atom(self) -> Expression | None:
+        """An item that is not a run of words, without its suffixes."""
+        match self.kind:
+            case "reference":
+                place, name = self.place(), self.take()[1:-1].strip()
+                return SPECIAL[name] if name in SPECIAL else self.module.refer(name, place)
+            case "quoted":
+                return " ".join(split_words(unescape(self.take()[1:-1], r'["\\]')))
+            case "(":
+                return self.group(")")
+            case "[":
+                return optional(self.group("]"))
+            case "tag":  # it has no item of its own
+                return NULL
+        return None
 
 
 class _Linker(Linker[_Module]):
@@ -179,38 +218,38 @@ class _Linker(Linker[_Module]):
         return super().grammar()
 
     def resolve(self, module: _Module, name: str, place: Place) -> tuple[_Module, str]:
+        """A name may be `rule`, `grammar.rule` or `package.grammar.rule`. The last needs no import."""
         grammar, _, rule = name.rpartition(".")
         if grammar and _is_called(module.name, grammar):
             return module, rule
-        sources = {
-            source: source_name
-            for source_name, imported, source in self._imported(module)
-            if imported in (rule, "*") and rule in source.rules and _is_called(source_name, grammar)
+        grammar_names = {
+            source: one.grammar
+            for one, source in self._imported(module).items()
+            if one.rule in (rule, "*") and rule in source.rules and _is_called(one.grammar, grammar)
         }
-        public = [source for source in sources if source.rules[rule].public]
+        public = [source for source in grammar_names if source.rules[rule].public]
         if len(public) > 1:
-            remedy = "write " + " or ".join(f"<{sources[source]}.{rule}>" for source in public)
+            remedy = "write " + " or ".join(f"<{grammar_names[source]}.{rule}>" for source in public)
             raise FstlmError(f"<{name}> is imported from several grammars", place, remedy)
-        found = public or list(sources)
-        if grammar and not found:
+        sources = public or list(grammar_names)
+        if grammar and not sources:
             path = None
             with suppress(FstlmError):  # then it is an undefined rule like any other
                 path = self._find(module, grammar, place)
-            found = [self.load(path)] if path else []
-        if not found:
+            sources = [self.load(path)] if path else []
+        if not sources:
             return module, name
-        require_public(found[0], rule, place)
-        return found[0], rule
+        require_public(sources[0], rule, place)
+        return sources[0], rule
 
-    def _imported(self, module: _Module) -> list[tuple[str, str, _Module]]:
-        if module.sources is None:
-            module.sources = []
-            for grammar, rule, place in module.imports:
-                source = self.load(self._find(module, grammar, place))
-                if rule != "*":
-                    require_public(source, rule, place)
-                module.sources.append((grammar, rule, source))
-        return module.sources
+    def _imported(self, module: _Module) -> dict[_Import, _Module]:
+        if module.imported is None:
+            module.imported = {}
+            for one in module.imports:
+                module.imported[one] = source = self.load(self._find(module, one.grammar, one.place))
+                if one.rule != "*":
+                    require_public(source, one.rule, one.place)
+        return module.imported
 
     def _find(self, module: _Module, grammar: str, place: Place) -> Path:
         """Look beside the importing file and the main one, and at the top of the package's folders."""
@@ -232,62 +271,5 @@ class _Linker(Linker[_Module]):
 
 
 def _is_called(full_name: str, name: str) -> bool:
+    """Whether a rule's qualifier, which may be empty or lack the package, fits this grammar."""
     return name in ("", full_name, full_name.rpartition(".")[2])
-
-
-def _unroll_if_asked(draft: Draft) -> None:
-    """JSGF can hold a rule that embeds itself, and PocketSphinx silently gets it wrong."""
-    if not (groups := recursive_groups(draft)):
-        return
-    cycles = recursions(replace(draft.grammar(), roots=tuple(group[0] for group in groups)))
-    embedding = [cycle.rules[0] for cycle in cycles if cycle.kind == "self-embedding"]
-    if draft.source.depth is not None:
-        unroll(draft, [group for group in groups if set(group).intersection(embedding)])
-    elif embedding:
-        remedy = "PocketSphinx cannot use them unless you give --depth"
-        draft.note(f"rules that embed themselves ({listed(embedding)}) are kept; {remedy}")
-
-
-def _legal_name(name: str) -> str:
-    name = name if re.fullmatch(r"\w[\w-]*", name) else identifier(name)
-    return re.sub(r"^(g\d{5,})$", r"\1_", name)  # PocketSphinx names groups so
-
-
-def _with_even_repeats(draft: Draft, part: Expression) -> Expression:
-    """JSGF's own repeats go on half of the time. Any other becomes a weighted choice."""
-    if not isinstance(part, Repeat) or math.isclose(part.probability, 0.5):
-        return part
-    weights = (part.probability, 1 - part.probability)
-    if part.most == 1:
-        return Choice((part.item, NULL), weights)
-    more = draft.helper(NULL)
-    if part.least:
-        draft.bodies[more.name] = sequence_of([part.item, Choice((more, NULL), weights)])
-    else:
-        draft.bodies[more.name] = Choice((sequence_of([part.item, more]), NULL), weights)
-    return more
-
-
-class _Printer(InfixPrinter):
-    PLAIN = re.compile(rf'(?!["#]){_LETTER}++(?: (?!["#]){_LETTER}++)*+')
-    EMPTY, REFERENCE = "<NULL>", "<{}>"
-
-    def escaped(self, word: str) -> str:
-        if re.fullmatch(rf"#{_LETTER}*", word):
-            return f"({word})"  # or it might be read as a comment
-        self.draft.note("some words need quotes in JSGF, and PocketSphinx takes the quotes as letters")
-        return quoted(word + " " * word.endswith("\\"))
-
-    def sequence(self, part: Expression) -> str:
-        text = super().sequence(part)
-        return f"<NULL> {text}" if text.startswith("{") else text  # a tag belongs to the item before it
-
-    def repeat(self, repeat: Repeat) -> str:
-        if repeat.most is None:
-            return self.operand(repeat.item) + "*+"[repeat.least]
-        # In [a | b], PocketSphinx would give the empty way a third, not half.
-        return f"[{self.sequence(repeat.item)}]"
-
-    def special(self, part: Expression) -> str:
-        text = re.sub(r"[{}\\]", r"\\\g<0>", printable(part.text)) if isinstance(part, Tag) else ""
-        return "{" + text + " " * text.endswith("\\") + "}"  # PocketSphinx misreads \\} as an escape

@@ -27,7 +27,7 @@ def find_grammar(what: str, candidates: list[Path], place: Place) -> Path:
 
     It must be a grammar by its extension or its header, so that no other file's text is ever shown.
     """
-    found = next((path for path in candidates if os.path.isfile(path)), None)
+    found = next((path for path in candidates if files.is_file(path)), None)
     if found is None:
         searched = ", ".join(dict.fromkeys(map(str, candidates)))
         raise FstlmError(f"cannot find {what}", place, f"looked for {searched}")
@@ -40,10 +40,12 @@ def find_grammar(what: str, candidates: list[Path], place: Place) -> Path:
 
 def local_path(referring_file: str, uri: str, place: Place, base: str = "") -> Path:
     """The file that a URI names. Any other kind of address is refused."""
-    if not re.match(r"/|[a-zA-Z][\w+.-]*:", uri):
+    is_relative = not re.match(r"/|[a-zA-Z][\w+.-]*:", uri)
+    if is_relative:
         uri = base[: base.rfind("/") + 1] + uri
     uri = re.sub(r"(?i)^file:(?://(?:localhost)?(?=/))?", "", uri)
-    if re.match(r"//|[a-zA-Z][\w+.-]+:", uri):
+    has_host_or_scheme = re.match(r"//|[a-zA-Z][\w+.-]+:", uri)  # one letter is a Windows drive
+    if has_host_or_scheme:
         remedy = "nothing is fetched or built in: save the grammar as a file, and refer to that"
         raise FstlmError(f"{uri} is not a local file", place, remedy)
     return Path(referring_file).parent / unquote(uri)
@@ -66,13 +68,12 @@ class Linker(Generic[Parsed]):
     A format with references between files overrides `resolve`.
     """
 
-    def __init__(self, path: FilePath, parse: Callable[[FilePath], Parsed]) -> None:
-        self._parse = parse
-        self.main = parse(path)
-        self._modules = {os.path.realpath(path): self.main}
+    def __init__(self, main: Parsed, read: Callable[[FilePath], Parsed]) -> None:
+        self.main, self._read = main, read
+        self._modules = {os.path.realpath(main.file): main}
         self._names = Names([*self.main.rules, *self.main.referred])
-        self._final_names: dict[tuple[Parsed, str], str] = {}
-        self._pending: list[tuple[Parsed, str]] = []
+        self._final_names: dict[tuple[Parsed, str], str] = {}  # of the rules from other files, and helpers
+        self._pending: list[tuple[Parsed, str]] = []  # those of them that are named and not yet copied
 
     def resolve(self, module: Parsed, name: str, place: Place) -> tuple[Parsed, str]:
         """The file and the rule meant by a name that `module` uses and does not define."""
@@ -80,10 +81,11 @@ class Linker(Generic[Parsed]):
 
     def load(self, path: Path) -> Parsed:
         if (key := os.path.realpath(path)) not in self._modules:
-            self._modules[key] = self._parse(os.path.normpath(path))
+            self._modules[key] = self._read(os.path.normpath(path))
         return self._modules[key]
 
     def grammar(self) -> Grammar:
+        """The main file's rules keep their names. One from another file is private, and named `file.rule`."""
         main = self.main
         if not main.rules:
             raise FstlmError("the grammar has no rules", Place(main.file), "define at least one")
@@ -108,6 +110,7 @@ class Linker(Generic[Parsed]):
         return replace(rule, body=rewrite(rule.body, partial(self._renamed, module)))
 
     def _renamed(self, module: Parsed, part: Expression) -> Expression:
+        """A reference of `module` under its name in the whole grammar."""
         if not isinstance(part, Reference):
             return part
         name = part.name
@@ -122,6 +125,7 @@ class Linker(Generic[Parsed]):
         return Reference(self._final_names[module, name], part.place)
 
     def _roots(self, rules: dict[str, Rule]) -> tuple[str, ...]:
+        """The declared root; or else the public rules, the rules that no other uses, or the first."""
         own = self.main.rules
         if self.main.root is not None:
             return (self.main.root,)

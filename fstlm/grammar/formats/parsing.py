@@ -1,57 +1,25 @@
-"""What the readers of textual grammars share: decoding, tokens, brackets, and the messages for faults.
+"""What the readers of textual grammars share: tokens, brackets, and the messages for faults.
 
 Each format is a regular expression for its tokens and a few lines of recursive descent.
 """
 
 import math
 import re
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import ClassVar, NoReturn
 
 from fstlm.base import limits
 from fstlm.base.errors import FstlmError, Place
 from fstlm.grammar.building import Names, choice_of, sequence_of
+from fstlm.grammar.formats.decoding import GrammarText
 from fstlm.grammar.tree import Expression, Reference, Rule
-from fstlm.text import files
-from fstlm.text.files import FilePath
-from fstlm.text.reading import Reading
 
 C_COMMENT = r"/\*[\s\S]*?\*/"
 QUOTED = r'"(?:[^"\\]|\\[\s\S])*+"'
 
-_SIGNATURES = {
-    "JSGF": r"#JSGF",
-    "SRGS ABNF": r"#ABNF",
-    "XML": r"<\?xml|<!DOCTYPE|<!--|<grammar\s+[\w:]+=",
-    "GSL": r";GSL",
-    "an ARPA model": r"\\data\\",
-    "an SLF network": r"VERSION=",
-    "a Sphinx FSG network": r"FSG_BEGIN",
-}
-_DECLARED = rb"""\s*(?:\#(?:JSGF|ABNF)[ \t]+[^\s;]+[ \t]+|<\?xml[^>]*?encoding\s*=\s*["'])([\w.:-]+)"""
-_UNSPOKEN = rb"(?m)^[ \t]*(?:(?://|#|;(?!.*=)|meta\s).*|/\*[\s\S]*?(?:\*/|\Z)|<!--[\s\S]*?(?:-->|\Z))"
 _UNCLOSED = {'"': "quotation", "{": "tag", "/*": "comment"}
 _LEVELS_IN_ONE_TREE = 25  # deeper groups become rules, so that code may recurse over any tree
 _STACKED_REPEATS = 3
-
-
-def read_text(path: FilePath, reading: Reading, expected: str) -> str:
-    """The text of a grammar in the `expected` format. Comments need not be in the file's encoding."""
-    data, name = files.read_bytes(path), files.name_of(path)
-    header = re.match(_DECLARED, data, re.IGNORECASE)
-    # A header that can be read a byte at a time is not in UTF-16, whatever it says.
-    declared = header[1].decode() if header and b"16" not in header[1][:6] else None
-    try:
-        text = reading.decode(data, name, declared)
-    except FstlmError:
-        plain = re.sub(_UNSPOKEN, lambda line: re.sub(rb"[\x80-\xff]", b"?", line[0]), data)
-        text = reading.decode(plain, name, declared)
-    for found, signature in _SIGNATURES.items():
-        if found != expected and re.match(rf"\s*(?:{signature})", text):
-            remedy = "give the file the right extension, or name its format with --from"
-            raise FstlmError(f"this is {found}, not {expected}", Place(name, 1, 1), remedy)
-    return text
 
 
 def unescape(text: str, escaped: str = r"[\s\S]") -> str:
@@ -77,12 +45,12 @@ class Module:
 
     file: str
     rules: dict[str, Rule] = field(default_factory=dict)
-    root: str | None = None
+    root: str | None = None  # if the file declares one
     language: str | None = None
-    referred: set[str] = field(default_factory=set)
-    remarks: list[FstlmError] = field(default_factory=list)
+    referred: set[str] = field(default_factory=set)  # every name that a rule uses
+    remarks: list[FstlmError] = field(default_factory=list)  # slips that leave the meaning clear, for `check`
     included: list[str] = field(default_factory=list)  # files whose rules count as this one's
-    helpers: dict[str, Rule] = field(default_factory=dict)
+    helpers: dict[str, Rule] = field(default_factory=dict)  # rules that the reader adds
     _helper_names: Names = field(default_factory=Names)
 
     def define(self, name: str, rule: Rule) -> None:
@@ -114,8 +82,11 @@ class Module:
         return Reference(name, place)
 
 
-def tokens(skipped: str, **kinds: str) -> re.Pattern[str]:
-    """A pattern for the next token, of the first kind that fits. Any other character is a mark."""
+def token_pattern(skipped: str, **kinds: str) -> re.Pattern[str]:
+    """A pattern that passes white space and what is `skipped`, and takes a token of the first kind that fits.
+
+    Any other character is a mark. A token of the kind `undecided` is put to `Scanner.decide`.
+    """
     named = "".join(f"(?P<{kind}>{pattern})|" for kind, pattern in kinds.items())
     return re.compile(rf"(?:{skipped}|[\x00-\x09\x0b-\x20]+|\n)*+(?:{named}(?P<mark>/\*|<<|.)|(?P<end>\Z))")
 
@@ -126,33 +97,59 @@ class Scanner:
     TOKENS: ClassVar[re.Pattern[str]]
     HINTS: ClassVar[dict[str, str]] = {}  # remedies for tokens that are out of place
 
-    def __init__(self, text: str, module: Module, file: str = "") -> None:
-        self.text, self.module, self.file = text, module, file or module.file
+    def __init__(self, source: GrammarText, module: Module) -> None:
+        self.source, self.text, self.file = source, source.text, source.name
+        self.module = module  # a file that is included adds to the module of the one that includes it
         self.kind = self.value = ""
-        self.start = self.end = self.depth = 0
+        self.start = self.end = 0  # of the token, in the text
+        self.depth = 0  # how many groups are open
         self._line, self._line_start, self._counted = 1, 0, 0
+        module.remarks += source.remarks()
         self.take()
 
     def take(self) -> str:
         """The text of this token; moves on to the next."""
-        taken, match = self.value, self.TOKENS.match(self.text, self.end)
-        if match and (kind := match.lastgroup):
+        taken, previous_kind = self.value, self.kind
+        while (match := self.TOKENS.match(self.text, self.end)) and (kind := match.lastgroup):
             self.value = match[kind]
             self.kind = self.value if kind == "mark" else kind
             self.start, self.end = match.span(kind)
+            if kind != "undecided" or self.decide(previous_kind):
+                break
         return taken
 
+    def decide(self, previous_kind: str) -> bool:
+        """Give an `undecided` token its `kind`, `value` and `end`, or return False to skip it."""
+        raise NotImplementedError
+
     def skip(self, kind: str) -> bool:
+        """Take the token if it is of this kind."""
         if found := self.kind == kind:
             self.take()
         return found
 
     def expect(self, kind: str, wanted: str = "") -> str:
+        """Take a token that must be of this kind. `wanted` describes it for the message."""
         if self.kind != kind:
             self.unexpected(wanted or f"'{kind}'")
         return self.take()
 
+    def end_declaration(self, what: str, place: Place) -> None:
+        """A declaration that ends with its line is clear without its semicolon."""
+        if self.skip(";"):
+            return
+        if self.kind != "end" and not self.starts_line():
+            self.unexpected(f"';' after {what}")
+        self.module.remark(f"there is no ';' after {what}", place, "add one")
+
+    def starts_line(self) -> bool:
+        before = self.start
+        while before and self.text[before - 1] in " \t":
+            before -= 1
+        return not before or self.text[before - 1] == "\n"
+
     def place(self) -> Place:
+        """Of this token. Lines are counted on from the last call, so all calls cost one pass."""
         if breaks := self.text.count("\n", self._counted, self.start):
             self._line += breaks
             self._line_start = self.text.rfind("\n", self._counted, self.start) + 1
@@ -169,6 +166,7 @@ class Scanner:
         self.fail(f"expected {wanted}, found {found}", self.HINTS.get(self.kind, remedy))
 
     def open_group(self) -> tuple[str, Place]:
+        """Take an opening bracket, and return what `close_group` needs."""
         place = self.place()
         self.depth += 1
         self.module.check_depth(self.depth, place)
@@ -195,6 +193,7 @@ class InfixParser(Scanner):
         raise NotImplementedError
 
     def alternatives(self) -> Expression:
+        """Sequences of items, each with an optional /weight/, with `|` between them."""
         choices: list[Expression] = []
         weights: dict[int, float] = {}
         while not choices or self.skip("|"):
@@ -207,19 +206,19 @@ class InfixParser(Scanner):
             if not items:
                 self.unexpected("a word, a rule or a group", "an alternative cannot be empty")
             choices.append(sequence_of(items))
-        return choice_of(choices, filled(weights, range(len(choices))))
+        return choice_of(choices, all_weights(weights, len(choices)))
 
     def group(self, closing: str) -> Expression:
         opened = self.open_group()
         return self.close_group(self.alternatives(), opened, closing)
 
-    def rule(self, name: str, public: bool, place: Place) -> None:
-        """Read the right-hand side of a rule."""
+    def rule_body(self, name: str, public: bool, place: Place) -> None:
+        """Read the right-hand side of a rule with its semicolon, and define the rule."""
         self.module.define(name, Rule(self.alternatives(), public, place))
         if not self.skip(";"):
             self.unexpected("';'", f"end the rule {name} with a semicolon")
 
 
-def filled(weights: dict[int, float], positions: Iterable[int]) -> list[float] | None:
-    """A weight for each alternative, 1 where none is given; None if none has one."""
-    return [weights.get(position, 1.0) for position in positions] if weights else None
+def all_weights(weights: dict[int, float], count: int) -> list[float] | None:
+    """One weight for each alternative, and 1 where its position has none; None if none has one."""
+    return [weights.get(position, 1.0) for position in range(count)] if weights else None

@@ -6,8 +6,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import product
-from pathlib import Path
 from typing import Any
 
 from fstlm.base import progress
@@ -58,7 +58,7 @@ def read(
     name = files.name_of(path)
     pgf = decode(files.read_bytes(path), name)
     beside = re.sub(r"\.pgf(\.\w+)?$", ".probs", name, flags=re.IGNORECASE)
-    sources = (beside,) if beside != name and Path(beside).is_file() else ()
+    sources = (beside,) if beside != name and files.is_file(beside) else ()
     if sources:
         pgf = replace(pgf, functions=_biased(pgf.functions, beside, reading))
         progress.note(f"{name}: the functions' probabilities come from {beside}")
@@ -166,8 +166,13 @@ class _Source:
             sources=self.sources,
             open_lists=tuple(literals),
             fillable=frozenset(fillable),
-            refill=lambda more: self._joined(rules, root, _STEPS, {**lists, **more}),
+            refill=partial(self._refilled, rules, root, lists),
         )
+
+    def _refilled(
+        self, rules: dict[str, Rule], root: str, earlier: Mapping[str, Choice], new: Mapping[str, Choice]
+    ) -> JoinedGrammar:
+        return self._joined(rules, root, _STEPS, {**earlier, **new})
 
 
 def _numbers(syntax: Concrete, category: str) -> list[int]:

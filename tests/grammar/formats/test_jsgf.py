@@ -30,6 +30,55 @@ def test_meaning(write, body, expected):
     assert language(write("g.jsgf", f"{HEADER}public <t> = {body};"), 3) == approx(expected)
 
 
+@pytest.mark.parametrize(
+    ("body", "sentences"),
+    [
+        ("one |\n# |\ntwo;", {"one", "#", "two"}),
+        ("one |\n  #\n  | two;", {"one", "#", "two"}),
+        ("\n# | one;", {"#", "one"}),
+        ("one |\n#;", {"one", "#"}),
+        ("one |\n# key;", {"one", "# key"}),
+        ("one |\n# {pound} |\ntwo;", {"one", "#", "two"}),
+        ("one |\n#1 hit |\ntwo;", {"one", "#1 hit", "two"}),
+        ("one\n| # key\n| two;", {"one", "# key", "two"}),
+        ("(one | two)\n#;", {"one #", "two #"}),
+        ("\n#\n# the digits\n#\n/2/ one | /1/ two; # done\n# really", {"one", "two"}),
+    ],
+)
+def test_the_hash_key_is_told_from_a_comment(write, body, sentences):
+    assert language(write("g.jsgf", f"{HEADER}public <t> = {body}")).keys() == sentences
+
+
+def test_a_hash_that_could_be_either_is_refused_and_a_comment_in_a_rule_is_reported(write):
+    assert "4:1: this line could be a comment" in refusal(write("g.jsgf", HEADER + "<t> = a |\n# b |\nc;"))
+    assert "a word to PocketSphinx" in str(*read(write("g.jsgf", HEADER + "<t> = a # b\n| c;")).remarks)
+
+
+@pytest.mark.parametrize(
+    ("start", "remark"),
+    [
+        ("#JSGF V1.0 JIS ja;\ngrammar g;", None),
+        ("#JSGF v1.0;\ngrammar\n  g;", None),
+        ("#JSGF V1.0 en;\ngrammar g;", "encoding, en, is not a known one"),
+        ("#JSGF V1.0 hex;\ngrammar g;", "encoding, hex, is not a known one"),
+        ("#JSGF 1.0;\ngrammar g;", "not that of JSGF 1.0"),
+        ("#JSGF V1.0\ngrammar g;", "no ';' after the header"),
+        ("#JSGF V1.0;\ngrammar g", "no ';' after the grammar's name"),
+        ("#JSGF V1.0;\ngrammar my orders;", "not one word"),
+    ],
+)
+def test_a_slip_in_a_declaration_is_for_check(write, start, remark):
+    path = write("g.jsgf", start + "\npublic <t> = <1+2=3> <a;b>; <1+2=3> = sum; <a;b> = up;")
+    assert language(path) == {"sum up": 1}
+    assert [remark in str(one) for one in read(path).remarks] == ([True] if remark else [])
+
+
+def test_javas_name_for_an_encoding_and_a_locale_in_its_place(write):
+    grammar = read(write("g.jsgf", "#JSGF V1.0 JIS ja;\n<t> = はい;".encode("iso2022_jp")))
+    assert (grammar.rules["t"].body, grammar.language) == ("はい", "ja")
+    assert read(write("g.jsgf", "#JSGF V1.0 sv;\n<t> = två;")).language == "sv"
+
+
 def test_tags_follow_their_item_and_repeat_with_it(write):
     grammar = read(write("g.jsgf", HEADER + r"public <t> = {first} go on {a\}b} {c\\}* now* { last };"))
     assert parsed(grammar, "go on on now now")["tags"] == ["first", "a}b", "c\\", "a}b", "c\\", "last"]

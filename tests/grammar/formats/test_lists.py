@@ -1,3 +1,5 @@
+import logging
+
 import pytest
 
 import fstlm
@@ -77,10 +79,77 @@ def test_bind_defines_or_replaces_a_rule_as_a_slot(write):
     call = Rule(Sequence(("call", Reference("place"), Reference("when"))), public=True)
     grammar = Grammar({"call": call, "when": Rule("now")}, ("call",))
     path = write("places.txt", "front desk\t3\nspa\t1\n")
-    bound = lists.bind(grammar, {"place": path, "when": ["later"]})
+    bound = lists.fill(grammar, {"place": [path], "when": [["later"]]})
     (parsed,) = fstlm.parse(bound, ["call front desk later"])
     assert parsed["slots"] == {"place": "front desk", "when": "later"}
     assert 10 ** parsed["log10_prob"] == pytest.approx(0.75)
     assert bound.sources == (str(path),)
     with pytest.raises(fstlm.FstlmError, match="did you mean place"):
-        lists.bind(grammar, {"places": path})
+        lists.fill(grammar, {"places": [path]})
+    with pytest.raises(fstlm.FstlmError, match="a list can fill call, place, when"):
+        lists.fill(grammar, {"zzz": [path]})
+
+
+def test_several_lists_for_one_name_are_one_list(write):
+    grammar = Grammar({"call": Rule(Reference("p"), public=True)}, ("call",))
+    paths = [write("a.txt", "spa\t2\nbar\t1\n"), write("b.txt", "gym\n")]
+    filled = lists.fill(grammar, {"p": paths})
+    assert filled.rules["p"].body.item == Choice(("spa", "bar", "gym"), (2, 1, 1))
+    assert filled.sources == tuple(map(str, paths))
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("pandas.csv", ",city\n0,boston\n1,denver\n2,austin\n"),
+        ("filtered.csv", ",city\n17,boston\n3,denver\n40,austin\n"),
+        ("series.csv", ",0\n0,boston\n1,denver\n2,austin\n"),
+        ("twice.csv", ",Unnamed: 0,city\n0,4,boston\n1,8,denver\n2,9,austin\n"),
+        ("again.csv", "Unnamed: 0,city\n4,boston\n8,denver\n9,austin\n"),
+        ("reset.csv", "index,city\n0,boston\n1,denver\n2,austin\n"),
+        ("tabs.txt", "\tcity\n0\tboston\n1\tdenver\n2\taustin\n"),
+        ("two.csv", ",city,state\n0,boston,ma\n1,denver,co\n2,austin,tx\n"),
+        ("r.csv", '"","city"\n"1","boston"\n"2","denver"\n"3","austin"\n'),
+        ("r2.csv", '"";"x"\n"1";"boston"\n"2";"denver"\n"3";"austin"\n'),
+        ("r.tsv", "city\n1\tboston\n2\tdenver\n3\taustin\n"),
+        ("r.txt", '"city"\n"1" "boston"\n"2" "denver"\n"3" "austin"\n'),
+        ("r_again.csv", "X,city\n1,boston\n2,denver\n3,austin\n"),
+        ("ids.csv", "id,city,label\nc1,boston,0\nc2,denver,1\nc3,austin,0\n"),
+    ],
+)
+def test_an_index_is_neither_weights_nor_phrases(write, name, text):
+    assert lists.read_list(write(name, text)) == Choice(("boston", "denver", "austin"))
+
+
+def test_an_index_beside_weights_or_numbers(write):
+    assert lists.read_list(write("l.csv", ",city,count\n0,rome,3\n1,oslo,1\n")) == Choice(
+        ("rome", "oslo"), (3, 1)
+    )
+    assert lists.read_list(write("l.csv", ",count\nrome,3\noslo,1\n")) == Choice(("rome", "oslo"), (3, 1))
+    assert lists.read_list(write("l.csv", ",room\n0,101\n1,102\n")) == Choice(("101", "102"))
+
+
+@pytest.mark.parametrize(
+    "text", ["0,a\n1,b\n2,c\n", "1,a\n2,b\n3,c\n", "a,1\nb,0\nc,1\n", "city,kind\na,0\nb,1\nc,1\n"]
+)
+def test_numbers_that_may_be_labels_need_a_word_from_the_user(write, text):
+    with pytest.raises(fstlm.FstlmError, match=r"could be weights or labels.*--from list"):
+        lists.read_list(write("l.csv", text))
+    assert len(lists.read(write("l.csv", text)).rules["phrase"].body.weights) == 3
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "note"),
+    [
+        ("l.csv", "phrase,weight\na,0\nb,0\nc,1\n", "the weight 0 can never be said: 2"),
+        ("l.csv", "phrase,weight\na,2\n,5\n", "no words are left out: 1"),
+        ("l.csv", "a,2\nb,5\nTotal,7\n", "1 row is left out"),
+        ("l.csv", "name,extension,floor\nspa,12,top\n", "columns left out: 2 (extension, floor)"),
+        ("l.txt", "# one\na\n# two\n", "comments: 2"),
+        ("cities.csv", "city\nrome\n", "'city' is taken as a phrase"),
+    ],
+)
+def test_what_is_left_out_is_counted(write, caplog, name, text, note):
+    caplog.set_level(logging.INFO, "fstlm")
+    lists.read_list(write(name, text))
+    assert note in caplog.text

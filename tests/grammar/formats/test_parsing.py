@@ -10,7 +10,10 @@ from pytest import approx
 from fstlm.base import limits
 from fstlm.base.errors import FstlmError
 from fstlm.grammar.compiler import compile_grammar
-from tests.grammar.formats.textual import EXTENSIONS, FORMATS, language, parsed, read, refusal, xml
+from fstlm.text.reading import Reading
+from fstlm.verbs import formats
+from fstlm.verbs.codecs import ReadOptions
+from tests.grammar.formats.textual import EXTENSIONS, FORMATS, NAMES, language, parsed, read, refusal, xml
 
 SAMPLES = {
     ".jsgf": "#JSGF V1.0;\ngrammar g;\npublic <a> = gå [nu] {t} | <b>;\n<b> = /1/ stå still;\n",
@@ -100,3 +103,55 @@ def test_damaged_files_give_a_grammar_or_a_message(write, extension):
         except FstlmError as error:
             outcomes.add(error.place and "refused")
     assert outcomes == {"read", "refused"}
+
+
+@pytest.mark.parametrize(
+    ("extension", "text", "remark"),
+    [
+        (".abnf", "#ABNF 1.0 en-US;\nlanguage en;\n$a = yes;", "is not a known one"),
+        (".abnf", "#ABNF 1.0\nlanguage en;\n$a = yes;", "not that of SRGS 1.0"),
+        (".abnf", "#ABNF 1.0;\nlanguage en\nroot $a;\n$a = yes;", "no ';' after the declaration"),
+        (".abnf", "#ABNF 1.0;\nlanguage en; root a;\n$a = yes; $b = no;", "has no $"),
+        (".abnf", "#ABNF 1.0;\nlanguage en; language en;\n$a = yes;", "declared twice"),
+        (".abnf", "#ABNF 1.0;\nlanguage en; tag-format semantics/1.0;\n$a = yes;", "angle brackets"),
+        (
+            ".grxml",
+            '<?xml version="1.0" encoding="ANSI-X"?>' + xml('<rule id="main">yes</rule>'),
+            "known one",
+        ),
+        (".grxml", xml('<rule id="main">yes</rule>', 'xml:lang="en" root="#main"'), "not a URI"),
+        (".grxml", xml('<rule id="main" scope="Public">yes</rule>'), "not a scope"),
+        (".grxml", xml('<rule id="main" dynamic="true">yes</rule>'), "no attribute dynamic"),
+        (".gsl", "Main:pubic yes", ":pubic is ignored"),
+        (".ebnf", "$a = yes;\n$a", "not in parentheses"),
+    ],
+)
+def test_a_slip_that_leaves_the_meaning_clear_is_a_remark(write, extension, text, remark):
+    path = write("g" + extension, text)
+    assert language(path) == {"yes": 1}
+    assert remark in str(*read(path).remarks)
+
+
+def test_a_slip_that_changes_the_meaning_is_refused(write):
+    misspelled = xml('<rule id="main"><item repeats="2">a</item></rule>')
+    assert "did you mean repeat?" in refusal(write("g.grxml", misspelled))
+    assert "declared twice" in refusal(write("g.abnf", "#ABNF 1.0;\nroot $a; root $b;\n$a = x; $b = y;"))
+
+
+@pytest.mark.parametrize("extension", EXTENSIONS)
+@pytest.mark.parametrize("is_named", [False, True])
+def test_a_string_is_read_as_its_file_is(write, extension, is_named):
+    text = "\n  " + unicodedata.normalize("NFD", SAMPLES[extension]).replace("\n", "\r\n")
+    grammar = formats.parse(text, NAMES[extension] if is_named else None, ReadOptions())
+    assert grammar.rules == read(write("g" + extension, SAMPLES[extension])).rules
+
+
+def test_a_string_has_no_encoding_and_takes_the_options():
+    options = ReadOptions(Reading("cp1252", lower=True), rules=("b",), lists={"c": [["Åre"]]})
+    grammar = formats.parse("#JSGF V1.0 ISO8859-1;\npublic <a> = x; <b> = Två <c>;", None, options)
+    assert parsed(grammar, "två åre")["slots"] == {"c": "åre"}
+    assert formats.parse("yes\t3\nno\t1", "list", ReadOptions()).rules["phrase"].body.weights == (3, 1)
+    with pytest.raises(FstlmError, match=r"<string>: .*name the grammar's format"):
+        formats.parse("yes | no", None, ReadOptions())
+    with pytest.raises(FstlmError, match="<string>:1:9: expected"):
+        formats.parse("<a> = (x;", None, ReadOptions())

@@ -7,8 +7,8 @@ import pytest
 from pytest import approx
 
 from fstlm.base.errors import FstlmError
-from fstlm.grammar.analysis import embeds_itself, recursions
-from fstlm.grammar.formats import htk, jsgf
+from fstlm.grammar.formats.writers import htk_writer, jsgf_writer
+from fstlm.grammar.recursion import embeds_itself, recursions
 from fstlm.grammar.tree import VOID, Choice, Grammar, Reference, Repeat, Rule, Sequence, Slot, Tag, Wildcard
 from tests.grammar.formats.textual import EXTENSIONS, FORMATS, parsed, read
 from tests.grammar.reference import WORDS, random_grammar, sentence_probabilities
@@ -138,7 +138,9 @@ def test_slots_become_tags_or_variables(through):
 
 
 def test_rules_and_weights_are_kept_as_written(rules):
-    text = jsgf.write(rules("$t = /3/ play $genre | /1/ stop | go $VOID; $genre = jazz | rock; $spare = x;"))
+    text = jsgf_writer.write(
+        rules("$t = /3/ play $genre | /1/ stop | go $VOID; $genre = jazz | rock; $spare = x;")
+    )
     assert text.split("\n")[3:] == [
         "public <t> = /3/ play <genre> | /1/ stop;",
         "<genre> = jazz | rock;",
@@ -160,10 +162,10 @@ def test_srgs_keeps_mode_scope_and_garbage(through, write, extension):
 
 
 def test_htk_gets_loops_and_says_what_it_loses(rules, notes):
-    assert htk.write(rules("$t = $t and tea | tea;")) == "$t = tea { and tea };\n\n( $t )\n"
-    assert htk.write(rules("$t = stop | go then $t;")) == "$t = { go then } stop;\n\n( $t )\n"
+    assert htk_writer.write(rules("$t = $t and tea | tea;")) == "$t = tea { and tea };\n\n( $t )\n"
+    assert htk_writer.write(rules("$t = stop | go then $t;")) == "$t = { go then } stop;\n\n( $t )\n"
     assert "weights" not in notes.text
-    htk.write(rules("$t = /2/ a {x} | b $GARBAGE;"))
+    htk_writer.write(rules("$t = /2/ a {x} | b $GARBAGE;"))
     assert all(f"HTK EBNF has no {what}" in notes.text for what in ("weights", "tags", "wildcard"))
 
 
@@ -221,7 +223,7 @@ def test_the_example_grammars_convert(through, grammars, name, extension):
 def sphinx_network(library, write):
     sphinx = library("pocketsphinx")
     return lambda grammar: sphinx.FsgModel.jsgf_read_file(
-        str(write("sphinx.gram", jsgf.write(grammar))), sphinx.LogMath(), 1.0
+        str(write("sphinx.gram", jsgf_writer.write(grammar))), sphinx.LogMath(), 1.0
     )
 
 
@@ -240,7 +242,7 @@ def test_pocketsphinx_takes_recursion_that_tags_follow(sphinx_network, rules):
 
 def test_a_note_warns_of_rules_that_multiply(notes):
     doubling = {f"r{level}": Sequence((Reference(f"r{level + 1}"),) * 2) for level in range(30)}
-    jsgf.write(grammar_of(Reference("r0"), **doubling, r30="a"))
+    jsgf_writer.write(grammar_of(Reference("r0"), **doubling, r30="a"))
     assert "give it an FSG instead" in notes.text
 
 

@@ -3,18 +3,19 @@
 import pytest
 
 from fstlm.base.errors import FstlmError
-from fstlm.grammar.formats import abnf, grxml, gsl, htk, jsgf
 from fstlm.grammar.parsing import parses
 from fstlm.text.corpus import Corpus
-from fstlm.text.reading import PLAIN
+from fstlm.verbs.codecs import ReadOptions
+from fstlm.verbs.formats import FORMATS as TABLE
 from tests.grammar.reference import sentence_probabilities
 
-FORMATS = {".jsgf": jsgf, ".abnf": abnf, ".gram": abnf, ".grxml": grxml, ".gsl": gsl, ".ebnf": htk}
+NAMES = {".jsgf": "jsgf", ".abnf": "abnf", ".gram": "abnf", ".grxml": "grxml", ".gsl": "gsl", ".ebnf": "htk"}
+FORMATS = {extension: TABLE[name].codec() for extension, name in NAMES.items()}
 EXTENSIONS = [".jsgf", ".abnf", ".grxml", ".gsl", ".ebnf"]
 
 
 def read(path):
-    return FORMATS[path.suffix].read(path, PLAIN)
+    return FORMATS[path.suffix].read(path, ReadOptions())
 
 
 def language(path, max_words=6):

@@ -1,0 +1,66 @@
+"""Writing the XML form of SRGS."""
+
+import html
+
+from fstlm.grammar.formats import srgs
+from fstlm.grammar.formats.printing import (
+    BREAK,
+    decimal,
+    finished,
+    joined,
+    printable,
+)
+from fstlm.grammar.formats.writers.srgs_outline import SCRIPTS, Outline, counts_of
+from fstlm.grammar.tree import (
+    Choice,
+    Expression,
+    Grammar,
+    Reference,
+    Repeat,
+    Sequence,
+    Tag,
+)
+
+
+def write(grammar: Grammar) -> str:
+    draft, rules, names, language, has_scripts = Outline.of(grammar)
+    mode = 'mode="dtmf"' if language == srgs.DTMF else f'xml:lang="{language}" mode="voice"'
+    elements = [
+        _element(
+            "rule", f' id="{names[name]}"' + ' scope="public"' * public, _content(draft.bodies[name], names)
+        )
+        for name, public in rules.items()
+    ]
+    attributes = f' xmlns="{srgs.XML_NAMESPACE}" version="1.0" {mode} root="{names[draft.root()]}"'
+    attributes += f' tag-format="{SCRIPTS}"' * has_scripts
+    return finished(['<?xml version="1.0" encoding="UTF-8"?>', _element("grammar", attributes, elements)])
+
+
+def _element(name: str, attributes: str, content: list[str]) -> str:
+    inside = joined(content)
+    if name in ("grammar", "one-of") or BREAK in inside:
+        inside = BREAK.join(["", *content]).replace(BREAK, BREAK + "  ") + BREAK
+    return f"<{name}{attributes}>{inside}</{name}>"
+
+
+def _content(part: Expression, names: dict[str, str]) -> list[str]:
+    """The runs of words and the elements that a part comes to."""
+    if isinstance(part, str):
+        text = html.escape(printable(part), quote=False)
+        if '"' in text:
+            text = " ".join(f"<token>{word}</token>" if '"' in word else word for word in text.split(" "))
+        return [text or '<ruleref special="NULL"/>']
+    if isinstance(part, Sequence):
+        return [piece for item in part.items for piece in _content(item, names)]
+    if isinstance(part, Choice):
+        weights = [f' weight="{decimal(weight)}"' for weight in part.weights or ()] or [""] * len(part.items)
+        items = [_element("item", weight, _content(item, names)) for weight, item in zip(weights, part.items)]
+        return [_element("one-of", "", items)]
+    if isinstance(part, Repeat) and part != srgs.SPECIAL["GARBAGE"]:
+        probability = "" if part.probability == 0.5 else f' repeat-prob="{decimal(part.probability)}"'
+        return [_element("item", f' repeat="{counts_of(part)}"{probability}', _content(part.item, names))]
+    if isinstance(part, Reference):
+        return [f'<ruleref uri="#{names[part.name]}"/>']
+    if isinstance(part, Tag):
+        return [f"<tag>{html.escape(printable(part.text), quote=False)}</tag>"]
+    return ['<ruleref special="GARBAGE"/>']

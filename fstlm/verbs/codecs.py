@@ -1,0 +1,269 @@
+"""Each format's reader and writer, behind a function that imports them when it is first called."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import TYPE_CHECKING, TypeAlias
+
+from fstlm.text.files import FilePath
+from fstlm.text.reading import PLAIN, Reading
+
+if TYPE_CHECKING:
+    from fstlm.grammar.formats.lists import PhraseSource
+    from fstlm.grammar.tree import Grammar
+    from fstlm.ngram.counts import Counts
+    from fstlm.ngram.model import Model
+    from fstlm.text.corpus import Text
+    from fstlm.text.turns import Turn
+    from fstlm.verbs.types import Loaded
+    from fstlm.wfst.network import Network
+
+NetworkWriter: TypeAlias = Callable[["Network", FilePath, FilePath | None], None]  # the last is `words`
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """What the user said about how to read. A format ignores the options that are not its own."""
+
+    reading: Reading = PLAIN
+    rules: tuple[str, ...] = ()  # where a grammar's sentences start
+    depth: int | None = None
+    lists: Mapping[str, Sequence["PhraseSource"]] = field(default_factory=dict)  # by the rule that they fill
+    language: str | None = None  # GF's concrete syntax
+    words: FilePath | None = None  # an FST's symbol table
+
+
+@dataclass(frozen=True)
+class GrammarCodec:
+    read: Callable[[FilePath, ReadOptions], "Grammar | Text"]  # only a table without weights is a Text
+    parse: Callable[[str, str, ReadOptions], "Grammar"] | None = None  # from tidied text, and its name
+    write: Callable[["Grammar"], str] | None = None
+
+
+@dataclass(frozen=True)
+class NetworkCodec:
+    read: Callable[[FilePath, ReadOptions], "Network"]
+    write: NetworkWriter | None = None
+    write_backoff: NetworkWriter | None = None  # for a model's network, where backoff arcs may need a label
+
+
+@dataclass(frozen=True)
+class ModelCodec:
+    read: Callable[[FilePath, ReadOptions], "Model"]
+    write: Callable[["Model", FilePath], None]
+
+
+@dataclass(frozen=True)
+class CountsCodec:
+    read: Callable[[FilePath, ReadOptions], "Counts"]
+    write: Callable[["Counts", FilePath], None]
+
+
+@dataclass(frozen=True)
+class TurnsCodec:
+    read: Callable[[FilePath, ReadOptions], list["Turn"]]
+    write: Callable[[Iterable["Turn"], FilePath], None]
+
+
+@dataclass(frozen=True)
+class StoredCodec:
+    read: Callable[[FilePath, ReadOptions], "Loaded"]
+    write: Callable[["Loaded", FilePath], None]
+
+
+@dataclass(frozen=True)
+class TextCodec:
+    read: Callable[[FilePath, ReadOptions], "Text"]
+    write: Callable[["Text", FilePath], None]
+
+
+Codec = GrammarCodec | NetworkCodec | ModelCodec | CountsCodec | TurnsCodec | StoredCodec | TextCodec
+
+
+def jsgf() -> GrammarCodec:
+    from fstlm.grammar.formats import jsgf
+
+    def write(grammar: "Grammar") -> str:
+        from fstlm.grammar.formats.writers import jsgf_writer
+
+        return jsgf_writer.write(grammar)
+
+    return _grammar_codec(jsgf.read, jsgf.parse, write)
+
+
+def abnf() -> GrammarCodec:
+    from fstlm.grammar.formats import srgs_linking
+
+    def write(grammar: "Grammar") -> str:
+        from fstlm.grammar.formats.writers import abnf_writer
+
+        return abnf_writer.write(grammar)
+
+    return _grammar_codec(srgs_linking.read_abnf, srgs_linking.parse_abnf, write)
+
+
+def grxml() -> GrammarCodec:
+    from fstlm.grammar.formats import srgs_linking
+
+    def write(grammar: "Grammar") -> str:
+        from fstlm.grammar.formats.writers import grxml_writer
+
+        return grxml_writer.write(grammar)
+
+    return _grammar_codec(srgs_linking.read_xml, srgs_linking.parse_xml, write)
+
+
+def gsl() -> GrammarCodec:
+    from fstlm.grammar.formats import gsl
+
+    def write(grammar: "Grammar") -> str:
+        from fstlm.grammar.formats.writers import gsl_writer
+
+        return gsl_writer.write(grammar)
+
+    return _grammar_codec(gsl.read, gsl.parse, write)
+
+
+def htk() -> GrammarCodec:
+    from fstlm.grammar.formats import htk
+
+    def write(grammar: "Grammar") -> str:
+        from fstlm.grammar.formats.writers import htk_writer
+
+        return htk_writer.write(grammar)
+
+    return _grammar_codec(htk.read, htk.parse, write)
+
+
+def hassil() -> GrammarCodec:
+    from fstlm.grammar.formats import hassil
+
+    return _grammar_codec(hassil.read, hassil.parse)
+
+
+def phrase_list() -> GrammarCodec:
+    """For a file that the user calls a list."""
+    from fstlm.grammar.formats import lists
+
+    return _grammar_codec(lists.read, lists.parse)
+
+
+def table() -> GrammarCodec:
+    """For a file that only looks like a list."""
+    from fstlm.grammar.formats import lists
+    from fstlm.grammar.tree import Grammar
+
+    def read(path: FilePath, options: ReadOptions) -> "Grammar | Text":
+        found = lists.read_table(path, options.reading)
+        return _as_asked(found, options) if isinstance(found, Grammar) else found
+
+    return replace(phrase_list(), read=read)
+
+
+def pgf() -> GrammarCodec:
+    from fstlm.grammar.formats import pgf
+
+    def read(path: FilePath, options: ReadOptions) -> "Grammar":
+        grammar = pgf.read(path, options.reading, options.language, options.rules, options.depth)
+        return _as_asked(grammar, replace(options, rules=()))  # GF's rules are categories and patterns
+
+    return GrammarCodec(read)
+
+
+def _grammar_codec(
+    read: Callable[[FilePath, Reading], "Grammar"],
+    parse: Callable[[str, str, Reading], "Grammar"],
+    write: Callable[["Grammar"], str] | None = None,
+) -> GrammarCodec:
+    return GrammarCodec(
+        lambda path, options: _as_asked(read(path, options.reading), options),
+        lambda text, name, options: _as_asked(parse(text, name, options.reading), options),
+        write,
+    )
+
+
+def _as_asked(grammar: "Grammar", options: ReadOptions) -> "Grammar":
+    """With the options' lists, case, punctuation, roots and depth."""
+    from fstlm.grammar.formats import lists
+
+    reading = options.reading
+    grammar = lists.fill(grammar, options.lists, reading)
+    if reading.lower or reading.strip_punctuation:
+        grammar = grammar.rewrite(lambda part: reading.spoken(part) if isinstance(part, str) else part)
+    if options.rules:
+        grammar = grammar.rooted_at(*options.rules)
+    return grammar if options.depth is None else replace(grammar, depth=options.depth)
+
+
+def fst() -> NetworkCodec:
+    from fstlm.wfst.formats import fst
+
+    return _network_codec(fst.read, fst.write, partial(fst.write, backoff=True))
+
+
+def fst_text() -> NetworkCodec:
+    from fstlm.wfst.formats import fst_text
+
+    return _network_codec(fst_text.read, fst_text.write, partial(fst_text.write, backoff=True))
+
+
+def fsg() -> NetworkCodec:
+    from fstlm.wfst.formats import fsg
+
+    return _network_codec(fsg.read, fsg.write)
+
+
+def pfsg() -> NetworkCodec:
+    from fstlm.wfst.formats import pfsg
+
+    return _network_codec(pfsg.read, pfsg.write)
+
+
+def slf() -> NetworkCodec:
+    from fstlm.wfst.formats import slf
+
+    return _network_codec(slf.read, slf.write)
+
+
+def _network_codec(
+    read: Callable[[FilePath, Reading, FilePath | None], "Network"],
+    write: NetworkWriter,
+    write_backoff: NetworkWriter | None = None,
+) -> NetworkCodec:
+    return NetworkCodec(
+        lambda path, options: read(path, options.reading, options.words), write, write_backoff or write
+    )
+
+
+def arpa() -> ModelCodec:
+    from fstlm.ngram.formats import arpa, arpa_writing
+
+    return ModelCodec(lambda path, options: arpa.read(path, options.reading), arpa_writing.write)
+
+
+def counts() -> CountsCodec:
+    from fstlm.ngram.formats import counts
+
+    return CountsCodec(lambda path, options: counts.read(path, options.reading), counts.write)
+
+
+def turns() -> TurnsCodec:
+    from fstlm.text import turns
+
+    return TurnsCodec(lambda path, options: turns.read(path, options.reading), turns.write)
+
+
+def stored() -> StoredCodec:
+    from fstlm.verbs import stored
+
+    return StoredCodec(lambda path, options: stored.read(path, options.reading), stored.write)
+
+
+def text() -> TextCodec:
+    from fstlm.text import files
+    from fstlm.text.corpus import Text
+
+    def write(text: Text, path: FilePath) -> None:
+        files.write(path, (corpus.to_bytes() for corpus in text.corpora()))
+
+    return TextCodec(lambda path, options: Text(path, options.reading), write)
