@@ -13,12 +13,14 @@ def sequence_of(items: list[Expression]) -> Expression:
     opened = [part for item in items for part in (item.items if isinstance(item, Sequence) else (item,))]
     parts: list[Expression] = []
     for are_words, grouped in groupby(filter(None, opened), lambda part: isinstance(part, str)):
-        run = list(grouped)
-        parts += [" ".join(map(str, run))] if are_words else run
-    return Sequence(tuple(parts)) if len(parts) > 1 else parts[0] if parts else NULL
+        parts += [" ".join(map(str, grouped))] if are_words else grouped
+    if len(parts) > 1:
+        return Sequence(tuple(parts))
+    return parts[0] if parts else NULL
 
 
 def choice_of(items: list[Expression], weights: list[float] | None = None) -> Expression:
+    """One of the items, with no `Choice` around a single possible one."""
     if len(items) == 1 and (weights is None or weights[0] > 0):
         return items[0]
     return Choice(tuple(items), tuple(weights) if weights else None)
@@ -37,6 +39,7 @@ class Names:
         self._last_number.setdefault(name, 1)
 
     def new(self, wish: str) -> str:
+        """The wish itself if it is free, and otherwise `wish_2`, `wish_3` and so on."""
         name = wish
         while name in self._last_number:
             self._last_number[wish] += 1

@@ -33,37 +33,53 @@ def check_grammar(
 
 def _of_grammar(grammar: Grammar) -> Iterator[Finding]:
     for remark in grammar.remarks:
-        yield Finding("error" if _is_srgs(remark) else "warning", remark)
+        yield Finding("error" if _is_in_srgs(remark) else "warning", remark)
     if not grammar.roots:
         yield Finding("error", structure.no_sentence(grammar))
     if isinstance(grammar, JoinedGrammar) and grammar.open_lists:
         yield Finding("note", grammar.open_lists_remark())
+    yield from _undefined(grammar)
+    yield from _unproductive(grammar)
+    yield from _unused(grammar)
+    yield from _self_embedding(grammar)
+
+
+def _undefined(grammar: Grammar) -> Iterator[Finding]:
+    """A reference to a missing rule is harmless in a rule that nothing can use."""
     public = [name for name, rule in grammar.rules.items() if rule.public]
+    everywhere = structure.undefined_references(grammar, [*grammar.roots, *grammar.rules])
     needed = set(map(str, structure.undefined_references(grammar, [*grammar.roots, *public])))
-    undefined = {
-        str(one): one for one in structure.undefined_references(grammar, [*grammar.roots, *grammar.rules])
-    }
-    for text, problem in undefined.items():
-        yield Finding("error" if text in needed or _is_srgs(problem) else "warning", problem)
-    unproductive = structure.unproductive_rules(grammar)
-    for name in unproductive:
-        is_fatal = name in grammar.roots and set(grammar.roots) <= set(unproductive)
+    for text, problem in {str(problem): problem for problem in everywhere}.items():
+        yield Finding("error" if text in needed or _is_in_srgs(problem) else "warning", problem)
+
+
+def _unproductive(grammar: Grammar) -> Iterator[Finding]:
+    names = structure.unproductive_rules(grammar)
+    has_no_sentence = set(grammar.roots) <= set(names)
+    for name in names:
         problem = FstlmError(
             f"the rule {name} can match nothing", grammar.place_of(name), structure.DEAD_ENDS
         )
-        yield Finding("error" if is_fatal else "warning", problem)
+        yield Finding("error" if has_no_sentence and name in grammar.roots else "warning", problem)
+
+
+def _unused(grammar: Grammar) -> Iterator[Finding]:
     for name in structure.unused_rules(grammar):
-        # A library need not be used in full.
-        if (place := grammar.place_of(name)).file not in grammar.sources:
+        if (
+            place := grammar.place_of(name)
+        ).file not in grammar.sources:  # a library need not be used in full
             yield Finding("warning", FstlmError(f"the rule {name} is never used", place))
-    for (name, *others), kind in [] if needed else recursions(grammar):
+
+
+def _self_embedding(grammar: Grammar) -> Iterator[Finding]:
+    for (name, *others), kind in recursions(grammar):
         if kind == "self-embedding":
             cause = f"the rule {name} embeds itself" + (f" through {listed(others)}" if others else "")
             remedy = "a network holds it only to --depth"
             yield Finding("warning", FstlmError(cause, grammar.place_of(name), remedy))
 
 
-def _is_srgs(problem: FstlmError) -> bool:
+def _is_in_srgs(problem: FstlmError) -> bool:
     """SRGS bids a processor refuse what the other formats' processors overlook."""
     name = problem.place.file if problem.place else ""
     if files.extension(name or "-") in (".grxml", ".abnf") or "#ABNF" in problem.remedy:

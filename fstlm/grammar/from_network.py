@@ -8,26 +8,38 @@ from fstlm.wfst.network import EPSILON, Network
 
 
 def grammar_of(network: Network) -> Grammar:
-    """One rule for each state of a stochastic network. Words that lead to the same state share a bracket."""
+    """One rule for each state of a stochastic network, the start's first."""
     spellings: list[Expression] = [*network.vocabulary.words]
     spellings[EPSILON], spellings[UNKNOWN] = NULL, Wildcard()
-    probabilities, endings = np.exp(-network.costs), np.exp(-network.final_costs)
-    rules = {}
-    for state in [network.start, *(state for state in range(network.state_count) if state != network.start)]:
-        arcs = np.arange(*network.offsets[state : state + 2])
-        arcs = arcs[np.argsort(network.targets[arcs], kind="stable")]
-        ways: dict[Expression, float] = {NULL: float(endings[state])} if endings[state] else {}
-        for group in np.split(arcs, np.flatnonzero(np.diff(network.targets[arcs])) + 1) if len(arcs) else ():
-            words = _choice(
-                [*map(spellings.__getitem__, network.words[group])], probabilities[group].tolist()
-            )
-            following = Reference(f"state{network.targets[group[0]]}")
-            ways[Sequence((words, following))] = float(probabilities[group].sum())
-        rules[f"state{state}"] = Rule(_choice(list(ways), list(ways.values())), public=state == network.start)
-    return Grammar(rules, (f"state{network.start}",), network.name)
+    states = [network.start, *(state for state in range(network.state_count) if state != network.start)]
+    rules = {
+        _rule_name(state): Rule(_body(network, state, spellings), public=state == network.start)
+        for state in states
+    }
+    return Grammar(rules, (_rule_name(network.start),), network.name)
+
+
+def _rule_name(state: int) -> str:
+    return f"state{state}"
+
+
+def _body(network: Network, state: int, spellings: list[Expression]) -> Expression:
+    """The state's ending, and then its arcs. Words that lead to the same state share a bracket."""
+    ending = float(np.exp(-network.final_costs[state]))
+    items: list[Expression] = [NULL] if ending else []
+    weights = [ending] if ending else []
+    arcs = np.arange(*network.offsets[state : state + 2])
+    arcs = arcs[np.argsort(network.targets[arcs], kind="stable")]
+    for parallel in filter(len, np.split(arcs, np.flatnonzero(np.diff(network.targets[arcs])) + 1)):
+        probabilities = np.exp(-network.costs[parallel])
+        words = _choice([spellings[word] for word in network.words[parallel]], probabilities.tolist())
+        items.append(Sequence((words, Reference(_rule_name(network.targets[parallel[0]])))))
+        weights.append(float(probabilities.sum()))
+    return _choice(items, weights)
 
 
 def _choice(items: list[Expression], weights: list[float]) -> Expression:
     if len(items) == 1:
         return items[0]
-    return Choice(tuple(items), None if np.allclose(weights, weights[0], 1e-9, 0) else tuple(weights))
+    are_equal = np.allclose(weights, weights[0], rtol=1e-9, atol=0)
+    return Choice(tuple(items), None if are_equal else tuple(weights))

@@ -2,7 +2,12 @@
 
 A sentence is spelled from right to left, and a small state carries what is unfinished: the end of a word
 whose start lies further left. Each rule is specialized for the states that reach it, so only the pieces
-that really touch are multiplied out, and probabilities stay exact.
+that really touch are multiplied out, and probabilities stay exact. This is the composition of a grammar with
+a transducer (Bar-Hillel's construction), for just the states that occur.
+
+Two things pass between neighbors. A *need* goes from left to right: how much the text so far must know of
+what follows it, as "a" must know the next word to become "an". A *state* goes back from right to left, and
+holds as much as was needed.
 """
 
 import math
@@ -29,10 +34,10 @@ from fstlm.grammar.tree import (
     optional,
 )
 
-_Weighted = tuple[float, Expression]
+_Weighted = tuple[float, Expression]  # a probability, and the finished words
 _Outcomes = dict[Hashable, _Weighted]  # by the state that is handed on to the left
-_Call = tuple[str, Hashable, int]
-_PASSES = 200
+_Call = tuple[str, Hashable, int]  # a rule, the state to its right, and the need to its left
+_PASSES = 200  # over recursive rules, whose probabilities settle a little more in each
 _GROWING_PASSES = 30  # new states after these come from a word that has no end
 
 
@@ -57,7 +62,8 @@ class JoinedGrammar(Grammar):
     """A grammar whose words were joined from pieces. Lists must be filled in before the joining."""
 
     open_lists: tuple[str, ...] = ()  # those that stand for any one word until they are filled
-    fillable: frozenset[str] = frozenset()
+    fillable: frozenset[str] = frozenset()  # all the names that `--list` may fill
+    # Joins the grammar anew, with these lists. It is no lambda, so that the grammar can be pickled.
     refill: Callable[[Mapping[str, Choice]], "JoinedGrammar"] = field(kw_only=True)
 
     def open_lists_remark(self) -> FstlmError:
@@ -71,6 +77,7 @@ def join_words(
     """The rules that the roots use, in whole words. They may hold no `Repeat` and no `Wildcard`.
 
     A rule keeps its name where it stands free of its neighbors; its other forms are `name_2` and so on.
+    Raises `TooManyError` if one pass over the rules takes more than `budget` steps.
     """
     joiner, roots = _Joiner(rules, spelling, budget), list(roots)
     recursion_limit = sys.getrecursionlimit()
@@ -101,18 +108,20 @@ class _Joiner:
 
     def __init__(self, rules: Mapping[str, Rule], spelling: Spelling, budget: int) -> None:
         self.rules, self.spelling, self.budget = rules, spelling, budget
-        self.joined: dict[str, Rule] = {}
+        self.joined: dict[str, Rule] = {}  # the result
         self.taken = Names(rules)
-        self.names: dict[tuple[_Call, Hashable], str] = {}
-        self.needs: dict[tuple[str, int], int] = {}
+        self.names: dict[tuple[_Call, Hashable], str] = {}  # of the rule for each call and state handed on
+        self.needs: dict[tuple[str, int], int] = {}  # after a rule, by the rule and the need before it
         self.outcomes: dict[_Call, _Outcomes] = {}
         self.done: dict[_Call | tuple[str, int], bool] = {}  # in this pass; False while being worked on
-        self.recursive = self.changed = False
+        self.recursive = False  # whether a result was used before it was finished
+        self.changed = False  # whether this pass differs from the last
         self.steps = 0
 
     def solve(self, roots: list[str]) -> None:
         for number in range(_PASSES):
-            self.done, self.changed, self.steps, states = {}, False, 0, self._state_count()
+            self.done, self.changed, self.steps = {}, False, 0
+            states = self._state_count()
             for root in roots:
                 self._call((root, self.spelling.clear, 0))
             if not (self.recursive and self.changed):
@@ -124,6 +133,7 @@ class _Joiner:
         return sum(map(len, self.outcomes.values()))
 
     def _need(self, expression: Expression, before: int) -> int:
+        """The need at the end of a part, given the need at its start."""
         if isinstance(expression, str):
             return self.spelling.need(expression, before)
         if isinstance(expression, Reference):
@@ -144,6 +154,7 @@ class _Joiner:
         return self.needs.get((name, before), 0)
 
     def _join(self, expression: Expression, state: Hashable, need: int) -> _Outcomes:
+        """A part in whole words, given the state to its right and the need to its left."""
         self.steps += 1
         if self.steps > self.budget:
             raise TooManyError
@@ -173,6 +184,7 @@ class _Joiner:
         return {handed: (share, sequence_of([words, after])) for handed, (share, words) in outcomes.items()}
 
     def _join_sequence(self, items: tuple[Expression, ...], state: Hashable, need: int) -> _Outcomes:
+        """Needs are found from left to right, and then the items are joined from right to left."""
         needs = [need]
         for item in items[:-1]:
             needs.append(self._need(item, needs[-1]))
@@ -199,6 +211,7 @@ class _Joiner:
         return {handed: (share, Slot(slot.name, words, slot.value)) for handed, (share, words) in outcomes}
 
     def _call(self, call: _Call) -> _Outcomes:
+        """`_join` for a rule, once in each pass. A recursive call gets the last pass's outcomes."""
         if call not in self.done:
             self.done[call] = False
             self._define(call, self._join(self.rules[call[0]].body, *call[1:]))
@@ -207,6 +220,7 @@ class _Joiner:
         return self.outcomes.get(call, {})
 
     def _define(self, call: _Call, bodies: _Outcomes) -> None:
+        """Give each outcome of a call a rule of its own, unless it is a mere phrase."""
         name, state, need = call
         rule, is_plain = self.rules[name], state == self.spelling.clear and not need
         if is_plain:
@@ -216,7 +230,8 @@ class _Joiner:
         for handed, (share, body) in bodies.items():
             self.changed |= handed not in earlier or abs(share / total - earlier[handed][0]) > 1e-12
             is_whole = is_plain and handed == self.spelling.clear
-            if is_whole or not isinstance(body.item if isinstance(body, Slot) else body, str):
+            is_phrase = isinstance(body.item if isinstance(body, Slot) else body, str)
+            if is_whole or not is_phrase:
                 if (call, handed) not in self.names:
                     self.names[call, handed] = name if is_whole else self.taken.new(name)
                 self.joined[self.names[call, handed]] = Rule(body, is_whole and rule.public, rule.place)
@@ -226,6 +241,7 @@ class _Joiner:
 
 
 def _merged(options: Iterable[tuple[Hashable, float, Expression]]) -> _Outcomes:
+    """One choice among all the (state, probability, words) that hand on the same state."""
     by_state = defaultdict(list)
     for state, share, words in options:
         by_state[state].append((share, words))

@@ -103,7 +103,7 @@ def test_what_is_kept_is_exact_and_closed(steps, ngrams, monkeypatch):
         Choice((seq(uneven("x"), uneven("y")), rare, seq("x0", names("y", 40))), (1e4, 1, 1e-3))
     )
     whole = counts_of(grammar, 3)
-    monkeypatch.setattr(expected, "_LEAST_STEPS", steps)
+    monkeypatch.setattr(expected, "COUNTING", expected.CountingSettings(most_steps=steps))
     kept = counts_of(grammar, 3, most_ngrams=ngrams)
     assert 400 < len(kept) < min(len(whole), ngrams + 84)
     assert kept == pytest.approx({ngram: whole[ngram] for ngram in kept}, rel=1e-9)

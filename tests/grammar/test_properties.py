@@ -177,10 +177,8 @@ def derivations(grammar, part, words, path):
 
 def weighable_grammar(seed):
     """One whose sentences have few derivations: no rule can be empty, and none starts with itself."""
-    for attempt in itertools.count(1000 * seed):
-        grammar = written_grammar(attempt, ["right", "embedded"])
-        if all(shortest_length(grammar.rooted_at(name)) for name in grammar.rules):
-            return grammar
+    grammars = (written_grammar(attempt, ["right", "embedded"]) for attempt in itertools.count(1000 * seed))
+    return next(one for one in grammars if all(shortest_length(one.rooted_at(name)) for name in one.rules))
 
 
 @pytest.mark.parametrize("seed", SEEDS)

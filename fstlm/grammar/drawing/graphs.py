@@ -1,7 +1,9 @@
 """Networks as graphs, in SVG or in Graphviz's language, abridged to what a person can read."""
 
 import heapq
+import os
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +12,7 @@ from fstlm.base.arrays import Array
 from fstlm.grammar.drawing.svg import LIMITS, label
 from fstlm.wfst.network import Network
 
-_FONT = "fontname=Courier"  # Graphviz knows its widths even where no font is installed
+_FONT = "fontname=Courier"  # the viewer's font may differ, and monospaced ones have about the same widths
 _STYLE = (
     f"graph [rankdir=LR, nodesep=0.2, ranksep=0.3, pad=0.2, fontsize=10, labeljust=l, {_FONT}]",
     f'node [style=filled, fillcolor="#ddf4ff", color="#57606a", width=0.4, margin=0, fontsize=10, {_FONT}]',
@@ -36,7 +38,23 @@ def network_as_svg(network: Network) -> str:
     """Laid out by Graphviz's `dot`, which pygraphviz brings with it."""
     from pygraphviz import AGraph
 
-    return AGraph(string=network_as_dot(network)).draw(format="svg", prog="dot").decode()
+    graph = AGraph(string=network_as_dot(network))
+    with _standard_error_muted():
+        svg = graph.draw(format="svg", prog="dot").decode()
+    return svg[svg.index("<svg") :]  # without the XML prolog, so that it can stand inside a page
+
+
+@contextmanager
+def _standard_error_muted() -> Iterator[None]:
+    """The Fontconfig in pygraphviz's wheels warns of each setting in the system's files that it lacks."""
+    original = os.dup(2)
+    try:
+        with open(os.devnull, "wb") as nowhere:
+            os.dup2(nowhere.fileno(), 2)
+        yield
+    finally:
+        os.dup2(original, 2)
+        os.close(original)
 
 
 def network_as_dot(network: Network) -> str:

@@ -1,7 +1,8 @@
 """Rewriting recursion for the formats that lack it.
 
 Left recursion becomes loops, by solving the rules that can start each other as linear equations: a rule
-`X = X t | r` is `r t*`. Right recursion is the same in a mirror. Both keep every sentence's probability.
+`X = X t | r` is `r t*` (Arden's rule), and several are solved by Gaussian elimination.
+Right recursion is the same in a mirror. Both keep every sentence's probability.
 """
 
 import heapq
@@ -35,6 +36,7 @@ _Ways = dict[str | None, list[Weighed]]  # what follows each unknown rule at the
 
 
 def recursive_groups(draft: Draft) -> list[list[str]]:
+    """The draft's cycles of rules, each after those that it uses."""
     grammar = draft.grammar()
     return [group for group in draft.groups() if is_cycle(grammar, group)]
 
@@ -46,15 +48,14 @@ def inline_wordless_rules(draft: Draft) -> set[str]:
     def leaf(part: Expression) -> Weighed:
         return 1.0, wordless.get(part.name, part) if isinstance(part, Reference) else part
 
+    def has_word(part: Expression, group: set[str]) -> bool:
+        if isinstance(part, Reference):
+            return part.name not in wordless and part.name not in group
+        return _is_word(part)
+
     for group in draft.groups():
-        own = set(group)
-        parts = (part for name in group for part in walk(draft.bodies[name]))
-        speaks = any(
-            part.name not in wordless and part.name not in own
-            if isinstance(part, Reference)
-            else _is_word(part)
-            for part in parts
-        )
+        members = set(group)
+        speaks = any(has_word(part, members) for name in group for part in walk(draft.bodies[name]))
         if not speaks:
             wordless.update(dict.fromkeys(group, NULL))
         for name in group:
@@ -65,7 +66,7 @@ def inline_wordless_rules(draft: Draft) -> set[str]:
 
 
 def remove_left_recursion(draft: Draft, side: str = "left") -> None:
-    """The draft must have no references to rules without words."""
+    """The draft must have no references to rules without words. `side` is for the note."""
     if groups := recursive_groups(draft):
         solved = _Solver(draft).solve(groups)
         if solved := [name for name in solved if name in draft.source.rules]:
@@ -73,6 +74,8 @@ def remove_left_recursion(draft: Draft, side: str = "left") -> None:
 
 
 def remove_right_recursion(draft: Draft) -> None:
+    """By reversing every rule, removing left recursion, and reversing them again."""
+
     def mirrored(part: Expression) -> Expression:
         if isinstance(part, str):
             return " ".join(reversed(part.split(" ")))
@@ -113,9 +116,10 @@ class _Solver:
 
     def __init__(self, draft: Draft) -> None:
         self.draft = draft
-        self._worded: dict[str, Reference] = {}
-        self._undefined: dict[str, None] = {}
-        self._terms = 0
+        self._worded: dict[str, Reference] = {}  # for a rule that may be empty: a helper rule that may not
+        self._undefined: dict[str, None] = {}  # the rules whose helper has no body yet
+        self._terms = 0  # that elimination has added
+        # A rule's chance of being empty is its mass in a grammar whose words all fail.
         masses = rule_masses(draft.grammar().rewrite(lambda part: VOID if _is_word(part) else part))
         self._empty: dict[str, Weighed] = {name: (mass, NULL) for name, mass in masses.items()}
         for name in filter(masses.__getitem__, masses):
@@ -193,17 +197,21 @@ class _Solver:
         first, (emptiness, tags) = self.ways(repeat.item, unknowns), self.empty(repeat.item)
         mass, before = 1.0, NULL
         while mass and repeat.most != 0:
+            # `mass` and `before` are of the empty rounds so far, and `repeat` is what is left after this one.
             mass *= 1 if repeat.least else repeat.probability
             endless = repeat.most is None and not repeat.least
             most = None if repeat.most is None else repeat.most - 1
             repeat = replace(repeat, least=max(repeat.least - 1, 0), most=most)
-            if endless and (idle := repeat.probability * emptiness):
+            if endless and (idle := repeat.probability * emptiness):  # a geometric series of empty rounds
                 mass /= 1 - idle
                 before = sequence_of([before, Repeat(tags, 0, None, idle) if tags else NULL])
             self._extend(found, (mass, before), first, [] if most == 0 else [repeat])
-            mass, before = 0 if endless else mass * emptiness, sequence_of([before, tags])
+            if endless:
+                break
+            mass, before = mass * emptiness, sequence_of([before, tags])
 
     def _extend(self, found: _Ways, before: Weighed, ways: _Ways, after: list[Expression]) -> None:
+        """Add `ways` to `found`, each with a wordless part before it and some items after it."""
         for first, alternatives in ways.items():
             mass, rest = one_of(alternatives)
             if first is not None and any(isinstance(part, Tag) for part in walk(before[1])):
@@ -212,6 +220,7 @@ class _Solver:
                 found[first].append((mass * before[0], sequence_of([before[1], rest, *after])))
 
     def _worded_rule(self, name: str) -> Reference:
+        """The rule given that it matches a word: itself, unless it may be empty."""
         if not self._empty[name][0]:
             return Reference(name)
         if name not in self._worded:
@@ -221,6 +230,7 @@ class _Solver:
         return self._worded[name]
 
     def _shared(self, part: Expression) -> Expression:
+        """`Draft.shared`, with the new rule's chance of being empty recorded. A wordless part stays as it is."""
         reference = self.draft.shared(part)
         if isinstance(reference, Reference) and reference is not part:
             if not self.ways(part, set())[None]:
@@ -232,7 +242,7 @@ class _Solver:
         """Gaussian elimination, taking first the unknown that adds the fewest terms."""
         unknowns = set(cycle)
         equations = {name: self.ways(self.draft.bodies[name], unknowns) for name in cycle}
-        users: dict[str | None, dict[str, None]] = defaultdict(dict)
+        users: dict[str | None, dict[str, None]] = defaultdict(dict)  # the equations that hold each unknown
         for name, ways in equations.items():
             for first in ways:
                 users[first][name] = None
@@ -250,16 +260,16 @@ class _Solver:
             for first in ways:
                 users[first].pop(name)
             solution = self._solve_rule(name, ways, is_used=bool(users[name]))
-            for user in users.pop(name):
+            for user in users.pop(name):  # substitute the solution
                 mass, after = one_of(equations[user].pop(name))
                 after = self._shared(after) if len(solution) > 1 else after
                 self._extend(equations[user], (mass, NULL), solution, [after])
                 for first in solution:
                     users[first][user] = None
-                self._count(len(solution), name)
+                self._count_terms(len(solution), name)
 
     def _solve_rule(self, name: str, ways: _Ways, is_used: bool) -> _Ways:
-        """Define the rule without its own recursion, and return its ways in that form."""
+        """Arden's rule: define `X = X step | others` as `others step*`, and return its ways in that form."""
         self.draft.current = name
         share = self._shared if is_used else lambda part: part
         going_on, step = one_of(ways.pop(name, []))
@@ -284,7 +294,7 @@ class _Solver:
         self._undefined.pop(name, None)
         return solution
 
-    def _count(self, terms: int, name: str) -> None:
+    def _count_terms(self, terms: int, name: str) -> None:
         self._terms += terms
         if self._terms > limits.LOOP_TERMS:
             cause = f"the recursion through {name} is too tangled to write as loops in {self.draft.target}"

@@ -22,10 +22,12 @@ def decimal(number: float) -> str:
 
 
 def quoted(text: str) -> str:
+    """In double quotes, with backslashes as escapes."""
     return '"' + text.replace("\\", "\\\\").replace('"', '\\"') + '"'
 
 
 def printable(text: str) -> str:
+    """With a space for each control character, which XML forbids."""
     return _CONTROLS.sub(" ", text)
 
 
@@ -51,10 +53,12 @@ def joined(parts: list[str], separator: str = " ") -> str:
 
 
 def indented(text: str) -> str:
+    """One level deeper after each BREAK."""
     return text.replace(BREAK, BREAK + "    ")
 
 
 def finished(lines: Iterable[str]) -> str:
+    """A whole file, with each BREAK as a line break."""
     return "\n".join(lines).replace(BREAK, "\n") + "\n"
 
 
@@ -62,10 +66,11 @@ class InfixPrinter:
     """Expressions for the formats in which `|` separates sequences. Slots must be gone from the draft."""
 
     PLAIN: ClassVar[re.Pattern[str]]  # the words, and phrases of words, that need no escape
-    EMPTY: ClassVar[str]
-    REFERENCE: ClassVar[str]
+    EMPTY: ClassVar[str]  # how the format writes NULL
+    REFERENCE: ClassVar[str]  # and a reference, with {} for the rule's name
 
     def __init__(self, draft: Draft, names: dict[str, str]) -> None:
+        """`names` gives each rule the name to write."""
         self.draft, self.names = draft, names
 
     def escaped(self, word: str) -> str:
@@ -83,6 +88,7 @@ class InfixPrinter:
         return indented(f"{scope}{self.item(Reference(name))} ={BREAK if BREAK in body else ' '}{body};")
 
     def alternatives(self, part: Expression) -> str:
+        """The loosest level: `a b | c`. `sequence` and then `item` bind tighter."""
         if not isinstance(part, Choice):
             return self.sequence(part)
         texts = list(map(self.sequence, part.items))
