@@ -11,7 +11,7 @@ from fstlm.text import files
 
 if TYPE_CHECKING:
     from fstlm.grammar.batches import Sentences
-    from fstlm.grammar.parsing import Annotated
+    from fstlm.grammar.parsing import AnnotatedSentence
 
 tag = click.option(
     "--tag", multiple=True, metavar="TAG", help="Only sentences that carry this tag. May be repeated."
@@ -77,7 +77,7 @@ def parse(inputs: options.Inputs, grammar: str, text: str, output: str) -> None:
     options.write_json_lines(output, fstlm.parse(inputs.main(grammar), inputs.other(text)))
 
 
-def _write(output: str, result: "Sentences | Iterator[Annotated]") -> None:
+def _write(output: str, result: "Sentences | Iterator[AnnotatedSentence]") -> None:
     if isinstance(result, Iterator):
         options.write_json_lines(output, result)
     else:

@@ -13,7 +13,8 @@ def sequence_of(items: list[Expression]) -> Expression:
     opened = [part for item in items for part in (item.items if isinstance(item, Sequence) else (item,))]
     parts: list[Expression] = []
     for are_words, grouped in groupby(filter(None, opened), lambda part: isinstance(part, str)):
-        parts += [" ".join(map(str, grouped))] if are_words else grouped
+        run = list(grouped)
+        parts += [" ".join(map(str, run))] if are_words else run
     if len(parts) > 1:
         return Sequence(tuple(parts))
     return parts[0] if parts else NULL

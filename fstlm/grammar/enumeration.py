@@ -11,7 +11,7 @@ from fstlm.base import limits
 from fstlm.base.errors import FstlmError, Place
 from fstlm.grammar.batches import Sentences, at_most, with_progress
 from fstlm.grammar.bounding import shortest_length, within_words
-from fstlm.grammar.parsing import Annotated, annotate
+from fstlm.grammar.parsing import AnnotatedSentence, annotate
 from fstlm.grammar.recursion import embeds_itself
 from fstlm.grammar.selection import given_tags, known_tags, not_carried, tags_of, with_tags
 from fstlm.grammar.tree import Grammar
@@ -47,7 +47,7 @@ def list_sentences(
 
 def annotate_listed(
     source: Grammar | Network, sentences: Sentences, given: Sequence[str], *, probabilities: bool, tags: bool
-) -> Iterator[Annotated]:
+) -> Iterator[AnnotatedSentence]:
     """Listed sentences as the whole source parses them, given some tags. No bound changes a probability."""
     language = given_tags(source, given, outputs=tags)
     return annotate(language, sentences.corpora(), probabilities=probabilities, tags=tags)

@@ -95,7 +95,7 @@ def expand(fragments: list[Fragment], root: int = 0, opaque: Container[int] = ()
     def callees(number: int) -> list[int]:
         return [call.callee for call in fragments[number].calls if call.callee not in opaque]
 
-    whole = _Arcs(*(np.array([value], np.int32) for value in (ENTRY, EXIT, ~root)), np.zeros(1))
+    whole = _Arcs(np.array([ENTRY], np.int32), np.array([EXIT], np.int32), np.array([~root]), np.zeros(1))
     calls_to: dict[int, list[_Arcs]] = defaultdict(list, {root: [whole]})  # between states of the result
     finished: list[_Arcs] = []
     size = 2

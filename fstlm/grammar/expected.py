@@ -232,7 +232,7 @@ class _Extender:
         rows, steps = self.moves.steps_from(paths, self.most_steps)
         moved = self.moves.follow(paths, rows, steps)
         is_cut_short = np.bincount(rows, minlength=len(paths.places)) < self.moves.degrees.take(paths.places)
-        keys, suffixes, ngram_of_move = self._choose_ngrams(moved, below, room, is_cut_short.any())
+        keys, suffixes, ngram_of_move = self._choose_ngrams(moved, below, room, bool(is_cut_short.any()))
         is_redone = self._affordable(paths, is_cut_short, keys)
         moved = moved._replace(ngrams=ngram_of_move).take((ngram_of_move >= 0) & ~is_redone.take(rows))
         moved = moved.joined(self._moves_into(keys, paths.take(is_redone)))

@@ -51,7 +51,7 @@ class Parse(TypedDict):
     slots: dict[str, str]  # of the same one
 
 
-class Annotated(TypedDict):
+class AnnotatedSentence(TypedDict):
     """A sentence that was sampled or listed, with those fields of a `Parse` that were asked for."""
 
     text: str
@@ -99,11 +99,11 @@ def parse_text(source: Language, text: Text) -> Iterator[Parse]:
 
 def annotate(
     source: Language, corpora: Iterator[Corpus], *, probabilities: bool, tags: bool
-) -> Iterator[Annotated]:
+) -> Iterator[AnnotatedSentence]:
     """The sentences with their `log10_prob`, or their `tags` and `slots`, or both."""
     for corpus in corpora:
         for parse in parses(source, corpus):
-            sentence: Annotated = {"text": parse["text"]}
+            sentence: AnnotatedSentence = {"text": parse["text"]}
             if probabilities:
                 sentence["log10_prob"] = parse["log10_prob"]
             if tags:

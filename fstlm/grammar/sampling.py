@@ -14,7 +14,7 @@ from fstlm.base import limits, parallel
 from fstlm.base.errors import FstlmError, Place
 from fstlm.grammar.batches import Sentences, with_progress
 from fstlm.grammar.bounding import shortest_length, within_words
-from fstlm.grammar.parsing import Annotated, annotate, meanings
+from fstlm.grammar.parsing import AnnotatedSentence, annotate, meanings
 from fstlm.grammar.recursion import embeds_itself
 from fstlm.grammar.selection import given_tags, with_tags
 from fstlm.grammar.tree import Choice, Expression, Grammar, Repeat
@@ -75,7 +75,7 @@ def sample_sentences(source: Grammar | Network, request: SampleRequest) -> Sente
     return _sentences(_walker(source, request, outputs=False).sentences, request)
 
 
-def sample_treebank(source: Grammar | Network, request: SampleRequest) -> Iterator[Annotated]:
+def sample_treebank(source: Grammar | Network, request: SampleRequest) -> Iterator[AnnotatedSentence]:
     """Sentences with the tags and slots of the derivation that was drawn; by sentence, of the likeliest."""
     if request.by == "sentence":
         corpora = sample_sentences(source, request).corpora()

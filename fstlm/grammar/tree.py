@@ -171,7 +171,7 @@ def walk(expression: Expression) -> Iterator[Expression]:
 
 def branches(expression: Expression) -> Iterator[Expression]:
     """`walk` without the phrases, and so quick on a long list."""
-    pending = [] if isinstance(expression, str) else [expression]
+    pending: list[Expression] = [] if isinstance(expression, str) else [expression]
     while pending:
         yield (current := pending.pop())
         pending += [inner for inner in reversed(children(current)) if type(inner) is not str]

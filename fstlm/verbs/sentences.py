@@ -7,7 +7,7 @@ from typing import Literal, TypedDict, Unpack, get_args, overload
 from fstlm.base.errors import FstlmError
 from fstlm.grammar.batches import Sentences
 from fstlm.grammar.enumeration import annotate_listed, list_sentences
-from fstlm.grammar.parsing import Annotated, Language, Parse, parse_text
+from fstlm.grammar.parsing import AnnotatedSentence, Language, Parse, parse_text
 from fstlm.grammar.sampling import By, SampleRequest, sample_model, sample_sentences, sample_treebank
 from fstlm.grammar.selection import with_tags
 from fstlm.ngram.protocol import LanguageModel
@@ -53,12 +53,12 @@ def sample(
 @overload
 def sample(
     source: Source, n: int = 10, *, tags: Literal[True], **options: Unpack[_SampleOptions]
-) -> Iterator[Annotated]: ...
+) -> Iterator[AnnotatedSentence]: ...
 @overload
 def sample(
     source: Source, n: int = 10, *, tags: bool, **options: Unpack[_SampleOptions]
-) -> Sentences | Iterator[Annotated]: ...
-def sample(  # type: ignore[misc]  # the options are spelled out here, for `help`
+) -> Sentences | Iterator[AnnotatedSentence]: ...
+def sample(
     source: Source,
     n: int = 10,
     *,
@@ -68,7 +68,7 @@ def sample(  # type: ignore[misc]  # the options are spelled out here, for `help
     tag: str | Iterable[str] = (),
     tags: bool = False,
     state: str | None = None,
-) -> Sentences | Iterator[Annotated]:
+) -> Sentences | Iterator[AnnotatedSentence]:
     """Random sentences, which are made as they are read.
 
     Args:
@@ -108,16 +108,16 @@ def enumerate(
 @overload
 def enumerate(
     source: Source, *, tags: Literal[True], probabilities: bool = False, **options: Unpack[_EnumerateOptions]
-) -> Iterator[Annotated]: ...
+) -> Iterator[AnnotatedSentence]: ...
 @overload
 def enumerate(
     source: Source, *, tags: bool = False, probabilities: Literal[True], **options: Unpack[_EnumerateOptions]
-) -> Iterator[Annotated]: ...
+) -> Iterator[AnnotatedSentence]: ...
 @overload
 def enumerate(
     source: Source, *, tags: bool = False, probabilities: bool = False, **options: Unpack[_EnumerateOptions]
-) -> Sentences | Iterator[Annotated]: ...
-def enumerate(  # type: ignore[misc]  # the options are spelled out here, for `help`
+) -> Sentences | Iterator[AnnotatedSentence]: ...
+def enumerate(
     source: Source,
     *,
     max_words: int | None = None,
@@ -127,7 +127,7 @@ def enumerate(  # type: ignore[misc]  # the options are spelled out here, for `h
     tag: str | Iterable[str] = (),
     tags: bool = False,
     probabilities: bool = False,
-) -> Sentences | Iterator[Annotated]:
+) -> Sentences | Iterator[AnnotatedSentence]:
     """Every sentence once, made as it is read. An infinite language needs `max_words`, `depth` or `limit`.
 
     Args:

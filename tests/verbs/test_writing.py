@@ -149,3 +149,26 @@ def test_graphviz_reads_the_dot_file(program):
 
 def test_an_unknown_picture_format_is_refused(cli, jsgf, tmp_path):
     assert "cannot draw as png" in cli("draw", jsgf(MUSIC), "-o", tmp_path / "g.png", status=1).stderr
+
+
+def test_drawing_a_graph_says_nothing_and_gives_bare_svg(capfd):
+    assert fstlm.draw(grammar_of("\\N \\G 客厅"), network=True).startswith("<svg")
+    assert capfd.readouterr().err == ""
+    assert {"\\N", "\\G", "客厅"} <= set(texts_of(fstlm.draw(grammar_of("\\N \\G 客厅"), network=True)))
+
+
+def test_examples_that_are_too_deep_are_not_called_ungrammatical(cli, jsgf, write, tmp_path):
+    text = write("calls.txt", "c\na a c b b\nb\n")
+    result = cli("weigh", jsgf("public <t> = c | a <t> b;"), text, "--depth", 1, "-o", tmp_path / "w.jsgf")
+    assert "learned from 1 of 3 sentences; 1 need a larger --depth" in result.stderr
+
+
+def test_a_models_network_is_that_model_to_every_command(cli, tmp_path):
+    model = fstlm.train(["go"] * 2 + ["stop now", "stop it now", "wait"] * 6, order=2)
+    for name in "m.arpa", "G.fst":
+        fstlm.save(model, tmp_path / name)
+        assert "this is a model" in cli("enumerate", tmp_path / name, "--limit", 3, status=1).stderr
+        share = list(fstlm.sample(tmp_path / name, 20_000)).count("wait") / 20_000
+        assert share == pytest.approx(10 ** model.log10_prob("wait"), abs=0.015)
+    arpa, fst = (sorted(texts_of(fstlm.draw(tmp_path / name))) for name in ("m.arpa", "G.fst"))
+    assert arpa == fst

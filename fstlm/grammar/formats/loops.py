@@ -230,7 +230,7 @@ class _Solver:
         return self._worded[name]
 
     def _shared(self, part: Expression) -> Expression:
-        """`Draft.shared`, with the new rule's chance of being empty recorded. A wordless part stays as it is."""
+        """`Draft.shared`, noting the new rule's chance of being empty. A wordless part stays as it is."""
         reference = self.draft.shared(part)
         if isinstance(reference, Reference) and reference is not part:
             if not self.ways(part, set())[None]:
