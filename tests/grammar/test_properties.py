@@ -15,7 +15,11 @@ import fstlm
 from fstlm.grammar.bounding import shortest_length
 from fstlm.grammar.compiler import compile_grammar
 from fstlm.grammar.expected import expected_counts
+from fstlm.grammar.parsing import log10_probs
+from fstlm.grammar.selection import given_tags
 from fstlm.grammar.tree import Choice, Reference, Repeat, Sequence, Slot, Wildcard, shares
+from fstlm.text.corpus import Corpus
+from tests.grammar.building import nested_grammar
 from tests.grammar.reference import network_probabilities
 from tests.grammar.written import TAGS, WORDS, carried_probabilities, written_grammar
 
@@ -88,6 +92,16 @@ def test_enumerating_with_every_option(seed):
             if "best_first" in options:
                 ranked = [expected[one["text"]] for one in found]
                 assert ranked == pytest.approx(sorted(ranked, reverse=True), rel=1e-6)
+
+
+def test_tags_in_rules_that_use_each_other_anywhere():
+    tested = 0
+    for grammar in map(nested_grammar, range(40)):
+        if expected := carried_probabilities(grammar, 3, ["t"]):
+            found = 10 ** log10_probs(given_tags(grammar, ["t"]), Corpus.of(expected))
+            assert found.tolist() == close(list(expected.values()))
+            tested += 1
+    assert tested > 15
 
 
 @pytest.mark.parametrize("seed", SEEDS)

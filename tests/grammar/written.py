@@ -99,11 +99,10 @@ def _inside(grammar, tags, max_words, split):
             return mix([*ways, (1, {} if part.most is None else sums)])
         return known[part.name] if isinstance(part, Reference) else derive(part.item)
 
-    known = {}
-    for name, rule in grammar.rules.items():  # a rule uses only itself and those before it
-        known[name], earlier = {}, None
-        while earlier is None or any(
-            mass > earlier.get(key, 0) * (1 + 1e-13) for key, mass in known[name].items()
-        ):
+    known, has_grown = {name: {} for name in grammar.rules}, True
+    while has_grown:
+        has_grown = False
+        for name, rule in grammar.rules.items():
             earlier, known[name] = known[name], derive(rule.body)
-    return known["top"]
+            has_grown |= any(mass > earlier.get(key, 0) * (1 + 1e-13) for key, mass in known[name].items())
+    return known[grammar.roots[0]]
