@@ -25,7 +25,6 @@ from fstlm.grammar.masses import total_mass
 from fstlm.grammar.structure import no_sentence
 from fstlm.grammar.tree import Grammar
 from fstlm.ngram.model import NEVER
-from fstlm.ngram.networks import from_network
 from fstlm.ngram.protocol import LanguageModel
 from fstlm.text.corpus import Corpus, Text
 from fstlm.text.vocabulary import Vocabulary, require_same_case
@@ -168,6 +167,8 @@ def _scorer(source: Language) -> Matcher | ChartParser | _ModelScorer:
     if isinstance(source, LanguageModel):
         return _ModelScorer(source)
     if isinstance(source, BackoffNetwork):
+        from fstlm.ngram.networks import from_network
+
         return _ModelScorer(from_network(source))
     if isinstance(source, Network):
         root, callees = normalize(replace(source, outputs=None)), list[Network]()

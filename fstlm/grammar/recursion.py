@@ -5,7 +5,14 @@ from dataclasses import dataclass, replace
 from typing import Generic, Literal, NamedTuple, TypeVar
 
 from fstlm.grammar.masses import WordlessParts
-from fstlm.grammar.structure import can_match, components, is_cycle, rule_groups, unproductive_rules
+from fstlm.grammar.structure import (
+    can_match,
+    components,
+    is_cycle,
+    references,
+    rule_groups,
+    unproductive_rules,
+)
 from fstlm.grammar.tree import VOID, Choice, Expression, Grammar, Reference, Repeat, Sequence, Slot
 
 Node = TypeVar("Node", bound=Hashable)
@@ -113,4 +120,5 @@ class CallSites:
                 return replace(part, item=visit(part.item, is_first and is_alone, is_last and is_alone))
             return part
 
-        return visit(self.grammar.rules[caller].body, True, True)
+        body = self.grammar.rules[caller].body
+        return visit(body, True, True) if references(body) else body  # a long list is not gone through

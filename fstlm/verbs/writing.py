@@ -4,7 +4,6 @@ from typing import overload
 
 from fstlm.grammar.coverage import Coverage, measure_coverage
 from fstlm.grammar.tree import Grammar
-from fstlm.grammar.weighing import weigh_grammar, weigh_network
 from fstlm.verbs.loading import as_grammar, as_text
 from fstlm.verbs.sentences import as_language
 from fstlm.verbs.types import Source
@@ -45,6 +44,8 @@ def weigh(grammar: Source, text: Source) -> Grammar | Network:
         >>> list(fstlm.enumerate(weighed, best_first=True))
         ['no', 'yes']
     """
+    from fstlm.grammar.weighing import weigh_grammar, weigh_network
+
     source, examples = as_grammar(grammar), as_text(text)
     return weigh_grammar(source, examples) if isinstance(source, Grammar) else weigh_network(source, examples)
 
