@@ -15,7 +15,7 @@ import numpy as np
 from fstlm.base import limits
 from fstlm.base.arrays import Array, offsets_of
 from fstlm.base.errors import FstlmError
-from fstlm.grammar.masses import WordlessParts, repeat_mass  # noqa: F401  (formats.draft imports it from here)
+from fstlm.grammar.masses import WordlessParts
 from fstlm.grammar.structure import components, required_rules
 from fstlm.grammar.tree import (
     Choice,
