@@ -3,7 +3,7 @@
 import numpy as np
 
 from fstlm.base.arrays import Array
-from fstlm.ngram.backoff import CLOSED, BackoffNgrams
+from fstlm.ngram.backoff import NEVER, BackoffNgrams
 from fstlm.ngram.trie import unigram
 from fstlm.text.vocabulary import END, UNKNOWN
 from fstlm.wfst.network import EPSILON, BackoffNetwork
@@ -71,9 +71,9 @@ def _states(model: BackoffNgrams) -> tuple[Array, Array]:
 def _uses_unknown(model: BackoffNgrams, states: Array) -> bool:
     """Every trie has a unigram for `<unk>`. In a closed model it may still be a history, or follow one."""
     node = unigram(UNKNOWN)
-    if model.ngram_log10_probs[node] != CLOSED or states[node]:
+    if model.ngram_log10_probs[node] > NEVER or states[node]:
         return True
-    return np.count_nonzero(model.trie.words == UNKNOWN) > 1
+    return bool(np.count_nonzero(model.trie.words == UNKNOWN) > 1)
 
 
 def _costs(log10s: Array) -> Array:

@@ -1,6 +1,5 @@
 """FSTs over bytes or Unicode code points, as pynini makes them, and their words."""
 
-import unicodedata
 from dataclasses import replace
 from typing import Literal
 
@@ -9,6 +8,7 @@ import numpy as np
 from fstlm.base import limits
 from fstlm.base.arrays import Array, sort_order, sorted_distinct
 from fstlm.base.errors import FstlmError, Place
+from fstlm.text.reading import tidy
 from fstlm.wfst import binary
 from fstlm.wfst.binary import Machine
 from fstlm.wfst.graph import Graph
@@ -43,6 +43,23 @@ def token_type_of(labels: Array) -> TokenType:
     """Bytes, if those beyond ASCII include both UTF-8's leading bytes and its continuation bytes."""
     wide = labels[(labels > 0x7F) & (labels < _FIRST_GENERATED)]
     return "byte" if not len(wide) or (wide.min() < 0xC0 <= wide.max() <= 0xFF) else "utf8"
+
+
+def require_token_type(token_type: str | None) -> None:
+    if token_type not in (None, "byte", "utf8"):
+        raise FstlmError(f"there is no token type {token_type}", remedy="give byte or utf8")
+
+
+def labels_of(text: str, token_type: TokenType) -> Array:
+    if token_type == "byte":
+        return np.frombuffer(text.encode(), np.uint8)
+    return np.frombuffer(text.encode("utf-32-le"), "<u4")
+
+
+def text_of(labels: Array, token_type: TokenType, name: str) -> str:
+    """What one path's labels spell."""
+    _require_characters(labels, token_type, name)
+    return _decoded(["".join(map(chr, labels[labels > 0].tolist()))], token_type, name)[0]
 
 
 def words_of(machine: Machine, token_type: TokenType | None, name: str) -> tuple[Machine, list[str]]:
@@ -103,14 +120,26 @@ def _has_cycle(graph: Graph) -> bool:
 def _without_cycles_in_words(machine: Machine, name: str) -> Machine:
     if not _has_cycle(_inside_words(machine)[0]):
         return machine
-    # The closure of something optional has a cycle of epsilons alone, which adds no word.
-    if (machine.costs[machine.inputs == 0] >= 0).all():
-        machine = _connected(binary.from_pynini(binary.to_pynini(machine, "standard").rmepsilon()))
+    machine = _connected(_without_epsilons(machine))
     if _has_cycle(_inside_words(machine)[0]):
         cause = "it has infinitely many words: a loop of characters holds no space"
         remedy = "put a space in the loop, or bound it as in closure(x, 1, 4); fstlm rewrite applies a rule"
         raise FstlmError(cause, Place(name), remedy)
     return machine
+
+
+def _without_epsilons(machine: Machine) -> Machine:
+    """A cycle of epsilons alone adds no word. Its paths are summed if they can be, and else the best is kept.
+
+    The closure of something optional has such a cycle at no cost, so that its sum is infinite.
+    """
+    empty = machine.with_arcs(np.flatnonzero(machine.inputs == 0))
+    size = len(machine.final_costs)
+    converges = Graph(size, empty.sources, empty.targets).path_costs(empty.costs, np.zeros(size)) is not None
+    if not converges and (empty.costs < 0).any():
+        return machine  # OpenFst might never finish
+    fst = binary.to_pynini(machine, "log64" if converges else "standard")
+    return binary.from_pynini(fst.rmepsilon(delta=1e-12))
 
 
 def _word_paths(
@@ -160,4 +189,4 @@ def _decoded(spellings: list[str], token_type: TokenType, name: str) -> list[str
     except UnicodeError as error:
         remedy = "if its labels are code points, add --token-type utf8"
         raise FstlmError("its bytes do not spell UTF-8 text", Place(name), remedy) from error
-    return [unicodedata.normalize("NFC", spelling) for spelling in spellings]
+    return list(map(tidy, spellings))

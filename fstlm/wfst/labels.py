@@ -37,8 +37,7 @@ class Interpretation:
     def __post_init__(self) -> None:
         if self.side not in (None, "input", "output"):
             raise FstlmError(f"there is no side {self.side}", remedy="give input or output")
-        if self.token_type not in (None, "byte", "utf8"):
-            raise FstlmError(f"there is no token type {self.token_type}", remedy="give byte or utf8")
+        characters.require_token_type(self.token_type)
 
     def of_numbers(self, machine: Machine, table: Table | None = None) -> Spelled:
         """Labels are ids in the machine's own tables, or else in `table`, or else characters."""

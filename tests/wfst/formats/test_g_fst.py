@@ -56,6 +56,8 @@ def scores(model, sentences=SENTENCES):
 
 
 def close_to(entries):
+    if entries["<unk>",][0] == -99:  # a closed model, in which an unknown word pays -100
+        entries = entries | {("<unk>",): (-100, entries["<unk>",][1])}
     return pytest.approx([log10_prob(entries, one) for one in SENTENCES], rel=1e-5, abs=1e-4)
 
 
