@@ -20,13 +20,21 @@ FIELDS = ("id", *_TEXTS, "moves", "hyps")
 
 @dataclass(slots=True)
 class Hypothesis:
-    """Scores are natural logarithms, and higher is better."""
+    """One entry of an N-best list. Scores are natural logarithms, and higher is better.
+
+    Attributes:
+        text: The words.
+        score: What the list is ranked by. Where a file gives none, it is `am` plus `lm`.
+        am: The acoustic model's part of the score.
+        lm: The language model's part.
+        extra: The user's own fields, and ours that explain a result.
+    """
 
     text: str
     score: float = 0.0
     am: float | None = None
     lm: float | None = None
-    extra: Fields = field(default_factory=dict)  # the user's own fields, and ours that explain a result
+    extra: Fields = field(default_factory=dict)
 
     def to_json(self) -> Fields:
         parts = {name: value for name, value in (("am", self.am), ("lm", self.lm)) if value is not None}
@@ -35,11 +43,30 @@ class Hypothesis:
 
 @dataclass(slots=True)
 class Turn:
+    """One utterance of a dialogue. A field that is not known is None.
+
+    Attributes:
+        id: Its name; in a file that gives none, its line.
+        state: The dialogue state in which it was said.
+        prompt: What the system said before it.
+        speaker: Who said it.
+        audio: The recording's path as written; `audio_path` finds it.
+        ref: The reference transcript.
+        moves: The dialogue moves that it makes.
+        hyps: A recognizer's hypotheses, the best first.
+        extra: The user's own fields, which are written back as they were.
+        place: Where it was read, for messages.
+
+    Example:
+        >>> Turn.from_json({"id": "a", "ref": "yes", "hyps": ["yes", "less"]}).hyps[1].text
+        'less'
+    """
+
     id: str | int = ""
     state: str | None = None
     prompt: str | None = None
     speaker: str | None = None
-    audio: str | None = None  # as written; `audio_path` finds it
+    audio: str | None = None
     ref: str | None = None
     moves: list[str] | None = None
     hyps: list[Hypothesis] | None = None
@@ -47,7 +74,8 @@ class Turn:
     place: Place | None = field(default=None, compare=False, repr=False)
 
     @classmethod
-    def from_json(cls, record: Any, place: Place | None = None, reading: Reading = PLAIN) -> "Turn":
+    def from_json(cls, record: object, place: Place | None = None, reading: Reading = PLAIN) -> "Turn":
+        """From a JSON object, whose fields are checked. `reading` applies to `ref` and the hypotheses."""
         if not isinstance(record, Mapping):
             raise FstlmError("a turn must be a JSON object", place, 'write it as {"id": "1", "ref": "..."}')
         extra = dict(record)
@@ -62,15 +90,9 @@ class Turn:
         if turn.ref is not None:
             turn.ref = reading.spoken(turn.ref)
         if (moves := extra.pop("moves", None)) is not None:
-            turn.moves = [moves] if isinstance(moves, str) else moves
-            if not isinstance(turn.moves, list) or not all(isinstance(move, str) for move in turn.moves):
-                raise FstlmError("moves must be a list of strings", place)
+            turn.moves = _moves(moves, place)
         if (hyps := extra.pop("hyps", None)) is not None:
-            if not isinstance(hyps, list):
-                raise FstlmError("hyps must be a list", place)
-            turn.hyps = [_hypothesis(one, place, reading) for one in hyps]
-            if len(set(map(_has_score, hyps))) > 1:  # a missing score is 0, which would beat all the others
-                raise FstlmError("some hypotheses have a score and some have none", place, "give each one")
+            turn.hyps = _hypotheses(hyps, place, reading)
         return turn
 
     def to_json(self) -> Fields:
@@ -86,12 +108,28 @@ class Turn:
         return None if self.audio is None else os.path.join(folder, self.audio)
 
 
-def _has_score(record: Any) -> bool:
+def _moves(value: object, place: Place | None) -> list[str]:
+    moves = [value] if isinstance(value, str) else value
+    if not isinstance(moves, list) or not all(isinstance(move, str) for move in moves):
+        raise FstlmError("moves must be a list of strings", place)
+    return moves
+
+
+def _hypotheses(records: object, place: Place | None, reading: Reading) -> list[Hypothesis]:
+    if not isinstance(records, list):
+        raise FstlmError("hyps must be a list", place)
+    hypotheses = [_hypothesis(record, place, reading) for record in records]
+    if len(set(map(_has_score, records))) > 1:  # a missing score is 0, which would beat all the others
+        raise FstlmError("some hypotheses have a score and some have none", place, "give each one")
+    return hypotheses
+
+
+def _has_score(record: object) -> bool:
     return isinstance(record, dict) and any(record.get(name) is not None for name in ("score", "am", "lm"))
 
 
-def _hypothesis(record: Any, place: Place | None, reading: Reading) -> Hypothesis:
-    extra = dict(record) if isinstance(record, dict) else {"text": record}
+def _hypothesis(record: object, place: Place | None, reading: Reading) -> Hypothesis:
+    extra: Fields = dict(record) if isinstance(record, dict) else {"text": record}
     text, am, lm = extra.pop("text", None), extra.pop("am", None), extra.pop("lm", None)
     score = extra.pop("score", None)
     if not isinstance(text, str):
@@ -105,13 +143,12 @@ def _hypothesis(record: Any, place: Place | None, reading: Reading) -> Hypothesi
 
 def read(path: FilePath, reading: Reading) -> list[Turn]:
     """JSON Lines, one JSON array, or a spreadsheet whose header names the fields."""
-    name, start = files.name_of(path), "".join(reading.head(path).split(maxsplit=2)[:2])
+    name = files.name_of(path)
+    start = "".join(reading.head(path).split(maxsplit=2)[:2])  # so that `[ {` is `[{`
     if files.extension(path) in tables.EXTENSIONS or not start.startswith(("{", "[{")):
         return list(_from_table(path, reading))
     if start.startswith("["):
-        records = enumerate(_parsed(reading.text(path), name, 1), 1)
-        numbered = ({"id": number, **one} if isinstance(one, dict) else one for number, one in records)
-        return [Turn.from_json(record, Place(name), reading) for record in numbered]
+        return list(_from_array(path, reading))
     return [
         Turn.from_json(_parsed(text, name, line), Place(name, line), reading)
         for first_line, block in reading.blocks(path)
@@ -120,7 +157,7 @@ def read(path: FilePath, reading: Reading) -> list[Turn]:
     ]
 
 
-def _parsed(text: str, name: str, first_line: int) -> Any:
+def _parsed(text: str, name: str, first_line: int) -> object:
     try:
         return json.loads(text, strict=False)
     except (ValueError, RecursionError) as error:
@@ -129,7 +166,19 @@ def _parsed(text: str, name: str, first_line: int) -> Any:
         raise FstlmError(cause, place, "write one whole turn on each line") from error
 
 
+def _from_array(path: FilePath, reading: Reading) -> Iterator[Turn]:
+    """A turn without an id is named by its position."""
+    name = files.name_of(path)
+    records = _parsed(reading.text(path), name, 1)
+    assert isinstance(records, list)  # the text starts with a bracket
+    for number, record in enumerate(records, 1):
+        yield Turn.from_json(
+            {"id": number, **record} if isinstance(record, dict) else record, Place(name), reading
+        )
+
+
 def _from_table(path: FilePath, reading: Reading) -> Iterator[Turn]:
+    """An empty cell is a missing field, but an empty `ref` is silence. Lists have `|` between items."""
     if not reading.head(path).strip():
         return
     table = tables.read_table(path, reading, FIELDS)

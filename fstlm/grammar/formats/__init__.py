@@ -1,8 +1,19 @@
-"""One module for each grammar format: text to the rule tree, and back.
+"""Grammar formats: text to the rule tree, and back.
 
-jsgf, abnf, grxml, gsl, htk     `read` and `write`; abnf and grxml share `srgs`
-lists, hassil, pgf              `read` only; hassil builds on `hassil_templates`, and pgf on gf/
-parsing, linking                for readers: tokens and messages, then references between files
-draft, loops, unrolling         for writers: fitting a tree to what a format can hold
-printing                        for writers: names, numbers and line breaks
+A reader has `read` for a file and, if its format is text, `parse` for a string.
+
+Readers
+    jsgf, gsl, htk      one module each
+    srgs_linking        SRGS, from single files in `abnf` or `grxml`, which share `srgs`
+    lists               phrase lists; `list_columns` finds a table's phrases and weights
+    hassil              Home Assistant, through `hassil_templates` and `hassil_spelling`
+    pgf                 Grammatical Framework, through gf/
+What the readers share, in the order of their work
+    decoding            bytes to text
+    parsing             tokens, brackets and messages
+    linking             references between files
+Writers
+    writers/            one module for each format
+    draft               a tree on its way to what a format can hold, by `loops` and `unrolling`
+    printing            names, numbers and line breaks
 """

@@ -11,7 +11,7 @@ from functools import partial
 from fstlm.base import progress
 from fstlm.base.errors import FstlmError, Place, listed
 from fstlm.grammar.building import Names, choice_of, sequence_of
-from fstlm.grammar.masses import repeat_mass, rule_masses
+from fstlm.grammar.masses import NO_WORDS, repeat_mass, rule_masses
 from fstlm.grammar.structure import required_rules, rule_groups
 from fstlm.grammar.tree import (
     NULL,
@@ -31,12 +31,10 @@ from fstlm.grammar.tree import (
     walk,
 )
 from fstlm.text.reading import split_words
-from fstlm.text.vocabulary import BEGIN, END, MARKERS
 
 Weighed = tuple[float, Expression]  # a probability, and an expression whose own probabilities sum to 1
 
 _OPTIONS_IN_ONE_RULE = 8
-_NO_WORDS = (MARKERS[BEGIN], MARKERS[END])  # as in the compiler
 _LEFT_OUT = Choice(())  # a VOID that was a wildcard
 
 
@@ -55,7 +53,7 @@ class Draft:
 
         def tidied(part: Expression) -> Expression:
             if isinstance(part, str):
-                return " ".join(word for word in split_words(part) if word not in _NO_WORDS)
+                return " ".join(word for word in split_words(part) if word not in NO_WORDS)
             if isinstance(part, Wildcard) and not wildcards:
                 self.note(f"{target} has no wildcard, so the sentences that need one are left out")
                 return _LEFT_OUT
@@ -154,6 +152,7 @@ class Draft:
         return leaf(part)
 
     def _repeat_given(self, repeat: Repeat, item_mass: float) -> Expression:
+        """The repeat given that all its copies succeed, where each does with probability `item_mass`."""
         item, least, most = repeat.item, repeat.least, repeat.most
         going_on, stop = repeat.probability * item_mass, 1 - repeat.probability
         if not item_mass or item == NULL:

@@ -4,11 +4,11 @@ import json
 import re
 from collections.abc import Iterator, Mapping
 from functools import partial
-from typing import Any
 
 from fstlm.base import limits
 from fstlm.base.errors import FstlmError, Place, import_extra
-from fstlm.grammar.formats.hassil_templates import Document, Translation, WordPieces
+from fstlm.grammar.formats.hassil_spelling import WordPieces
+from fstlm.grammar.formats.hassil_templates import Document, Translation
 from fstlm.grammar.joining import JoinedGrammar, TooManyError, join_words
 from fstlm.grammar.structure import references
 from fstlm.grammar.tree import Choice
@@ -73,7 +73,7 @@ def _document(text: str, name: str) -> Document:
     return document
 
 
-def _parsed(text: str, name: str) -> Any:
+def _parsed(text: str, name: str) -> object:
     """Every scalar stays a string, or YAML would take `on`, `off` and `no` for truth values."""
     import yaml
 
@@ -100,7 +100,7 @@ def _parsed(text: str, name: str) -> Any:
         raise FstlmError(cause, place, "put each template in quotes, and indent with spaces") from None
 
 
-def _merged_keys(value: Any, seen: set[int]) -> Any:
+def _merged_keys(value: object, seen: set[int]) -> object:
     """Apply YAML's `<<` keys in place, which the loader of plain strings leaves alone."""
     if isinstance(value, dict | list) and id(value) not in seen:
         seen.add(id(value))
@@ -109,11 +109,13 @@ def _merged_keys(value: Any, seen: set[int]) -> Any:
         if isinstance(value, dict) and "<<" in value:
             bases = value.pop("<<")
             for base in bases if isinstance(bases, list) else [bases]:
-                value.update({**base, **value} if isinstance(base, dict) else {})
+                if isinstance(base, dict):
+                    value.update({**base, **value})
     return value
 
 
-def _values(document: Any) -> Iterator[Any]:
+def _values(document: object) -> Iterator[object]:
+    """Every value in the document, as many times as aliases repeat it."""
     pending = [document]
     while pending:
         yield (value := pending.pop())

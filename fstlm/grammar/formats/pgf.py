@@ -1,6 +1,5 @@
-"""Grammatical Framework's compiled grammars."""
+"""Reading Grammatical Framework's compiled grammars. The package `gf` describes the steps."""
 
-import math
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
@@ -8,10 +7,9 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product
-from typing import Any
 
 from fstlm.base import progress
-from fstlm.base.errors import FstlmError, Place, did_you_mean, import_extra, listed
+from fstlm.base.errors import FstlmError, Place, listed
 from fstlm.grammar.building import Names
 from fstlm.grammar.formats.gf.binary import (
     BIND,
@@ -20,16 +18,16 @@ from fstlm.grammar.formats.gf.binary import (
     LITERAL,
     LITERAL_CATEGORIES,
     Concrete,
-    Function,
     Pgf,
     Production,
-    Symbols,
     Tree,
     Type,
     decode,
 )
 from fstlm.grammar.formats.gf.forest import Forest, Node
-from fstlm.grammar.formats.gf.rules import CLOSE, OPEN, Rules, Stretch
+from fstlm.grammar.formats.gf.options import chosen_start, chosen_syntaxes
+from fstlm.grammar.formats.gf.probabilities import with_probabilities
+from fstlm.grammar.formats.gf.rules import Rules, Stretch
 from fstlm.grammar.formats.gf.tokens import START, Tokens
 from fstlm.grammar.joining import JoinedGrammar, TooManyError, join_words
 from fstlm.grammar.tree import Choice, Reference, Rule, Sequence, Slot, walk
@@ -37,8 +35,7 @@ from fstlm.text import files
 from fstlm.text.files import FilePath
 from fstlm.text.reading import PLAIN, Reading
 
-TREE = "tree"  # the abstract syntax, as the second language of a treebank
-_STEPS = 1_000_000
+_STEPS = 1_000_000  # the budget of each stage, in productions that it may visit
 _TRIAL_STEPS = 100_000  # for an attempt that has a fallback
 _FALLBACK_DEPTH = 12
 
@@ -60,14 +57,14 @@ def read(
     beside = re.sub(r"\.pgf(\.\w+)?$", ".probs", name, flags=re.IGNORECASE)
     sources = (beside,) if beside != name and files.is_file(beside) else ()
     if sources:
-        pgf = replace(pgf, functions=_biased(pgf.functions, beside, reading))
+        pgf = replace(pgf, functions=with_probabilities(pgf.functions, beside, reading))
         progress.note(f"{name}: the functions' probabilities come from {beside}")
-    if higher := [
-        key for key, (kind, _) in pgf.functions.items() if any(one.arguments for one in kind.arguments)
-    ]:
-        progress.note(f"{name}: functions that bind variables are left out: {listed(higher)}")
-    starts = [_start(pgf, text, name) for text in ([rule] if isinstance(rule, str) else rule) or [pgf.start]]
-    source = _Source(pgf, _syntaxes(pgf, language, name), starts, name, sources, reading)
+    if binders := [key for key, function in pgf.functions.items() if function.type.binds_variables]:
+        progress.note(f"{name}: functions that bind variables are left out: {listed(binders)}")
+    starts = [
+        chosen_start(pgf, text, name) for text in ([rule] if isinstance(rule, str) else rule) or [pgf.start]
+    ]
+    source = _Source(pgf, chosen_syntaxes(pgf, language, name), starts, name, sources, reading)
     try:
         return source.grammar(depth, _STEPS) if depth is not None else source.deepest_grammar()
     except TooManyError:
@@ -79,9 +76,11 @@ def read(
 
 @dataclass(frozen=True)
 class _Source:
+    """A decoded file and what is chosen of it, from which a grammar of any depth can be made."""
+
     pgf: Pgf
     syntaxes: list[Concrete]
-    starts: list[tuple[str, Tree | None]]
+    starts: list[tuple[str, Tree | None]]  # each a category, and the pattern that its trees match
     name: str
     sources: tuple[str, ...]
     reading: Reading
@@ -104,6 +103,7 @@ class _Source:
         return found[1]
 
     def grammar(self, depth: int | None, budget: int) -> JoinedGrammar:
+        """The trees up to `depth`. Raises TooManyError past the budget."""
         nodes = [
             Node(Type(category), numbers, pattern, depth)
             for category, pattern in self.starts
@@ -125,6 +125,7 @@ class _Source:
         return self._joined(self._rules(forest, root, starts, budget), root, budget, {})
 
     def _sentence(self, node: Node) -> Stretch:
+        """The stretch that says a whole tree of the node: by default, its first field."""
         tapes = [
             syntax.sentences.get(number, ((0, 0),)) for syntax, number in zip(self.syntaxes, node.numbers)
         ]
@@ -133,6 +134,7 @@ class _Source:
     def _rules(
         self, forest: Forest, root: str, starts: list[tuple[float, Stretch]], budget: int
     ) -> dict[str, Rule]:
+        """A treebank lists its trees if it must or if they are few, so that each meaning is one tag."""
         last = self.syntaxes[-1]
         meanings = Tokens(last.pres)
         if len(self.syntaxes) > 1:
@@ -145,6 +147,7 @@ class _Source:
     def _joined(
         self, rules: dict[str, Rule], root: str, budget: int, lists: Mapping[str, Choice]
     ) -> JoinedGrammar:
+        """From rules over GF's tokens to rules over words, with `lists` in place of their categories."""
         filled = {**rules, **{name: Rule(Slot(name, phrases)) for name, phrases in lists.items()}}
         top = root
         if _has_joining_tokens(self.syntaxes[0]):
@@ -176,6 +179,7 @@ class _Source:
 
 
 def _numbers(syntax: Concrete, category: str) -> list[int]:
+    """The concrete categories of an abstract one: one for each value of its parameters that is in use."""
     numbers = syntax.categories.get(category, ())
     return [number for number in syntax.productions if number in numbers]
 
@@ -186,119 +190,3 @@ def _has_joining_tokens(syntax: Concrete) -> bool:
     return bool(syntax.pres) or any(
         symbol in (BIND, CAPITAL, CAPITALS) for field in fields for symbol in field
     )
-
-
-def _syntaxes(pgf: Pgf, language: str | None, name: str) -> list[Concrete]:
-    known, place = ", ".join(pgf.concretes), Place(name)
-    if not pgf.concretes:
-        raise FstlmError("holds no concrete syntax", place, "give gf -make the concrete modules")
-    wanted = [part.strip() for part in (language or "").split(",")]
-    if len(wanted) > 2:
-        raise FstlmError("a treebank has two languages", place, f"write --language {wanted[0]},{wanted[1]}")
-    if not wanted[0]:
-        wanted[0] = next((one for one in pgf.concretes if one.endswith("Eng")), next(iter(pgf.concretes)))
-        if len(pgf.concretes) > 1:
-            progress.note(f"{name}: reading {wanted[0]}; --language chooses among {known}")
-    by_name = {key.removeprefix(pgf.name).casefold(): one for key, one in pgf.concretes.items()}
-    by_name |= {key.casefold(): one for key, one in pgf.concretes.items()}
-    syntaxes = []
-    for position, one in enumerate(wanted):
-        if one.casefold() in by_name:
-            syntaxes.append(by_name[one.casefold()])
-        elif position and one.casefold() in (TREE, pgf.name.casefold()):
-            syntaxes.append(_tree_syntax(pgf))
-        else:
-            raise FstlmError(f"there is no concrete syntax {one}", place, f"--language chooses among {known}")
-    return syntaxes
-
-
-def _tree_syntax(pgf: Pgf) -> Concrete:
-    """A syntax that says a tree as GF writes it: bare in field 0, and as an argument in field 1."""
-    kinds = (one for kind, _ in pgf.functions.values() for one in (kind, *kind.arguments))
-    numbers = {kind.category: number for number, kind in enumerate(kinds)} | LITERAL_CATEGORIES
-    productions: dict[int, list[Production | int]] = defaultdict(list)
-    for name, (kind, _) in pgf.functions.items():
-        is_plain = re.fullmatch(r"[^\W\d][\w']*", name)
-        bare: Symbols = (
-            name if is_plain else f"'{name}'",
-            *((place, 1) for place in range(len(kind.arguments))),
-        )
-        fields = bare, (OPEN, *bare, CLOSE) if kind.arguments else bare
-        arguments = tuple(numbers[argument.category] for argument in kind.arguments)
-        productions[numbers[kind.category]].append(Production(name, fields, arguments))
-    categories = {category: range(number, number + 1) for category, number in numbers.items()}
-    return Concrete(TREE, None, categories, dict(productions), {}, [])
-
-
-def _start(pgf: Pgf, text: str, name: str) -> tuple[str, Tree | None]:
-    if text in pgf.categories:
-        return text, None
-    if text not in pgf.functions and re.fullmatch(r"[\w']+", text):
-        remedy = did_you_mean(text, [*pgf.categories, *pgf.functions], "name one with --rule")
-        raise FstlmError(f"there is no category {text}", Place(name), remedy)
-    runtime = import_extra("pgf", "pgf")
-    try:
-        pattern = _pattern(runtime.readExpr(text), None, pgf, name)
-    except (runtime.PGFError, ValueError, TypeError):
-        pattern = None
-    if pattern is None or text.count("(") != text.count(")"):  # the runtime overlooks an open bracket
-        remedy = "give a category, or a tree with ? for its holes, as in 'Is ? (Very ?)'"
-        raise FstlmError(f"{text!r} is not a tree", Place(name), remedy)
-    return pgf.functions[pattern.function].type.category, pattern
-
-
-def _pattern(expression: Any, category: str | None, pgf: Pgf, name: str) -> Tree | None:
-    """Arguments that are left out at the end are holes."""
-    parts = expression.unpack()
-    if category in LITERAL_CATEGORIES and isinstance(parts, str | int | float):
-        return Tree(str(parts))
-    if parts is None or str(expression).startswith("?"):
-        return None
-    function, arguments = parts
-    if function not in pgf.functions:
-        raise FstlmError(
-            f"there is no function {function}", Place(name), did_you_mean(function, pgf.functions)
-        )
-    kind = pgf.functions[function].type
-    if category not in (None, kind.category) or len(arguments) > len(kind.arguments):
-        signature = " -> ".join(one.category for one in (*kind.arguments, kind))
-        cause = f"{expression} is not a tree of the category {category or kind.category}"
-        raise FstlmError(cause, Place(name), f"{function} has the type {signature}")
-    given = [_pattern(one, wanted.category, pgf, name) for one, wanted in zip(arguments, kind.arguments)]
-    return Tree(function, (*given, *[None] * (len(kind.arguments) - len(given))))
-
-
-def _biased(functions: dict[str, Function], path: str, reading: Reading) -> dict[str, Function]:
-    """GF's file of `Function 0.3` lines. A category's other functions share what is left equally."""
-    given: dict[str, float] = {}
-    categories: dict[str, list[str]] = defaultdict(list)
-    for name, function in functions.items():
-        categories[function.type.category].append(name)
-    for line, text in enumerate(reading.text(path).split("\n"), 1):
-        parts = text.partition("--")[0].split()
-        if not parts or (parts[0] in categories and parts[0] not in functions):
-            continue
-        if parts[0] not in functions:
-            raise FstlmError(
-                f"there is no function {parts[0]}", Place(path, line), did_you_mean(parts[0], functions)
-            )
-        given[parts[0]] = math.nan
-        with suppress(ValueError):
-            given[parts[0]] = float(" ".join(parts[1:]).replace(",", "."))
-        if not 0 <= given[parts[0]] < math.inf:
-            raise FstlmError("expected a function and its probability", Place(path, line), "write Fresh 0.4")
-    biased = dict(functions)
-    for names in categories.values():
-        others = [name for name in names if name not in given]
-        total = sum(given.get(name, 0) for name in names)
-        if others and total > 1 + 1e-6:
-            cause = f"the probabilities sum to {total:g}, which leaves nothing for {others[0]}"
-            raise FstlmError(cause, Place(path), "list every function of the category, or lower them")
-        for name in names if len(others) < len(names) else ():
-            share = (
-                given[name] / (1 if others else total or 1)
-                if name in given
-                else max(1 - total, 0) / len(others)
-            )
-            biased[name] = functions[name]._replace(probability=share)
-    return biased

@@ -141,7 +141,7 @@ def _possible_ngrams(lines: _Lines, starts: Array, name: str) -> tuple[list[Arra
         chosen = np.flatnonzero(lines.orders == order)
         rows = lines.words[starts[chosen, None] + np.arange(order)]
         crosses = (rows[:, 1:] == BEGIN).any(axis=1) | (rows[:, :-1] == END).any(axis=1)
-        left_out += np.count_nonzero(lines.values[chosen[crosses]])
+        left_out += int(np.count_nonzero(lines.values[chosen[crosses]]))
         ngrams.append(rows[~crosses])
         positions.append(chosen[~crosses])
     if left_out:

@@ -37,6 +37,8 @@ class Node(NamedTuple):
 
 
 class Growth(NamedTuple):
+    """One way to make a tree of a node: a function's production, applied to trees of the children."""
+
     weight: float
     fields: tuple[tuple[Symbols, ...], ...]  # for each concrete syntax
     children: tuple[Node, ...]
@@ -70,6 +72,7 @@ class Forest:
         }
 
     def _grow(self, node: Node) -> Iterator[Growth]:
+        """Each function that fits the node, with each of its instances and each variant in each syntax."""
         if node.type.category in LITERAL_CATEGORIES:
             token = node.pattern.function if node.pattern else LITERAL
             yield Growth(1.0, (((token,),),) * len(node.numbers), ())
@@ -87,8 +90,7 @@ class Forest:
 
     def _instances(self, kind: Type, node: Node) -> Iterator[tuple[list[Type], list[Tree | None]]]:
         """The arguments' types and patterns, for each way to choose the arguments that types depend on."""
-        binds_variables = any(argument.arguments for argument in kind.arguments)
-        if binds_variables or (kind.arguments and node.depth == 0 and not node.pattern):
+        if kind.binds_variables or (kind.arguments and node.depth == 0 and not node.pattern):
             return
         given = node.pattern.arguments if node.pattern else (None,) * len(kind.arguments)
         values: dict[int, Tree] = {}
@@ -108,6 +110,7 @@ class Forest:
                 yield types, [_filled(known.get(place, pattern), {}) for place, pattern in enumerate(given)]
 
     def _trees(self, category: str, depth: int) -> list[Tree]:
+        """All the trees of a category up to this depth."""
         trees: list[Tree] = []
         for name, (kind, _) in self.functions.items():
             if kind.category == category and (depth or not kind.arguments):
@@ -119,6 +122,7 @@ class Forest:
 
 
 def _places(term: Term) -> list[int]:
+    """The positions of the arguments that a term names."""
     if isinstance(term, Tree):
         return [place for argument in term.arguments for place in _places(argument)]
     return [] if term is None else [term]
@@ -135,6 +139,7 @@ def _match(term: Term, wanted: Term, values: dict[int, Tree]) -> bool:
 
 
 def _filled(term: Term, values: dict[int, Tree]) -> Tree | None:
+    """The term with these values for its variables, and holes for the others."""
     if isinstance(term, Tree):
         return Tree(term.function, tuple(_filled(argument, values) for argument in term.arguments))
     return None if term is None else values.get(term)
@@ -157,6 +162,7 @@ class _Variants:
                     self._covering[function, place, member].add(number)
 
     def _members(self, number: int) -> list[int]:
+        """The concrete categories that a coercion stands for, or else the category itself."""
         return [rule for rule in self.syntax.productions.get(number, ()) if isinstance(rule, int)] or [number]
 
     def of(self, number: int) -> dict[str, list[_Variant]]:
@@ -171,6 +177,7 @@ class _Variants:
         return self._tables[number]
 
     def _rivals(self, rule: Production) -> int:
+        """How many productions say the same trees as this one, itself included."""
         if not rule.arguments:
             return self._counts[rule.function, ()]
         firsts = (self._members(number)[0] for number in rule.arguments)
@@ -190,6 +197,7 @@ def _masses(found: dict[Node, list[Growth]]) -> dict[Node, float]:
             children[row, column] = index[child]
     masses = np.zeros(len(found))
     for _ in range(_ROUNDS):
+        # `children` is growths by arguments, padded with -1, which picks the 1 at the end.
         grown = weights * np.append(masses, 1.0)[children].prod(axis=1)
         masses, earlier = np.minimum(np.bincount(owners, grown, len(found)), 1.0), masses
         if np.allclose(masses, earlier, rtol=1e-14, atol=0):

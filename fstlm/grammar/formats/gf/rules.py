@@ -22,7 +22,7 @@ _MOST_SUBTREES = 30
 
 
 class Stretch(NamedTuple):
-    """A symbol `(n, field)` is that field of a tree of `nodes[n]`."""
+    """Part of a sentence and of its meaning. A symbol `(n, field)` is that field of a tree of `nodes[n]`."""
 
     words: Symbols
     meaning: Symbols
@@ -84,6 +84,7 @@ class Rules:
         return [(weight, longer) for weight, longer in grown if MISSING not in longer.words + longer.meaning]
 
     def _parts(self, stretch: Stretch) -> Iterator[Expression]:
+        """The stretch cut into tokens, tags, and references to the shortest stretches that stand alone."""
         words, meaning, nodes = stretch
         while words or meaning:
             said, meant = _tokens_at_start(words), _tokens_at_start(meaning)
@@ -150,6 +151,7 @@ def _renumbered(words: Symbols, meaning: Symbols, nodes: tuple[Node, ...]) -> St
 
 
 def _substituted(stretch: Stretch, growth: Growth) -> Stretch:
+    """The stretch with each field of its first node replaced by that field of the growth."""
     tapes: tuple[list[Symbol], list[Symbol]] = [], []
     shift, is_literal = len(stretch.nodes), stretch.nodes[0].type.category in LITERAL_CATEGORIES
     for tape, symbols, fields in zip(tapes, stretch[:2], growth.fields):

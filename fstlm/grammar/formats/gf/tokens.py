@@ -27,10 +27,10 @@ class Tokens:
     def __init__(self, pres: list[Pre], reading: Reading = PLAIN) -> None:
         self.pres, self.reading = pres, reading
         prefixes = sorted({prefix for pre in pres for _, starts in pre.cases for prefix in starts}, key=len)
-        alike: dict[tuple[str, ...], str | None] = {self._choices(None): None}
-        self._starts = [(prefix, alike.setdefault(self._choices(prefix), prefix)) for prefix in prefixes][
-            ::-1
-        ]
+        # Prefixes that every `pre` takes alike are one state, named by the shortest of them.
+        by_choices: dict[tuple[str, ...], str | None] = {self._choices(None): None}
+        states = [(prefix, by_choices.setdefault(self._choices(prefix), prefix)) for prefix in prefixes]
+        self._starts = states[::-1]  # the longest prefix first
 
     def _choices(self, start: str | None) -> tuple[str, ...]:
         return tuple(_chosen(pre, start) for pre in self.pres)
@@ -45,7 +45,8 @@ class Tokens:
     def spell(self, text: str, state: _Next, need: int) -> tuple[Expression, _Next]:
         if not need and state == self.clear and text.isprintable():  # no token acts on another
             return " ".join(self.reading.spoken(text).split()), state
-        (held, bound, start), pending, words = state, text.split(), []
+        held, bound, start = state
+        pending, words = text.split(), []  # the tokens are taken, and the words found, from right to left
         while pending:
             token = pending.pop()
             if token.startswith(PRE):
@@ -56,7 +57,7 @@ class Tokens:
                 held = held.upper() if token == CAPITALS else held[:1].upper() + held[1:]
             else:
                 words.append("" if bound else held)
-                held, bound = token.strip(START) + held * bound, False
+                held, bound = token.strip(START) + (held if bound else ""), False
                 start = next((alike for prefix, alike in self._starts if token.startswith(prefix)), None)
         if len(held) > limits.GF_WORD_LETTERS and (need or bound):
             raise TooManyError
