@@ -2,8 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, NamedTuple
 
 from fstlm.text.files import FilePath
 from fstlm.text.reading import PLAIN, Reading
@@ -16,9 +15,9 @@ if TYPE_CHECKING:
     from fstlm.text.corpus import Text
     from fstlm.text.turns import Turn
     from fstlm.verbs.types import Loaded
+    from fstlm.wfst.characters import TokenType
+    from fstlm.wfst.labels import Side
     from fstlm.wfst.network import Network
-
-NetworkWriter: TypeAlias = Callable[["Network", FilePath, FilePath | None], None]  # the last is `words`
 
 
 @dataclass(frozen=True)
@@ -26,53 +25,47 @@ class ReadOptions:
     """What the user said about how to read. A format ignores the options that are not its own."""
 
     reading: Reading = PLAIN
-    rules: tuple[str, ...] = ()  # where a grammar's sentences start
+    rules: tuple[str, ...] = ()  # where a grammar's sentences start, or the FSTs of an archive
     depth: int | None = None
     lists: Mapping[str, Sequence["PhraseSource"]] = field(default_factory=dict)  # by the rule that they fill
     language: str | None = None  # GF's concrete syntax
     words: FilePath | None = None  # an FST's symbol table
+    side: "Side | None" = None  # of a transducer
+    token_type: "TokenType | None" = None  # of an FST over characters
 
 
-@dataclass(frozen=True)
-class GrammarCodec:
+class GrammarCodec(NamedTuple):
     read: Callable[[FilePath, ReadOptions], "Grammar | Text"]  # only a table without weights is a Text
     parse: Callable[[str, str, ReadOptions], "Grammar"] | None = None  # from tidied text, and its name
     write: Callable[["Grammar"], str] | None = None
 
 
-@dataclass(frozen=True)
-class NetworkCodec:
+class NetworkCodec(NamedTuple):
     read: Callable[[FilePath, ReadOptions], "Network"]
-    write: NetworkWriter | None = None
-    write_backoff: NetworkWriter | None = None  # for a model's network, where backoff arcs may need a label
+    write: Callable[["Network", FilePath, FilePath | None], None] | None = None  # the last is `words`
 
 
-@dataclass(frozen=True)
-class ModelCodec:
+class ModelCodec(NamedTuple):
     read: Callable[[FilePath, ReadOptions], "Model"]
     write: Callable[["Model", FilePath], None]
 
 
-@dataclass(frozen=True)
-class CountsCodec:
+class CountsCodec(NamedTuple):
     read: Callable[[FilePath, ReadOptions], "Counts"]
     write: Callable[["Counts", FilePath], None]
 
 
-@dataclass(frozen=True)
-class TurnsCodec:
+class TurnsCodec(NamedTuple):
     read: Callable[[FilePath, ReadOptions], list["Turn"]]
     write: Callable[[Iterable["Turn"], FilePath], None]
 
 
-@dataclass(frozen=True)
-class StoredCodec:
+class StoredCodec(NamedTuple):
     read: Callable[[FilePath, ReadOptions], "Loaded"]
     write: Callable[["Loaded", FilePath], None]
 
 
-@dataclass(frozen=True)
-class TextCodec:
+class TextCodec(NamedTuple):
     read: Callable[[FilePath, ReadOptions], "Text"]
     write: Callable[["Text", FilePath], None]
 
@@ -157,7 +150,7 @@ def table() -> GrammarCodec:
         found = lists.read_table(path, options.reading)
         return _as_asked(found, options) if isinstance(found, Grammar) else found
 
-    return replace(phrase_list(), read=read)
+    return phrase_list()._replace(read=read)
 
 
 def pgf() -> GrammarCodec:
@@ -198,41 +191,50 @@ def _as_asked(grammar: "Grammar", options: ReadOptions) -> "Grammar":
 def fst() -> NetworkCodec:
     from fstlm.wfst.formats import fst
 
-    return _network_codec(fst.read, fst.write, partial(fst.write, backoff=True))
+    def read(path: FilePath, options: ReadOptions) -> "Network":
+        return fst.read(
+            path, options.reading, options.words, side=options.side, token_type=options.token_type
+        )
+
+    return NetworkCodec(read, fst.write)
 
 
 def fst_text() -> NetworkCodec:
     from fstlm.wfst.formats import fst_text
 
-    return _network_codec(fst_text.read, fst_text.write, partial(fst_text.write, backoff=True))
+    def read(path: FilePath, options: ReadOptions) -> "Network":
+        side, token_type = options.side, options.token_type
+        return fst_text.read(path, options.reading, options.words, side=side, token_type=token_type)
+
+    return NetworkCodec(read, fst_text.write)
+
+
+def far() -> NetworkCodec:
+    from fstlm.wfst.formats import far
+
+    def read(path: FilePath, options: ReadOptions) -> "Network":
+        rules, side, token_type = options.rules, options.side, options.token_type
+        return far.read(path, options.reading, options.words, rules=rules, side=side, token_type=token_type)
+
+    return NetworkCodec(read)
 
 
 def fsg() -> NetworkCodec:
     from fstlm.wfst.formats import fsg
 
-    return _network_codec(fsg.read, fsg.write)
+    return NetworkCodec(lambda path, options: fsg.read(path, options.reading), fsg.write)
 
 
 def pfsg() -> NetworkCodec:
     from fstlm.wfst.formats import pfsg
 
-    return _network_codec(pfsg.read, pfsg.write)
+    return NetworkCodec(lambda path, options: pfsg.read(path, options.reading), pfsg.write)
 
 
 def slf() -> NetworkCodec:
     from fstlm.wfst.formats import slf
 
-    return _network_codec(slf.read, slf.write)
-
-
-def _network_codec(
-    read: Callable[[FilePath, Reading, FilePath | None], "Network"],
-    write: NetworkWriter,
-    write_backoff: NetworkWriter | None = None,
-) -> NetworkCodec:
-    return NetworkCodec(
-        lambda path, options: read(path, options.reading, options.words), write, write_backoff or write
-    )
+    return NetworkCodec(lambda path, options: slf.read(path, options.reading), slf.write)
 
 
 def arpa() -> ModelCodec:

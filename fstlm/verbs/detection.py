@@ -8,7 +8,13 @@ import re
 from fstlm.base.errors import FstlmError, Place
 from fstlm.text import store, tables
 
-_MAGIC = {store.MAGIC: "fstlm", b"\xd6\xfd\xb2\x7e": "fst", b"\0\2\0\1": "pgf"}
+_MAGIC = {
+    store.MAGIC: "fstlm",
+    b"\xd6\xfd\xb2\x7e": "fst",
+    b"\x5c\xf3\xb2\x7e": "far",
+    b"\x5c\x51\x56\0": "far",
+    b"\0\2\0\1": "pgf",
+}
 
 _TO_ARPA = "give the ARPA file that it was made from"
 _FROM_SPHINX = f"{_TO_ARPA}, or use sphinx_lm_convert -ofmt arpa"
@@ -60,7 +66,7 @@ _SIGNATURES = {
     "counts": rf"{_ALL_END_IN_NUMBERS}(?s:.*?){_NGRAM_WITH_ONE_MARKER}",
 }
 _SYMBOL_TABLE = r"<eps>\s+0\n|\S+\t0\n\S+\t1\n\S+\t2\n(?:\S+\t3\n|\Z)"
-_WEIGHT = r'"?-?[\d.,]*\d(?:[eE][-+]?\d+)? ?%?"?'
+_WEIGHT = r'"?-?[\d.,]{0,30}\d(?:[eE][-+]?\d+)? ?%?"?'
 # Every line of a weighted list has one of these forms.
 _WEIGHTED_LINES = (
     rf"[^\t]+\t{_WEIGHT}",

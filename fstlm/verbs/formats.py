@@ -40,11 +40,7 @@ class Format(NamedTuple):
             own = {"pgf": pgf.read, "jsgf": jsgf.read, "gsl": gsl.read, "htk": htk.read, "list": lists.read}
             own |= {"hassil": hassil.read, "abnf": srgs_linking.read_abnf, "grxml": srgs_linking.read_xml}
             module.read = own[self.name]
-        if isinstance(codec, codecs.NetworkCodec):
-            module.write = lambda *given, backoff=False: (codec.write_backoff if backoff else codec.write)(
-                *given
-            )
-        elif codec.write:
+        if (self.name.startswith("fst") and self.holds == "network") or codec.write:
             module.write = codec.write
         return module
 
@@ -52,6 +48,7 @@ class Format(NamedTuple):
 _ROWS = (
     Format("fstlm", "stored", codecs.stored, (".fstlm",)),
     Format("fst", "network", codecs.fst, (".fst",)),
+    Format("far", "network", codecs.far, (".far",)),
     Format("pgf", "grammar", codecs.pgf, (".pgf",)),
     Format("abnf", "grammar", codecs.abnf, (".abnf",)),
     Format("jsgf", "grammar", codecs.jsgf, (".jsgf", ".gram")),
