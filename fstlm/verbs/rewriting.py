@@ -56,8 +56,9 @@ def _as_cascade(
 ) -> Cascade:
     if isinstance(rules, files.PATH_TYPES):
         return Cascade.of(far.machines(rules, names), token_type, files.name_of(rules))
-    fsts = rules if isinstance(rules, Sequence) else [rules]
-    if not all(isinstance(fst, PyniniFst) for fst in fsts):
+    given = rules if isinstance(rules, Sequence) else [rules]
+    fsts = [fst for fst in given if isinstance(fst, PyniniFst)]
+    if len(fsts) < len(given):
         raise FstlmError("a rewrite rule is a pynini FST, or an .fst or .far file")
     if names:
         raise FstlmError("only an archive has rules with names", remedy="leave out rule=")

@@ -8,7 +8,7 @@ import struct
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import chain
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -77,15 +77,15 @@ def from_pynini(fst: "pynini.Fst", name: str = "<fst>") -> Machine:
     return decode(pywrapfst.convert(fst, "const").write_to_string(), name)
 
 
-def _arc_layout(weight: str, align: bool = False) -> np.dtype[Any]:
+def _arc_layout(weight: str, align: bool = False) -> np.dtype[np.void]:
     return np.dtype([("inputs", "<i4"), ("outputs", "<i4"), ("costs", weight), ("targets", "<i4")], align)
 
 
-def _state_layout(weight: str) -> np.dtype[Any]:
+def _state_layout(weight: str) -> np.dtype[np.void]:
     return np.dtype([("final_costs", weight), ("sizes", "<i8")])
 
 
-def _at_every_word(words: Array, layout: np.dtype[Any]) -> Array:
+def _at_every_word(words: Array, layout: np.dtype[np.void]) -> Array:
     """A view that has a record of this size starting at each 32-bit word, since states and arcs alternate."""
     count = max(len(words) - layout.itemsize // 4 + 1, 0)
     return np.ndarray(count, f"V{layout.itemsize}", words, strides=(4,))
@@ -179,7 +179,7 @@ class _Cursor:
             remedy = "name their encoding, as in --encoding cp1252"
             raise FstlmError(f"its symbols are not {encoding.upper()} text", Place(name), remedy) from error
 
-    def records(self, layout: np.dtype[Any], count: int, aligned: bool) -> Array:
+    def records(self, layout: np.dtype[np.void], count: int, aligned: bool) -> Array:
         _require(0 <= count <= len(self.data))
         self.position += -self.position % 16 if aligned else 0
         records = np.frombuffer(self.data, layout, count, self.position)
@@ -229,6 +229,7 @@ def _decode(cursor: _Cursor, name: str, encoding: str) -> Machine:
 def _const_body(
     cursor: _Cursor, weight: str, state_count: int, arc_count: int, aligned: bool
 ) -> tuple[Array, Array]:
+    """An array of states, and then one of arcs."""
     layout = np.dtype([("final_costs", weight), ("firsts", "<u4"), ("sizes", "<u4"), ("epsilons", "<u4", 2)])
     states = cursor.records(layout, state_count, aligned)
     arcs = cursor.records(_arc_layout(weight, align=True), arc_count, aligned)
@@ -238,6 +239,10 @@ def _const_body(
 
 
 def _vector_body(cursor: _Cursor, weight: str, state_count: int) -> tuple[Array, Array]:
+    """Each state's record is followed by its arcs, so only one state tells where the next is.
+
+    To avoid a loop over states, that chain is followed by pointer jumping.
+    """
     arc_layout, state_layout = _arc_layout(weight), _state_layout(weight)
     arc_width, state_width = arc_layout.itemsize // 4, state_layout.itemsize // 4
     words = np.frombuffer(cursor.data[cursor.position :], "<u4")

@@ -30,6 +30,7 @@ _REWEIGHTING_ROUNDS = 50
 
 
 def read(path: FilePath, reading: Reading, words: FilePath | None = None) -> Network:
+    """Probabilities are taken as they are, so the network need not be stochastic."""
     name = files.name_of(path)
     fields = Fields(reading.text(path), name)
     lines = np.flatnonzero(fields.counts)
@@ -109,7 +110,10 @@ def _lines(network: Network, end: int) -> Iterator[str | memoryview]:
 
 
 def _nonnegative_costs(network: Network) -> Array:
-    """Move weights above 1, as of backoff, onto the arcs before them. Paths keep their ratios."""
+    """Move weights above 1, as of backoff, onto the arcs before them. Paths keep their ratios.
+
+    This is Johnson's reweighting, with potentials from rounds of Bellman-Ford.
+    """
     potentials = np.zeros(network.state_count)
     for _ in range(_REWEIGHTING_ROUNDS):
         through = network.costs + potentials.take(network.targets)

@@ -37,39 +37,55 @@ def read(
     keys, lines = _keys_and_entries(fields)
     if not len(keys):
         raise FstlmError("holds no lattice", Place(name))
-    owners, counts = np.searchsorted(keys, lines) - 1, fields.counts.take(lines)
+    counts = fields.counts.take(lines)
     is_arc = counts > 2
-    sources = fields.integers(fields.column(lines, 0), "a state")
-    targets = sources.copy()
-    targets[is_arc] = fields.integers(fields.column(lines[is_arc], 1), "a state")
+    sources, targets, starts, bounds = _joined_states(fields, keys, lines, is_arc)
 
-    # Each lattice gets an end of its own, so that final weights too are on arcs.
-    sizes = np.full(len(keys), 2)
-    np.maximum.at(sizes, owners, np.maximum(sources, targets) + 2)
-    bounds = offsets_of(sizes)
-    if bounds[-1] > limits.ARCS:
-        raise FstlmError(f"has over {limits.ARCS:,} states", Place(name), "split the archive")
-    sources += bounds.take(owners)
-    targets = np.where(is_arc, targets + bounds.take(owners), bounds.take(owners + 1) - 1)
-    starts = bounds[:-1].copy()
-    starts[owners[::-1]] = sources[::-1]
-
+    # A line is `state [weight]` or `source target [transition-id] word [weight]`, and a weight has a comma.
     lasts = fields.column(lines, counts - 1)
     commas = fields.find(lasts, ",")
     weighted = (counts == 2) | (counts == 5) | ((counts == 4) & (commas < lasts.lengths))
     costs, acoustic_costs = _weights(fields, part(lasts, 0, lasts.lengths * weighted), commas * weighted)
+    costs[acoustic_costs == np.inf] = np.inf
     found, positions = symbols_of(fields.column(lines[is_arc], (counts - 1 - weighted)[is_arc]))
     if (table := symbols.table_of_ids(found, path, words, reading)) is not None:
         found = symbols.by_id(found, table, name)
-    labels = np.full(len(lines), len(found))
+    phrases = [*(spoken_word(symbol, model_words) for symbol in found), ""]
+    labels = np.full(len(lines), len(found))  # a final weight's arc reads the last phrase, which is empty
     labels[is_arc] = positions
-    costs[acoustic_costs == np.inf] = np.inf
+
     machine = Machine(0, sources, targets, labels, labels, costs, only_final(bounds[-1], bounds[1:] - 1))
-    spelled = spell(machine, [*(spoken_word(one, model_words) for one in found), ""], reading, name)
-    whole, arcs, states = Network.of_spelled(spelled), spelled.arcs, spelled.states
-    bounds = np.append(states.take(bounds[:-1]), whole.state_count)
+    spelled = spell(machine, phrases, reading, name)
+    whole = Network.of_spelled(spelled)
+    starts, bounds = (
+        spelled.states.take(starts),
+        np.append(spelled.states.take(bounds[:-1]), whole.state_count),
+    )
     ids = fields.column(keys, 0).strings().tolist()
-    return list(_split(whole, carried(acoustic_costs, arcs), ids, states.take(starts), bounds))
+    return list(_split(whole, carried(acoustic_costs, spelled.arcs), ids, starts, bounds))
+
+
+def _joined_states(
+    fields: Fields, keys: Array, lines: Array, is_arc: Array
+) -> tuple[Array, Array, Array, Array]:
+    """All the lattices in one numbering: each line's source and target, each start, and the state offsets.
+
+    Each lattice gets a last state of its own, so that a final weight is an arc too, with an acoustic cost.
+    """
+    owners = np.searchsorted(keys, lines) - 1
+    sources = fields.integers(fields.column(lines, 0), "a state")
+    targets = sources.copy()
+    targets[is_arc] = fields.integers(fields.column(lines[is_arc], 1), "a state")
+    sizes = np.full(len(keys), 2)
+    np.maximum.at(sizes, owners, np.maximum(sources, targets) + 2)
+    bounds = offsets_of(sizes)
+    if bounds[-1] > limits.ARCS:
+        raise FstlmError(f"has over {limits.ARCS:,} states", Place(fields.name), "split the archive")
+    sources += bounds.take(owners)
+    targets = np.where(is_arc, targets + bounds.take(owners), bounds.take(owners + 1) - 1)
+    starts = bounds[:-1].copy()
+    starts[owners[::-1]] = sources[::-1]  # the source of a lattice's first line, which is assigned last
+    return sources, targets, starts, bounds
 
 
 def _keys_and_entries(fields: Fields) -> tuple[Array, Array]:
@@ -85,6 +101,7 @@ def _keys_and_entries(fields: Fields) -> tuple[Array, Array]:
 
 
 def _weights(fields: Fields, weights: Spans, commas: Array) -> tuple[Array, Array]:
+    """The graph and acoustic costs of `GRAPH,ACOUSTIC[,ALIGNMENT]`, given where each first comma is."""
     fields.refuse(weights, (weights.lengths > 0) & (commas == weights.lengths), "{} is not GRAPH,ACOUSTIC")
     acoustic = part(weights, commas + 1, fields.find(weights, ",", commas + 1))
     return fields.costs(part(weights, 0, commas)), fields.costs(acoustic)
@@ -139,32 +156,29 @@ def _lines(
     acoustic = np.concatenate([lattice.acoustic_costs for lattice in lattices]).take(arcs)
     sources, finals = whole.sources.take(arcs), np.flatnonzero(whole.final_costs < np.inf)
     keys = "".join("_".join(lattice.id.split()) + " \n" for lattice in lattices)
-    text = b"".join(
-        [
-            keys.encode(),
-            *printed(
-                *(numbers.take(sources), "\t", numbers.take(whole.targets.take(arcs)), "\t"),
-                *(
-                    (Strings.of(labels), whole.words.take(arcs)),
-                    "\t",
-                    whole.costs.take(arcs),
-                    ",",
-                    acoustic,
-                    ",\n",
-                ),
-            ),
-            *printed(numbers.take(finals), "\t", whole.final_costs.take(finals), ",0,\n"),
-            b"\n",
-        ]
+    arc_lines = printed(
+        *(numbers.take(sources), "\t", numbers.take(whole.targets.take(arcs)), "\t"),
+        *((Strings.of(labels), whole.words.take(arcs)), "\t"),
+        *(whole.costs.take(arcs), ",", acoustic, ",\n"),
     )
-    codes = np.frombuffer(text, np.uint8)
+    final_lines = printed(numbers.take(finals), "\t", whole.final_costs.take(finals), ",0,\n")
+    codes = np.frombuffer(b"".join([keys.encode(), *arc_lines, *final_lines, b"\n"]), np.uint8)
     lines = Strings(codes, np.append(0, np.flatnonzero(codes == ord("\n")) + 1))
-    # The first line names the start state, so a lattice whose start has no line is written as empty.
     states = np.concatenate([sources, finals])
-    is_start = states == starts.take(owners.take(states))
-    written = np.flatnonzero(np.isin(owners.take(states), owners.take(states[is_start])))
-    each = np.arange(len(lattices))
-    rows = np.concatenate([each, len(each) + written, np.full(len(each) - 1, len(lines) - 1)])
-    row_owners = np.concatenate([each, owners.take(states.take(written)), each[:-1]])
-    ranks = np.concatenate([np.zeros_like(each), 2 - is_start.take(written), np.full(len(each) - 1, 3)])
-    yield lines.join(rows.take(sort_order(row_owners, ranks)))
+    yield lines.join(_line_order(states, owners.take(states), starts))
+
+
+def _line_order(states: Array, owners: Array, starts: Array) -> Array:
+    """The rows to write of: a key for each lattice, then a line for each of `states`, then one blank line.
+
+    A lattice is its key, its start's lines, the others, and a blank. Its first line names the start state,
+    so one whose start has no line is written as empty.
+    """
+    lattices = np.arange(len(starts))
+    is_start = states == starts.take(owners)
+    written = np.flatnonzero(np.isin(owners, owners[is_start]))
+    blanks = np.full(len(lattices) - 1, len(lattices) + len(states))
+    rows = np.concatenate([lattices, len(lattices) + written, blanks])
+    row_owners = np.concatenate([lattices, owners.take(written), lattices[:-1]])
+    ranks = np.concatenate([np.zeros_like(lattices), 2 - is_start.take(written), np.full(len(blanks), 3)])
+    return rows.take(sort_order(row_owners, ranks))

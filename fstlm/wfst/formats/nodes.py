@@ -81,18 +81,19 @@ class NodeNetwork:
         sizes = {label: len(part.sources) + len(part.labels) for label, part in parts.items()}
         if sum(len(nodes) * sizes[label] for label, nodes in calls.items()) > limits.ARCS:
             raise FstlmError(f"with its sub-networks in place it has over {limits.ARCS:,} arcs", Place(name))
-        own_labels, entries = self.labels.copy(), np.arange(len(self.labels))
+        own_labels, entry_nodes = self.labels.copy(), np.arange(len(self.labels))
         labels, links, count = [own_labels], [], len(self.labels)
         for label, nodes in calls.items():
+            # Links into a calling node go to its copy, which returns to it.
             part, zeros = parts[label], np.zeros(len(nodes), np.int64)
             firsts = count + len(part.labels) * np.arange(len(nodes))
             count += len(part.labels) * len(nodes)
-            own_labels[nodes], entries[nodes] = 0, firsts + part.start
+            own_labels[nodes], entry_nodes[nodes] = 0, firsts + part.start
             labels.append(np.tile(part.labels, len(nodes)))
             ends = (np.add.outer(firsts, column).ravel() for column in (part.sources, part.targets))
             copies = (*ends, np.tile(part.link_labels, len(nodes)), np.tile(part.costs, (len(nodes), 1)))
             returns = (firsts + part.end, nodes, zeros, np.zeros((len(nodes), 3)))
             links += [copies, returns]
-        links.append((self.sources, entries.take(self.targets), self.link_labels, self.costs))
+        links.append((self.sources, entry_nodes.take(self.targets), self.link_labels, self.costs))
         columns = map(np.concatenate, zip(*links))
-        return NodeNetwork(int(entries[self.start]), self.end, np.concatenate(labels), *columns)
+        return NodeNetwork(int(entry_nodes[self.start]), self.end, np.concatenate(labels), *columns)
