@@ -27,6 +27,10 @@ _ENDS_WITH_WEIGHT = re.compile(r'.*[^\d\s] *[,;] *"?[\d.,]*\d"?[,;\s]*|.*; *[\d.
 _PROBABILITY = re.compile(r"0?[.,]\d+|1[.,]0+")
 
 
+class EmptyListError(FstlmError):
+    """A list has no phrases. A class may have none, but a grammar or a slot may not."""
+
+
 def read(path: FilePath, reading: Reading = PLAIN) -> Grammar:
     """A file that the user calls a list, so that its column of numbers is surely the weights."""
     return parse(reading.text(path), files.name_of(path), reading)
@@ -162,7 +166,7 @@ def _choice(entries: Entries, name: str, reading: Reading) -> Choice:
     phrases = [" ".join(reading.spoken(phrase).split()) for phrase in entries.phrases]
     weights = entries.weights
     if not any(phrases):
-        raise FstlmError("the list is empty", Place(name), "put one phrase on each line")
+        raise EmptyListError("the list is empty", Place(name), "put one phrase on each line")
     if wordless := phrases.count(""):
         _note_left_out(name, wordless, "entries with no words are left out")
         weights = weights and [weight for weight, phrase in zip(weights, phrases) if phrase]
