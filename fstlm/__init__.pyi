@@ -1,10 +1,7 @@
 # For type checkers and editors. At run time `__init__.py` imports these names on first use.
 
 from fstlm.base.errors import FstlmError as FstlmError
-from fstlm.dialogue.adaptation import adapt as adapt
-from fstlm.dialogue.induction import induce as induce
 from fstlm.dialogue.model import StateModel as StateModel
-from fstlm.dialogue.prompts import states as states
 from fstlm.grammar.tree import Grammar as Grammar
 from fstlm.ngram.classes.model import ClassModel as ClassModel
 from fstlm.ngram.counts import Counts as Counts
@@ -28,6 +25,9 @@ from fstlm.verbs.classes import with_classes as with_classes
 from fstlm.verbs.composition import combine as combine
 from fstlm.verbs.composition import compose as compose
 from fstlm.verbs.composition import epsilon_error as epsilon_error
+from fstlm.verbs.dialogue import adapt as adapt
+from fstlm.verbs.dialogue import induce as induce
+from fstlm.verbs.dialogue import states as states
 from fstlm.verbs.inspection import check as check
 from fstlm.verbs.inspection import info as info
 from fstlm.verbs.loading import load as load

@@ -13,8 +13,8 @@ _states = click.option(
 
 def _loaded(inputs: Inputs, settings: dict[str, Any]) -> dict[str, Any]:
     """The settings, with the files that they name read."""
-    from fstlm.dialogue.prompts import as_table
     from fstlm.verbs.classes import as_classes
+    from fstlm.verbs.dialogue import as_table
 
     files = {
         name: inputs.other(settings[name]) for name in {"dev", "grammar", "general", "vocab"} & {*settings}
@@ -40,11 +40,13 @@ def states(inputs: Inputs, turns: str, output: str, n: int | None, **settings: A
 
     The result is a table to edit, and then to give to adapt and induce as --states.
     """
+    from fstlm.verbs.loading import as_turns
+
     settings = _loaded(inputs, settings)
     if settings["states"] is None:
         fstlm.states(inputs.main(turns), classes=settings["classes"], n=n).save(output)
     elif n is None:
-        fstlm.save(settings["states"].apply(inputs.main(turns)), output)
+        fstlm.save(settings["states"].apply(as_turns(inputs.main(turns))), output)
     else:
         raise click.UsageError("-n is for making a table, and --apply for using one")
 
@@ -123,4 +125,6 @@ def adapt(inputs: Inputs, turns: str | None, output: str, moves: tuple[str, ...]
         output, "fstlm", "only .fstlm holds several states, and compile --state exports one"
     )
     named = {name: parts or name for name, _, parts in (move.partition("=") for move in moves)}
+    if len(named) < len(moves):
+        raise click.UsageError("two --move options have the same name; join their parts, as in NAME=a,b")
     fstlm.save(fstlm.adapt(turns and inputs.main(turns), moves=named, **_loaded(inputs, settings)), output)

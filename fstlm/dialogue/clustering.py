@@ -1,7 +1,15 @@
-"""Grouping prompts by how they are worded and how they are answered."""
+"""Grouping prompts by how they are worded and how they are answered.
+
+This is agglomerative clustering with Bayesian merging. Each group's answers are a bag of words from one
+multinomial with a Dirichlet prior. The gain of merging the groups a and b is
+
+    ln P(answers of a and b) - ln P(answers of a) - ln P(answers of b) + wording_weight * (likeness - alike)
+
+where P is the marginal likelihood, and likeness is the mean cosine of the groups' prompts (average linkage).
+"""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -9,27 +17,42 @@ from fstlm.base.arrays import Array, group_rows, pair
 from fstlm.text.corpus import Corpus
 from fstlm.text.vocabulary import BEGIN, END, UNKNOWN, Vocabulary
 
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
 _SEEDS = 300  # groups that are compared pair by pair
-_ANSWER_WORDS = 150  # the commonest; the others count as one
 _CELLS = 1 << 22  # similarities held at once
-_NEAR = 0.15  # a prompt that is less like every known one belongs to no state
-_SAME = 0.6  # a rare prompt that is this like a commoner one is a variant of it
-_RARE = 10  # turns
-# These were chosen on DSTC2's training and dev sets.
-_ALIKE = 0.1  # wordings that are more similar than this draw groups together, and others keep them apart
-_WORDING_WEIGHT = 20.0
-_PRIOR_WORDS = 30.0  # how firmly answers are expected to be like all answers
-_MOST_WORDS = 600.0  # that a group counts as, since with enough turns the least difference looks real
+
+
+@dataclass(frozen=True)
+class ClusteringSettings:
+    """Chosen on DSTC2's training and dev sets, for agreement with their true states."""
+
+    answer_words: int = 150  # the commonest; the others count as one
+    near: float = 0.15  # a prompt that is less like every known one belongs to no state
+    same: float = 0.6  # a rare prompt that is this like a commoner one is a variant of it
+    rare: int = 10  # turns
+    alike: float = (
+        0.1  # wordings that are more similar than this draw groups together; others keep them apart
+    )
+    wording_weight: float = 20.0
+    prior_words: float = 30.0  # how firmly answers are expected to be like all answers
+    most_words: float = 600.0  # that a group counts as, or else the least difference looks real
+    # Not tuned. A member that is missed splits a prompt, so all but the rarest of a class are tagged.
+    member_odds: float = 0.05
+
+
+SETTINGS = ClusteringSettings()
 
 
 @dataclass(frozen=True, eq=False)
 class Wordings:
-    """Prompts as unit vectors of their words, in which a word that few prompts have counts more."""
+    """Prompts as unit vectors of their words (binary tf-idf), in which a word that few prompts have counts more."""
 
     texts: list[str]
     vocabulary: Vocabulary
     rarities: Array
-    vectors: Any  # sparse, with a row for each text
+    vectors: "csr_array"  # sparse, with a row for each text
 
     @classmethod
     def of(cls, texts: list[str]) -> "Wordings":
@@ -45,7 +68,7 @@ class Wordings:
         step, found = max(_CELLS // len(self.texts), 1), []
         for start in range(0, len(texts), step):
             likeness = (vectors[start : start + step] @ self.vectors.T).toarray()
-            found.append(np.where(likeness.max(axis=1) >= _NEAR, likeness.argmax(axis=1), -1))
+            found.append(np.where(likeness.max(axis=1) >= SETTINGS.near, likeness.argmax(axis=1), -1))
         return np.concatenate(found)
 
     def key_words(self, number: int) -> str:
@@ -70,13 +93,13 @@ def cluster(wordings: Wordings, prompts: Array, answers: Corpus, wanted: int | N
     centers = csr_array((turns / sizes.take(groups), (groups, np.arange(len(groups))))) @ wordings.vectors
     likeness = (centers @ centers.T).toarray()
     bags = _bags(answers, groups.take(prompts), count)
-    prior = _PRIOR_WORDS * (bags.sum(axis=0) + 1) / (bags.sum(axis=0) + 1).sum()
+    prior = SETTINGS.prior_words * (bags.sum(axis=0) + 1) / (bags.sum(axis=0) + 1).sum()
 
     def gains_of(group: int) -> Array:
-        capped = bags * np.minimum(_MOST_WORDS / np.maximum(bags.sum(axis=1, keepdims=True), 1e-9), 1)
+        capped = bags * np.minimum(SETTINGS.most_words / np.maximum(bags.sum(axis=1, keepdims=True), 1e-9), 1)
         apart = _log_evidence(capped, prior)
         together = _log_evidence(capped + capped[group], prior)
-        found = together - apart - apart[group] + _WORDING_WEIGHT * (likeness[group] - _ALIKE)
+        found = together - apart - apart[group] + SETTINGS.wording_weight * (likeness[group] - SETTINGS.alike)
         found[(sizes == 0) | (np.arange(count) == group)] = -np.inf
         return found
 
@@ -99,7 +122,7 @@ def _seeds(wordings: Wordings, turns: Array, least: int) -> Array:
     groups, is_seed = np.zeros(len(turns), np.int64), np.zeros(len(turns), bool)
     best = np.full(len(turns), -1.0)
     for number in range(min(max(_SEEDS, least), len(turns))):
-        free = ~is_seed & ((best < _SAME) | (turns >= _RARE))
+        free = ~is_seed & ((best < SETTINGS.same) | (turns >= SETTINGS.rare))
         if not free.any() and number >= least:
             break
         seed = int(free.argmax() if free.any() else np.where(is_seed, np.inf, best).argmin())
@@ -115,10 +138,10 @@ def _bags(answers: Corpus, groups: Array, count: int) -> Array:
     spoken = answers.tokens != END
     opens = (answers.previous() == BEGIN)[spoken]
     _, kinds, totals = np.unique(pair(answers.tokens[spoken], opens), return_inverse=True, return_counts=True)
-    ranks = np.minimum(np.argsort(np.argsort(-totals, kind="stable")), _ANSWER_WORDS)
+    ranks = np.minimum(np.argsort(np.argsort(-totals, kind="stable")), SETTINGS.answer_words)
     shares = np.where(opens, 1, 1 / np.maximum(answers.lengths - 1, 1).repeat(answers.lengths))
-    cells = groups.repeat(answers.lengths) * (_ANSWER_WORDS + 1) + ranks.take(kinds)
-    return np.bincount(cells, shares, count * (_ANSWER_WORDS + 1)).reshape(count, -1).astype(float)
+    cells = groups.repeat(answers.lengths) * (SETTINGS.answer_words + 1) + ranks.take(kinds)
+    return np.bincount(cells, shares, count * (SETTINGS.answer_words + 1)).reshape(count, -1).astype(float)
 
 
 def _log_evidence(bags: Array, prior: Array) -> Array:
@@ -129,7 +152,7 @@ def _log_evidence(bags: Array, prior: Array) -> Array:
     return np.asarray(words + gammaln(prior.sum()) - gammaln(prior.sum() + bags.sum(axis=1)))
 
 
-def _counts(corpus: Corpus) -> Any:
+def _counts(corpus: Corpus) -> "csr_array":
     from scipy.sparse import csr_array
 
     words = corpus.tokens[corpus.tokens != END]
@@ -137,6 +160,6 @@ def _counts(corpus: Corpus) -> Any:
     return csr_array((np.ones(len(words)), places), shape=(len(corpus), len(corpus.vocabulary)))
 
 
-def _unit(vectors: Any) -> Any:
+def _unit(vectors: "csr_array") -> "csr_array":
     lengths = np.sqrt((vectors * vectors).sum(axis=1))
     return (vectors * (1 / np.maximum(lengths, 1e-9))[:, None]).tocsr()

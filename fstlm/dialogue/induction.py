@@ -1,33 +1,32 @@
-"""`induce`: a small grammar for each state, from what callers often say in it."""
+"""A small grammar for each state, from what callers often say in it (Solsona et al., 2002)."""
 
 import math
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
 from fstlm.base import progress
 from fstlm.base.errors import FstlmError, Place, did_you_mean
 from fstlm.dialogue.moves import matching, rule_name, state_name, state_rules
-from fstlm.dialogue.prompts import labeled
-from fstlm.dialogue.utterances import Utterances
+from fstlm.dialogue.utterances import Turns, Utterances, listed_turns
 from fstlm.grammar.building import Names, choice_of, sequence_of
 from fstlm.grammar.compiler import compile_grammar
 from fstlm.grammar.enumeration import enumerate_sentences
 from fstlm.grammar.formats.printing import identifier
 from fstlm.grammar.from_network import grammar_of
 from fstlm.grammar.parsing import log10_probs
-from fstlm.grammar.tree import Choice, Expression, Grammar, Reference, Rule
-from fstlm.ngram.classes.classes import Classes, bare
+from fstlm.grammar.tree import VOID, Choice, Expression, Grammar, Reference, Rule
+from fstlm.modeling.class_training import fitted
+from fstlm.modeling.sources import check_case, stochastic_network
+from fstlm.ngram.classes.classes import Classes
+from fstlm.ngram.classes.tokens import bare
 from fstlm.text.corpus import Corpus
 from fstlm.text.vocabulary import MARKERS, UNKNOWN
-from fstlm.verbs.class_training import fitted
-from fstlm.verbs.classes import as_classes
-from fstlm.verbs.loading import as_grammar, as_network, check_case
 from fstlm.wfst.network import Network
 
+# The defaults of the two options.
 MIN_COUNT = 4
 MIN_COVERAGE = 0.3
 _NO_STATE = "any"  # the state of turns, if none of them has one
@@ -75,61 +74,52 @@ class Induction:
     states: list[StateCoverage]
 
 
-def induce(turns: Any, **settings: Any) -> Grammar:
-    """A grammar with a public rule for each state. `induction` has the settings, and the coverage."""
-    return induction(turns, **settings).grammar
-
-
 def induction(
-    turns: Any,
+    turns: Turns,
     *,
-    classes: Any = None,
+    classes: Classes | None = None,
     min_count: int = MIN_COUNT,
     min_coverage: float = MIN_COVERAGE,
     unweighted: bool = False,
-    dev: Any = None,
-    states: Any = None,
+    dev: Turns | None = None,
     state: str | None = None,
 ) -> Induction:
-    """Keep what was said `min_count` times in a state, once class members are replaced by their classes.
-
-    A state is too open, and gets no rule, if that covers less than `min_coverage` of its turns.
-    `states` is a table that gives turns their states, and `state` keeps one state alone.
-    """
+    """The grammar of `fstlm.induce`, which describes the arguments, with each state's coverage."""
     if min_count < 1 or not 0 <= min_coverage <= 1:
         raise FstlmError("min_count must be at least 1, and min_coverage from 0 to 1")
-    given = None if classes is None else as_classes(classes)
-    said = _in_states(labeled(turns, states, given))
-    held_out = None if dev is None else _in_states(labeled(dev, states, given, "<dev>"))
-    check_case(said, held_out, given)
-    if given is not None:
-        given = fitted(given, [said.corpus], None)[0]
-        tagged = given.tag(said.corpus)
-        given, said = given if unweighted else given.learn(said.corpus), replace(said, corpus=tagged)
+    said = _in_states(Utterances.of(listed_turns(turns)))
+    held_out = None if dev is None else _in_states(Utterances.of(listed_turns(dev), "<dev>"))
+    check_case(said, held_out, classes)
+    if classes is not None:
+        classes, _ = fitted(classes, [said.corpus], None)
+        tagged = classes.tag(said.corpus)
+        classes.report_unused([tagged.compact().vocabulary])
+        classes, said = classes if unweighted else classes.learn(said.corpus), replace(said, corpus=tagged)
     if state is not None and state not in said.by_state:
         remedy = did_you_mean(state, said.by_state, "fstlm info lists the states")
         raise FstlmError(f"no turn has the state {state}", Place(said.name), remedy)
     habits = {name: Habits.of(own, min_count) for name, own in said.by_state.items() if state in (None, name)}
     kept = {name: one for name, one in habits.items() if one.suit_a_grammar(min_coverage)}
-    grammar = _grammar(habits, given, not unweighted)
+    grammar = _grammar(habits, classes, not unweighted)
     coverage = [
-        _coverage(name, one, grammar, held_out and held_out.by_state.get(name), name not in kept)
+        _coverage(name, one, grammar, held_out.by_state.get(name) if held_out else None, name not in kept)
         for name, one in habits.items()
     ]
     _report(coverage)
     if not kept:
         remedy = "lower --min-count or --min-coverage, give --classes, or use an n-gram"
         raise FstlmError(f"{state or 'every state'} is too open for a grammar", Place(said.name), remedy)
-    return Induction(_grammar(kept, given, not unweighted), coverage)
+    return Induction(_grammar(kept, classes, not unweighted), coverage)
 
 
-def state_networks(grammar: Any, states: Iterable[str | None] | None = None) -> dict[str | None, Network]:
+def state_networks(
+    grammar: Grammar | Network, states: Iterable[str | None] | None = None
+) -> dict[str | None, Network]:
     """The network of each state that has a rule, by the state's name, and of the whole grammar under None.
 
     Given the `states` in use, any rule may be one's. Otherwise the `state_rules` are taken for states.
     """
-    grammar = as_grammar(grammar)
-    networks: dict[str | None, Network] = {None: as_network(grammar)}
+    networks: dict[str | None, Network] = {None: stochastic_network(grammar)}
     if isinstance(grammar, Grammar):
         names = (
             map(state_name, state_rules(grammar)) if states is None else filter(None, dict.fromkeys(states))
@@ -151,7 +141,11 @@ def network_for(networks: Mapping[str | None, Network], state: str | None) -> Ne
 
 
 def _in_states(said: Utterances) -> Utterances:
-    return said if said.by_state else replace(said, states=np.full(len(said), _NO_STATE, object))
+    if not said.by_state:
+        return replace(said, states=np.full(len(said), _NO_STATE, object))
+    if stateless := len(said) - sum(map(len, said.by_state.values())):
+        progress.note(f"{said.name}: {stateless:,} of {len(said):,} turns have no state, and are left out")
+    return said
 
 
 def _grammar(habits: dict[str, Habits], classes: Classes | None, weighted: bool) -> Grammar:
@@ -178,6 +172,8 @@ def _grammar(habits: dict[str, Habits], classes: Classes | None, weighted: bool)
 
 def _class_rules(name: str, network: Network, names: Names, weighted: bool) -> dict[str, Rule]:
     """A list of the members. A class with many more members than arcs gets a rule for each of its states."""
+    if not network.arc_count:
+        return {name: Rule(VOID)}
     most = 2 * network.arc_count + 100
     members = Corpus.concatenate(list(enumerate_sentences(network, limit=most)))
     if len(members) < most:
@@ -195,7 +191,9 @@ def _class_rules(name: str, network: Network, names: Names, weighted: bool) -> d
     return {renamed[old]: Rule(rule.body) for old, rule in grammar.rewrite(adjusted).rules.items()}
 
 
-def _coverage(state: str, habits: Habits, grammar: Grammar, dev: Any, too_open: bool) -> StateCoverage:
+def _coverage(
+    state: str, habits: Habits, grammar: Grammar, dev: Corpus | None, too_open: bool
+) -> StateCoverage:
     share = 0.0 if dev else math.nan
     if dev and habits.counts:
         share = float(np.isfinite(log10_probs(grammar.rooted_at(rule_name(state)), dev)).mean())

@@ -1,72 +1,72 @@
 """A model for each dialogue state, kept as one general model and the small parts that are mixed into it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
 from fstlm.base import progress
-from fstlm.base.arrays import Array, ranges
-from fstlm.base.errors import FstlmError, did_you_mean
-from fstlm.dialogue.utterances import rows_by_state
-from fstlm.ngram.classes import records
+from fstlm.base.arrays import Array
+from fstlm.base.errors import Finding, FstlmError, did_you_mean
 from fstlm.ngram.classes.model import ClassModel
-from fstlm.ngram.classes.networks import network_from_record, network_record, splice
-from fstlm.ngram.mixing import normalized, spread
-from fstlm.ngram.model import Model
-from fstlm.ngram.normalization import power10
+from fstlm.ngram.classes.networks import network_from_record, network_record, relabeled, splice
+from fstlm.ngram.mixing import Component, blend, spread
+from fstlm.ngram.model import BackoffModel, Model
 from fstlm.ngram.trie import unigram
+from fstlm.text import store
 from fstlm.text.corpus import Corpus
-from fstlm.text.store import Record
+from fstlm.text.store import Record, checks
 from fstlm.text.vocabulary import BEGIN, Vocabulary
-from fstlm.verbs import stored
 from fstlm.wfst.network import Network
-
-if TYPE_CHECKING:
-    import pynini
 
 _KEPT_NGRAMS = 1 << 26  # in all the states that stay mixed in memory
 
 
 class Blend(NamedTuple):
-    """One state's mixture. The first weight is the general model's, and one follows for each part."""
+    """One state's weights, as `weighting` finds them: the general model's, and then one for each part."""
 
     parts: list[str]
     opening: list[float]  # for a sentence's first word, which depends most on the state
-    later: list[float]
+    later: list[float]  # for all other words
 
 
 @dataclass(frozen=True, eq=False)
-class StateModel:
+class StateModel(BackoffModel):
     """As a `LanguageModel` this is the general model, whose trie holds every n-gram of every part.
 
     A state's model is new values on that same trie, worked out when the state is first used.
+
+    Example:
+        >>> model = fstlm.adapt([{"state": "confirm", "ref": "yes"}, {"state": "city", "ref": "oslo"}] * 10)
+        >>> model.states
+        ('city', 'confirm')
     """
 
+    kind: ClassVar[str] = "state model"
     general: Model | ClassModel
     parts: Mapping[str, Model] = field(repr=False)
     blends: Mapping[str, Blend] = field(repr=False)
     grammars: Mapping[str | None, Network] = field(repr=False)  # with class tokens
+    name: str = field(default="<state model>", kw_only=True)
 
     @classmethod
     def from_record(cls, record: Record) -> "StateModel":
         parts = {name: Model.from_record(part) for name, part in record["parts"]}
-        blends = {state: Blend(*blend) for state, blend in record["blends"]}
+        blends = {state: Blend(*fields) for state, fields in record["blends"]}
         grammars = {state: network_from_record(network) for state, network in record["grammars"]}
-        general = stored.from_record(record["general"])
-        records.names([*blends, *(state for state in grammars if state is not None)])
-        records.require(isinstance(general, Model | ClassModel))
-        for blend in blends.values():
-            records.require(parts.keys() >= set(records.names(blend.parts)))
-            weights = records.numbers([blend.opening, blend.later], 0, 1.001, (2, 1 + len(blend.parts)))
-            records.require(np.allclose(weights.sum(axis=1), 1))
+        general = store.restore(record["general"], Model, ClassModel)
+        checks.names([*blends, *(state for state in grammars if state is not None)])
+        for own in blends.values():
+            checks.require(parts.keys() >= set(checks.names(own.parts)))
+            weights = checks.numbers([own.opening, own.later], 0, 1.001, (2, 1 + len(own.parts)))
+            checks.require(np.allclose(weights.sum(axis=1), 1))
         return cls(general, parts, blends, grammars)
 
     def to_record(self) -> Record:
         return {
-            "general": stored.to_record(self.general),
+            "general": store.record_of(self.general),
             "parts": [[name, part.to_record()] for name, part in self.parts.items()],
             "blends": list(self.blends.items()),
             "grammars": [[state, network_record(network)] for state, network in self.grammars.items()],
@@ -78,6 +78,24 @@ class StateModel:
     def describe(self) -> Record:
         with_grammar = [state for state in self.grammars if state is not None]
         return {**self.general.describe(), "states": list(self.states), "states_with_grammar": with_grammar}
+
+    def check(self) -> list[Finding]:
+        findings = replace(self.general, name=self.name).check()
+        for name, part in self.parts.items():
+            findings += replace(part, name=f"{self.name}, in the {name}").check()
+        return findings
+
+    def respelled(self, spoken: Callable[[str], str]) -> "StateModel":
+        """As `Model.respelled`, for every part and grammar. The states keep their names."""
+        from fstlm.ngram.respelling import respelled_words
+
+        fixed = self.general.classes.fixed_tokens(spoken) if isinstance(self.general, ClassModel) else []
+        grammars = {
+            state: relabeled(network, *respelled_words(network.vocabulary, spoken, fixed))
+            for state, network in self.grammars.items()
+        }
+        parts = {name: part.respelled(spoken, fixed) for name, part in self.parts.items()}
+        return replace(self, general=self.general.respelled(spoken), parts=parts, grammars=grammars)
 
     @property
     def states(self) -> tuple[str, ...]:
@@ -96,6 +114,7 @@ class StateModel:
                 )
             return self.general
         model = self._mixed.pop(name, None) or self._mix(self.blends[name])
+        # The states that were used longest ago make room.
         for oldest in list(self._mixed)[: -max(_KEPT_NGRAMS // len(self._ngrams.trie), 1)]:
             self._mixed.pop(oldest, None)
         self._mixed[name] = model
@@ -104,7 +123,14 @@ class StateModel:
     def weighted(self, weights: Mapping[str, float]) -> Model | ClassModel:
         """A mixture of states, for a turn in which several may come. Nothing is counted or indexed again.
 
-        The general model gets what the weights leave of 1. If they add up to more, they are relative.
+        Args:
+            weights: By state. The general model gets what they leave of 1; if nothing, they are relative.
+
+        Example:
+            >>> turns = [{"state": "confirm", "ref": "yes"}, {"state": "city", "ref": "oslo"}] * 10
+            >>> model = fstlm.adapt(turns)
+            >>> model.weighted({"confirm": 0.6, "city": 0.2}).log10_prob("yes") > model.log10_prob("yes")
+            True
         """
         for name, weight in weights.items():
             if name not in self.blends:
@@ -113,33 +139,27 @@ class StateModel:
             if not 0 <= weight < np.inf:
                 raise FstlmError(f"the weight of {name} is {weight}", remedy="give one from 0 to 1")
         total = sum(weights.values())
-        mixed = max(1 - total, 0) * power10(self._ngrams.ngram_log10_probs)
-        for name, weight in weights.items():
-            if weight:
-                mixed += weight / max(total, 1) * power10(_ngrams_of(self.for_state(name)).ngram_log10_probs)
-        return self._with_probabilities(mixed)
-
-    def log10_probs_in_states(self, corpus: Corpus, states: Sequence[str | None]) -> Array:
-        """Of each token, under the model of its sentence's state."""
-        if len(states) != len(corpus):
-            raise FstlmError(f"{len(states):,} states were given for {len(corpus):,} sentences")
-        if len(distinct := set(states)) == 1:
-            return self.for_state(distinct.pop()).log10_probs(corpus)
-        log10_probs, sizes = np.zeros(len(corpus.tokens)), corpus.lengths + 1
-        for state, rows in rows_by_state(states).items():
-            tokens = ranges(corpus.offsets.take(rows), sizes.take(rows))
-            own = Corpus(corpus.vocabulary, corpus.tokens.take(tokens))
-            log10_probs[tokens] = self.for_state(state).log10_probs(own)
-        return log10_probs
+        shares: dict[str | None, float] = {None: max(1 - total, 0)}
+        shares |= {name: weight / max(total, 1) for name, weight in weights.items() if weight}
+        return self._blended((_ngrams_of(self.for_state(name)) for name in shares), shares.values())
 
     def grammar_for(self, state: str | None) -> Network | None:
         """The state's part of the given grammar, or else its induced one. For None, all the given grammar."""
         if state in self.grammars and state not in self._spliced:
-            network, classes = self.grammars[state], getattr(self.general, "classes", None)
-            used = [token for token in classes.tokens if token in network.vocabulary] if classes else []
-            inner = {token: classes.networks[token] for token in used} if classes else {}
-            self._spliced[state] = splice(network, inner) if inner else network
+            network = self.grammars[state]
+            classes = self.general.classes.networks if isinstance(self.general, ClassModel) else {}
+            used = {token: members for token, members in classes.items() if token in network.vocabulary}
+            self._spliced[state] = splice(network, used) if used else network
         return self._spliced.get(state)
+
+    # The general model answers the rest.
+
+    @property
+    def class_tokens(self) -> tuple[str, ...]:
+        return self.general.class_tokens
+
+    def tag(self, corpus: Corpus) -> Corpus:
+        return self.general.tag(corpus)
 
     @property
     def vocabulary(self) -> Vocabulary:
@@ -147,7 +167,6 @@ class StateModel:
 
     @property
     def spoken_vocabulary(self) -> Vocabulary:
-        """Without class tokens."""
         return self.general.spoken_vocabulary
 
     @property
@@ -173,25 +192,23 @@ class StateModel:
     def to_word_model(self) -> Model:
         return self.general.to_word_model()
 
-    def to_fst(self, arc_type: str = "standard") -> "pynini.Fst":
-        return self.general.to_fst(arc_type)
-
-    def _mix(self, blend: Blend) -> Model | ClassModel:
+    def _mix(self, own: Blend) -> Model | ClassModel:
+        """P(w | h) is the weighted sum of the models' P(w | h), with the opening weights where h is `<s>`."""
         trie = self._ngrams.trie
-        openings = slice(*np.searchsorted(trie.keys, (unigram(BEGIN) + np.arange(2)) << 32))
-        parts = (
-            spread(part, trie, trie.locate(part.trie)) for part in map(self.parts.__getitem__, blend.parts)
-        )
-        mixed = np.zeros(len(trie))
-        for model, opening, later in zip([self._ngrams, *parts], blend.opening, blend.later, strict=True):
-            probabilities = power10(model.ngram_log10_probs)
-            mixed += later * probabilities
-            mixed[openings] += (opening - later) * probabilities[openings]
-        return self._with_probabilities(mixed)
+        parts = (self.parts[name] for name in own.parts)
+        models = [self._ngrams, *(spread(part, trie, trie.locate(part.trie)) for part in parts)]
+        is_opening = np.arange(trie.history_count) == unigram(BEGIN)
+        weights = (np.where(is_opening, *pair) for pair in zip(own.opening, own.later, strict=True))
+        return self._blended(models, weights)
 
-    def _with_probabilities(self, probabilities: Array) -> Model | ClassModel:
-        ngrams = normalized(self._ngrams.trie, np.log10(np.maximum(probabilities, 1e-100)))
-        return ngrams if isinstance(self.general, Model) else replace(self.general, ngrams=ngrams)
+    def _blended(self, models: Iterable[Model], weights: Iterable[float | Array]) -> Model | ClassModel:
+        """The mixture of n-grams that lie on the general model's trie, with its classes."""
+        ngrams = replace(blend(self._ngrams.trie, map(Component.of, models), weights), name=self.name)
+        return (
+            ngrams
+            if isinstance(self.general, Model)
+            else replace(self.general, ngrams=ngrams, name=self.name)
+        )
 
     @property
     def _ngrams(self) -> Model:

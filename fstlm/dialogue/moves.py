@@ -2,17 +2,18 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
 from dataclasses import replace
 
-from fstlm.base import limits
-from fstlm.base.errors import FstlmError, Place, did_you_mean
+from fstlm.base import limits, progress
+from fstlm.base.errors import FstlmError, Place, did_you_mean, listed
 from fstlm.grammar.building import Names
 from fstlm.grammar.selection import tags_of, with_tags
 from fstlm.grammar.tree import Choice, Grammar, Reference, Rule, Sequence
 from fstlm.ngram.classes.networks import mixture
 from fstlm.wfst.network import Network
 from fstlm.wfst.optimize import optimize
+
+Moves = Mapping[str, str | Iterable[str]]  # see `chosen_moves`
 
 _ESCAPE = re.compile(r"_x([0-9a-f]{1,6})_|__")
 
@@ -62,13 +63,18 @@ def _alternatives(grammar: Grammar, rule: str) -> list[str]:
 
 def default_moves(grammar: Grammar | Network) -> dict[str, Network]:
     """One for each tag that some sentence carries. Without tags, one for each of the `state_rules`."""
-    tags, moves = list(filter(None, tags_of(grammar))), {}
+    tags, moves, failed = list(filter(None, tags_of(grammar))), {}, {}
     if len(tags) > limits.MOVES:
         cause = f"it has {len(tags):,} different tags, and the limit for moves is {limits.MOVES:,}"
         raise FstlmError(cause, Place(grammar.name), "name the moves with --move")
     for tag in tags:
-        with suppress(FstlmError):  # the root does not reach it
+        try:
             moves[tag] = with_tags(grammar, [tag])
+        except FstlmError as error:  # as when the root does not reach it
+            failed[tag] = error.cause
+    if failed:
+        reason = next(iter(failed.values()))
+        progress.note(f"{grammar.name}: {len(failed):,} tags give no move ({listed(list(failed))}): {reason}")
     if not moves and isinstance(grammar, Grammar):
         moves = {state_name(rule): with_tags(grammar.rooted_at(rule)) for rule in state_rules(grammar)}
     if not moves:
@@ -86,7 +92,7 @@ def named_as(grammar: Grammar | Network, states: Iterable[str]) -> dict[str, Net
     return found
 
 
-def chosen_moves(grammar: Grammar | Network, moves: Mapping[str, str | Iterable[str]]) -> dict[str, Network]:
+def chosen_moves(grammar: Grammar | Network, moves: Moves) -> dict[str, Network]:
     """Each move is `a,b+c` or `["a", "b+c"]`: equally likely alternatives, in which `+` combines.
 
     A combination has its rules one after the other, or else the whole grammar, and carries all its tags.

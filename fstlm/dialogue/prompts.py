@@ -1,22 +1,24 @@
-"""`states`: a table that says which dialogue state each of the system's prompts opens."""
+"""A table that says which dialogue state each of the system's prompts opens."""
 
 import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
-from typing import Any
 
 import numpy as np
 
 from fstlm.base import progress
 from fstlm.base.errors import FstlmError, Place
-from fstlm.dialogue.clustering import Wordings, cluster
-from fstlm.dialogue.utterances import Utterances, place_of
+from fstlm.dialogue.clustering import SETTINGS, Wordings, cluster
+from fstlm.dialogue.utterances import Turns, listed_turns, place_of
 from fstlm.grammar.building import Names
-from fstlm.ngram.classes.classes import Classes, bare
+from fstlm.ngram.classes.classes import Classes
+from fstlm.ngram.classes.networks import relabeled
+from fstlm.ngram.classes.tagging import Tagger
+from fstlm.ngram.classes.tokens import bare, token_for
 from fstlm.text import files
 from fstlm.text.corpus import Corpus
 from fstlm.text.files import FilePath
@@ -24,9 +26,6 @@ from fstlm.text.reading import PLAIN, Reading
 from fstlm.text.tables import read_table
 from fstlm.text.turns import Turn
 from fstlm.text.vocabulary import MARKERS, Vocabulary
-from fstlm.verbs.classes import as_classes, token_for
-from fstlm.verbs.loading import as_turns
-from fstlm.wfst.network import Network
 
 _COLUMNS = ("state", "turns", "prompt")
 _PROSE = Reading(lower=True, strip_punctuation=True)
@@ -50,16 +49,40 @@ class StateTable:
             remedy = "it needs the columns state and prompt; fstlm states writes one"
             raise FstlmError("this is not a table of states", Place(table.name, 1), remedy)
         names, texts = (table.cells(table.header.index(column)) for column in ("state", "prompt"))
-        prompts: dict[str, str] = {}
-        for row, (name, text, prompt) in enumerate(zip(names, texts, generalized(texts, classes))):
-            if text and prompts.setdefault(prompt, name) != name:
-                cause = (
-                    f"the prompt {prompt!r} is in both {prompts[prompt] or 'no state'} and {name or 'none'}"
-                )
-                raise FstlmError(cause, table.place(row), "keep one of the two rows")
-        if not prompts:
+        if not any(texts):
             raise FstlmError("the table has no prompts", Place(table.name))
-        return cls(prompts, classes=classes)
+        return cls(_by_prompt(texts, names, classes, table.place), classes=classes)
+
+    @classmethod
+    def of(cls, states: Mapping[str, str], classes: Classes | None = None) -> "StateTable":
+        """From each prompt's state. Prompts may be written out in full."""
+        return cls(_by_prompt(list(states), list(states.values()), classes, lambda _: None), classes=classes)
+
+    @classmethod
+    def of_turns(cls, turns: Sequence[Turn], classes: Classes | None, count: int | None) -> "StateTable":
+        """`count` states, or as many as `cluster` favors, each named after its commonest prompt."""
+        if count is not None and count < 1:
+            raise FstlmError(f"there cannot be {count} states", remedy="ask for one or more")
+        asked, place = [turn for turn in turns if turn.prompt], place_of(turns)
+        if not asked:
+            raise FstlmError("no turn has a prompt", place, "give each turn the prompt that it answers")
+        if len(asked) < len(turns):
+            progress.note(f"{place}: {len(turns) - len(asked):,} of {len(turns):,} turns have no prompt")
+        prompts = generalized([turn.prompt or "" for turn in asked], classes)
+        counts = dict(Counter(prompts).most_common())
+        numbers = {prompt: number for number, prompt in enumerate(counts)}
+        answers = Corpus.of(generalized([turn.ref or "" for turn in asked], classes))
+        wordings = Wordings.of(list(counts))
+        groups = cluster(wordings, np.array([numbers[prompt] for prompt in prompts]), answers, count)
+        names = Names()
+        table: dict[str, str] = {}
+        for group in np.argsort(-np.bincount(groups, list(counts.values())), kind="stable").tolist():
+            members = np.flatnonzero(groups == group).tolist()
+            words = dict.fromkeys(re.findall(r"\w+", wordings.key_words(members[0])))
+            name = names.new("_".join(words) or "state")
+            table |= dict.fromkeys((wordings.texts[member] for member in members), name)
+        progress.note(f"{len(counts):,} prompts in {groups.max() + 1} states")
+        return cls(table, counts, classes)
 
     def save(self, path: FilePath) -> None:
         """With commas if the name ends in .csv, and otherwise with tabs."""
@@ -79,9 +102,9 @@ class StateTable:
         """The state of the nearest prompt in the table, or None if none is near."""
         return self._states_of([prompt])[0]
 
-    def apply(self, turns: Any) -> list[Turn]:
+    def apply(self, turns: Turns) -> list[Turn]:
         """The turns with the states of their prompts. One without a prompt stays as it is."""
-        turns = as_turns(turns)
+        turns = listed_turns(turns)
         prompts = list(dict.fromkeys(turn.prompt for turn in turns if turn.prompt))
         if not prompts:
             raise FstlmError("no turn has a prompt", place_of(turns), "a table of states goes by prompts")
@@ -99,34 +122,19 @@ class StateTable:
         return Wordings.of(list(self.prompts))
 
 
-def states(turns: Any, *, classes: Any = None, n: int | None = None) -> StateTable:
-    """Group prompts that are worded alike and, where the turns have a `ref`, answered alike.
-
-    There are `n` states, if there are that many kinds of prompt. By default the data decides.
-    """
-    if n is not None and n < 1:
-        raise FstlmError(f"there cannot be {n} states", remedy="ask for one or more")
-    given, loaded = None if classes is None else as_classes(classes), as_turns(turns)
-    asked = [turn for turn in loaded if turn.prompt]
-    if not asked:
-        raise FstlmError(
-            "no turn has a prompt", place_of(loaded), "give each turn the prompt that it answers"
-        )
-    prompts = generalized([turn.prompt or "" for turn in asked], given)
-    counts = dict(Counter(prompts).most_common())
-    numbers = {prompt: number for number, prompt in enumerate(counts)}
-    answers = Corpus.of(generalized([turn.ref or "" for turn in asked], given))
-    wordings = Wordings.of(list(counts))
-    groups = cluster(wordings, np.array([numbers[prompt] for prompt in prompts]), answers, n)
-    names = Names()
+def _by_prompt(
+    texts: Sequence[str],
+    states: Sequence[str],
+    classes: Classes | None,
+    place_of_row: Callable[[int], Place | None],
+) -> dict[str, str]:
+    """Each generalized prompt's state. Two texts that come to the same prompt must agree."""
     table: dict[str, str] = {}
-    for group in np.argsort(-np.bincount(groups, list(counts.values())), kind="stable").tolist():
-        members = np.flatnonzero(groups == group).tolist()
-        words = dict.fromkeys(re.findall(r"\w+", wordings.key_words(members[0])))
-        name = names.new("_".join(words) or "state")
-        table |= dict.fromkeys((wordings.texts[member] for member in members), name)
-    progress.note(f"{len(counts):,} prompts in {groups.max() + 1} states")
-    return StateTable(table, counts, given)
+    for row, (state, text, prompt) in enumerate(zip(states, texts, generalized(texts, classes))):
+        if text and table.setdefault(prompt, state) != state:
+            cause = f"the prompt {prompt!r} is in both {table[prompt] or 'no state'} and {state or 'none'}"
+            raise FstlmError(cause, place_of_row(row), "keep one of the two rows")
+    return table
 
 
 def generalized(texts: Iterable[str], classes: Classes | None) -> list[str]:
@@ -134,34 +142,22 @@ def generalized(texts: Iterable[str], classes: Classes | None) -> list[str]:
     texts = list(texts)
     distinct = list(dict.fromkeys(texts))
     corpus = Corpus.of(" ".join(_PROSE.words(_UNSPOKEN.sub(" ", text))) for text in distinct)
-    tagged = corpus if classes is None else _as_prose(classes).tag(corpus)
+    tagged = corpus if classes is None else _prose_tagger(classes).tag(corpus)
     plain = dict(zip(distinct, (_NUMBERS.sub("$number", text) for text in tagged)))
     return [plain[text] for text in texts]
 
 
 @lru_cache(4)
-def _as_prose(classes: Classes) -> Classes:
-    """Members spelled as the prompts are, under tokens that come through that spelling unchanged."""
+def _prose_tagger(classes: Classes) -> Tagger:
+    """For members spelled as the prompts are, under tokens that come through that spelling unchanged.
+
+    It learns from no text, so a prompt is generalized the same way when a table is made and when it is used.
+    """
     networks = {}
     for token, network in classes.networks.items():
         spellings = ["".join(_PROSE.words(word)) or word for word in network.vocabulary.words[len(MARKERS) :]]
         vocabulary = Vocabulary.of(spellings)
-        words = vocabulary.ids([*MARKERS, *spellings]).take(network.words)
-        arcs = network.sources, network.targets, words, network.costs, network.final_costs
-        networks[token_for(_PROSE.spoken(bare(token)))] = Network.from_arcs(vocabulary, network.start, *arcs)
-    return Classes.of(networks)
-
-
-def as_table(source: Any, classes: Any = None, reading: Reading = PLAIN) -> StateTable:
-    """From a path, or from a mapping of prompts to states. A table without classes takes these."""
-    given = None if classes is None else as_classes(classes)
-    if isinstance(source, StateTable):
-        return source if source.classes or given is None else replace(source, classes=given)
-    if isinstance(source, Mapping):
-        return StateTable(dict(zip(generalized(source, given), source.values())), classes=given)
-    return StateTable.read(source, given, reading)
-
-
-def labeled(turns: Any, table: Any, classes: Classes | None, name: str = "<turns>") -> Utterances:
-    """What was said in the turns, in the states of the table if there is one."""
-    return Utterances.of(as_turns(turns) if table is None else as_table(table, classes).apply(turns), name)
+        ids = vocabulary.ids([*MARKERS, *spellings])
+        networks[token_for(_PROSE.spoken(bare(token)))] = relabeled(network, vocabulary, ids)
+    prose = Classes(networks)
+    return Tagger.unaided(prose.lexicon, prose.tokens, SETTINGS.member_odds)

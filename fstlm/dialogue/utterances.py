@@ -1,20 +1,36 @@
 """What callers said, sorted by dialogue state."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from fstlm.base import progress
 from fstlm.base.arrays import Array, offsets_of, sort_order
 from fstlm.base.errors import FstlmError, Place
+from fstlm.text import files
 from fstlm.text.corpus import Corpus
-from fstlm.text.turns import Turn
+from fstlm.text.files import FilePath
+from fstlm.text.reading import PLAIN
+from fstlm.text.turns import Turn, read
 from fstlm.text.vocabulary import Vocabulary
 
+if TYPE_CHECKING:
+    from fstlm.ngram.classes.classes import Classes
 
-def rows_by_state(states: Sequence[Any] | Array) -> dict[Any, Array]:
+Turns = FilePath | Iterable[Turn | Mapping[str, object]]
+
+
+def listed_turns(turns: Turns) -> list[Turn]:
+    """For `induction` and `StateTable.apply`, which users call directly."""
+    if isinstance(turns, files.PATH_TYPES):
+        return read(turns, PLAIN)
+    return [turn if isinstance(turn, Turn) else Turn.from_json(turn) for turn in turns]
+
+
+def rows_by_state(states: Sequence[str | None] | Array) -> dict[str | None, Array]:
     """The positions of each distinct state, in the order in which the states first occur."""
     numbers = {state: number for number, state in enumerate(dict.fromkeys(states))}
     column = np.fromiter(map(numbers.__getitem__, states), np.int64, len(states))
@@ -40,6 +56,8 @@ class Utterances:
         corpus, place = Corpus.of(turn.ref or "" for turn in turns), place_of(turns, name)
         if not corpus.lengths.any():
             raise FstlmError("no turn has a transcript", place, "give each turn a ref")
+        if silent := np.count_nonzero(corpus.lengths == 0):
+            progress.note(f"{place.file}: {silent:,} of {len(turns):,} turns have no words, and are left out")
         states = np.array([turn.state or None for turn in turns], object)
         speakers = np.array([turn.speaker for turn in turns], object)
         return cls(corpus, states, speakers, place.file).take(corpus.lengths > 0)
@@ -53,6 +71,9 @@ class Utterances:
 
     def take(self, rows: Array) -> "Utterances":
         return Utterances(self.corpus.take(rows), self.states[rows], self.speakers[rows], self.name)
+
+    def with_own_tokens(self, classes: "Classes") -> "Utterances":
+        return replace(self, corpus=classes.with_own_tokens(self.corpus))
 
     @cached_property
     def by_state(self) -> dict[str, Corpus]:

@@ -1,111 +1,177 @@
-"""How much each component counts in the general model and in each state, learned from held-out turns."""
+"""State weighting: how much each component counts in the general model and in each state.
+
+Both are linear interpolations (Jelinek and Mercer). The general model mixes the shared components k: all the
+turns, the whole grammar, a ready model. A state s mixes that general model with its own parts j: its turns,
+those of similar states, and its part of the grammar.
+
+    P_general(w | h) = sum over k of  a[k] P_k(w | h)
+    P_s(w | h)       = b[s][0] P_general(w | h)  +  sum over j of  b[s][j] P_j(w | h)
+
+A state has two vectors b: one for a sentence's first word, which depends most on the state, and one for all
+later words. The steps are:
+
+1. Score held-out words with components that were not trained on them: the dev turns, or by cross-validation
+   each fold of the training turns (deleted interpolation). `Weighting.observe` keeps the probabilities.
+2. Fit a to all the held-out words. It is then fixed.
+3. Fit each vector b to the held-out words of its own state and position.
+
+Each fit is the maximum a posteriori estimate under a Dirichlet prior, found by expectation maximization in
+`best_weights`. With r[i, j] for component j's share of the mixed probability of word i, among n words:
+
+    weight[j] = (sum over i of r[i, j]  +  prior_words * default[j]) / (n + prior_words)
+
+So a state with few held-out words stays near its defaults, which `default_weights` gives.
+"""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from fstlm.base.arrays import Array
-from fstlm.dialogue.components import Components
+from fstlm.dialogue.components import Components, Part
 from fstlm.dialogue.model import Blend
 from fstlm.dialogue.utterances import Utterances, rows_by_state
+from fstlm.modeling.folds import speaker_folds
 from fstlm.ngram.mixing import best_weights, token_probabilities
-from fstlm.ngram.model import Model
 from fstlm.text.vocabulary import BEGIN
 
-_FOLDS = 5
-_ENOUGH_TURNS = 10_000  # to tune on; no further fold is held out
-# These were chosen on DSTC2's dev set. The defaults count as this many held-out words.
-_STRENGTH = 10
-# For a sentence's first word and for later ones: the most that a state's own evidence gets by default,
-# and the number of turns at which they get half of that.
-_OPENING, _LATER = (0.85, 20), (0.5, 100)
-_BORROWED = 0.04  # by default, from each similar state or from a grammar that is outweighed by turns
+
+@dataclass(frozen=True)
+class Trust:
+    """How far the defaults rely on what is particular to a state."""
+
+    most: float  # the weight that the state's own turns approach as they grow in number
+    half_at: int  # the number of turns at which they have half of that
 
 
-@dataclass
+@dataclass(frozen=True)
+class WeightingSettings:
+    """Chosen for perplexity on DSTC2's dev set."""
+
+    prior_words: float = 10  # the defaults count as this many held-out words
+    opening: Trust = Trust(most=0.85, half_at=20)
+    later: Trust = Trust(most=0.5, half_at=100)
+    borrowed: float = 0.04  # the most for each similar state, and the least for the state's grammar
+    folds: int = 5
+    enough_turns: int = 10_000  # once this many were held out, no further fold is
+
+
+SETTINGS = WeightingSettings()
+
+
+class HeldOutWords(NamedTuple):
+    """What the components make of n held-out words of one state. A word that one lacks has probability 0."""
+
+    is_opening: Array  # (n,) whether the word starts its sentence
+    shared: Array  # (n, shared components) probabilities
+    parts: Array  # (n, the state's parts) probabilities
+
+    def general_and_parts(self, general_weights: Array) -> Array:
+        """(n, 1 + the state's parts): the columns that a Blend weighs."""
+        return np.column_stack([self.shared @ general_weights, self.parts])
+
+
 class Weighting:
-    """Collects what each component makes of held-out words, and then finds the weights that suit them."""
+    """Collects the probabilities of held-out words, and then finds the weights that suit them."""
 
-    components: Components  # of all the training turns
-    similar: Mapping[str, list[str]]
-    # For each state, matrices with a row a word: whether it opens, the shared components, the state's parts.
-    _evidence: dict[str | None, list[Array]] = field(default_factory=lambda: defaultdict(list))
+    def __init__(self, components: Components, similar: Mapping[str, Sequence[str]]) -> None:
+        """`components` are of all the training turns. `similar` has the states that each borrows from."""
+        self._components, self._similar = components, similar
+        self._held_out: dict[str | None, list[HeldOutWords]] = defaultdict(list)
 
-    def parts(self, state: str | None, components: Components) -> dict[str, Model | None]:
-        """By name. A part is None if `components` come from a fold that has no turn of its state."""
+    def parts_of(self, state: str | None) -> list[Part]:
+        """In the order of a Blend's weights: the state's turns, similar states' turns, and its grammar."""
         if state is None:
-            return {}
-        known = self.components
-        states = [name for name in (state, *self.similar.get(state, ())) if name in known.of_turns]
-        parts = {f"turns of {name}": components.of_turns.get(name) for name in states}
-        return parts | ({f"grammar of {state}": known.of_grammar[state]} if state in known.of_grammar else {})
+            return []
+        others = (Part("turns", other) for other in self._similar.get(state, ()))
+        wanted = [Part("turns", state), *others, Part("grammar", state)]
+        return [part for part in wanted if part in self._components.parts]
 
     def observe(self, components: Components, held_out: Utterances) -> None:
+        """Step 1. These components have not seen the turns. If they lack a part, it knows no word."""
         shared = [components.spoken(model) for model in components.shared.values()]
         for state, rows in rows_by_state(held_out.states).items():
-            corpus = held_out.corpus.take(rows)
-            columns = [
-                (corpus.previous() == BEGIN) & (components.order > 1),
-                token_probabilities(shared, corpus),
-            ]
-            for part in self.parts(state, components).values():
-                absent = np.zeros(len(corpus.tokens))
-                columns.append(
-                    absent if part is None else token_probabilities([components.spoken(part)], corpus)
-                )
-            self._evidence[state].append(np.column_stack(columns))
+            corpus, parts = held_out.corpus.take(rows), self.parts_of(state)
+            of_parts = np.zeros((len(corpus.tokens), len(parts)))
+            for column, part in enumerate(parts):
+                if part in components.parts:
+                    of_parts[:, [column]] = token_probabilities(
+                        [components.spoken(components.parts[part])], corpus
+                    )
+            # A unigram model has no history by which to tell a first word.
+            is_opening = (corpus.previous() == BEGIN) & (components.order > 1)
+            self._held_out[state].append(
+                HeldOutWords(is_opening, token_probabilities(shared, corpus), of_parts)
+            )
 
     def general_weights(self) -> Array:
-        count = len(self.components.shared)
-        rows = [matrix[:, 1 : 1 + count] for matrices in self._evidence.values() for matrix in matrices]
-        return best_weights(np.concatenate([np.zeros((0, count)), *rows]), None, _STRENGTH)
+        """Step 2: a weight for each shared component. The defaults are equal."""
+        shared = np.concatenate([self._words_of(state).shared for state in [*self._held_out] or [None]])
+        return best_weights(shared, None, SETTINGS.prior_words)
 
     def blend(self, state: str, general_weights: Array) -> Blend:
-        opens, columns = self._columns(state, general_weights)
-        opening, later = (
-            best_weights(columns[rows], self._default(state, *default), _STRENGTH).tolist()
-            for rows, default in ((opens, _OPENING), (~opens, _LATER))
+        """Step 3: the state's weights for first words, and for later ones."""
+        words, parts = self._words_of(state), self.parts_of(state)
+        probabilities = words.general_and_parts(general_weights)
+        turn_count = self._components.turn_counts.get(state, 0)
+
+        def fitted(rows: Array, trust: Trust) -> list[float]:
+            defaults = default_weights(state, parts, turn_count, trust)
+            return list(map(float, best_weights(probabilities[rows], defaults, SETTINGS.prior_words)))
+
+        return Blend(
+            [part.name for part in parts],
+            opening=fitted(words.is_opening, SETTINGS.opening),
+            later=fitted(~words.is_opening, SETTINGS.later),
         )
-        return Blend(list(self.parts(state, self.components)), opening, later)
 
     def perplexities(self, general_weights: Array, blends: Mapping[str, Blend]) -> tuple[float, float]:
-        """Of the held-out words that the general model knows, under it and under their states' mixtures."""
+        """Of the held-out words that the general model knows: under it, and under their states' mixtures."""
         pairs = []
-        for state in self._evidence:
-            opens, columns = self._columns(state, general_weights)
-            blend = blends.get(state or "", Blend([], [1.0], [1.0]))
-            mixed = np.where(opens, columns @ blend.opening, columns @ blend.later)
-            pairs.append(np.column_stack([columns[:, 0], mixed])[columns[:, 0] > 0])
-        general, adapted = np.exp(-np.log(np.concatenate(pairs)).mean(axis=0)).tolist()
-        return general, adapted
+        for state in list(self._held_out):
+            words = self._words_of(state)
+            probabilities = words.general_and_parts(general_weights)
+            general = adapted = probabilities[:, 0]
+            if state is not None and (blend := blends.get(state)):
+                adapted = np.where(
+                    words.is_opening, probabilities @ blend.opening, probabilities @ blend.later
+                )
+            pairs.append(np.column_stack([general, adapted])[general > 0])
+        before, after = np.exp(-np.log(np.concatenate(pairs)).mean(axis=0)).tolist()
+        return before, after
 
-    def _columns(self, state: str | None, general_weights: Array) -> tuple[Array, Array]:
-        """Which words open a sentence, and their probabilities under the general model and each part."""
-        first_part = 1 + len(general_weights)
-        none = np.zeros((0, first_part + len(self.parts(state, self.components))))
-        matrix = np.concatenate([none, *self._evidence.get(state, ())])
-        return matrix[:, 0] > 0, np.column_stack(
-            [matrix[:, 1:first_part] @ general_weights, matrix[:, first_part:]]
-        )
+    def _words_of(self, state: str | None) -> HeldOutWords:
+        """From all the folds. There may be none."""
+        widths = len(self._components.shared), len(self.parts_of(state))
+        none = HeldOutWords(np.zeros(0, bool), np.zeros((0, widths[0])), np.zeros((0, widths[1])))
+        return HeldOutWords(*map(np.concatenate, zip(none, *self._held_out.get(state, ()))))
 
-    def _default(self, state: str, most: float, half_at: int) -> list[float]:
-        """A state's turns earn their share as they grow. Until then its grammar has it, if it has one."""
-        turns, has_grammar = self.components.sizes.get(state, 0), state in self.components.of_grammar
-        earned = turns / (turns + half_at)
-        own = [most * earned, *[_BORROWED * earned] * len(self.similar[state])] if turns else []
-        general = 1 - most * (1 if has_grammar else earned)
-        return [general, *own, *[max(most * (1 - earned), _BORROWED)] * has_grammar]
+
+def default_weights(state: str, parts: Sequence[Part], turn_count: int, trust: Trust) -> list[float]:
+    """Relative weights for the general model and each part, before any held-out word is seen.
+
+    The state's own evidence may have `trust.most`. Its turns earn that share as they grow in number. What
+    they have not yet earned goes to the state's grammar, or to the general model if there is none.
+    """
+    earned = turn_count / (turn_count + trust.half_at)  # from 0 to 1
+    unearned = trust.most * (1 - earned)
+
+    def weight_of(part: Part) -> float:
+        if part.source == "grammar":
+            return max(unearned, SETTINGS.borrowed)
+        return (trust.most if part.state == state else SETTINGS.borrowed) * earned
+
+    has_grammar = Part("grammar", state) in parts
+    return [1 - trust.most + (0 if has_grammar else unearned), *map(weight_of, parts)]
 
 
 def folds(said: Utterances) -> Iterator[tuple[Utterances, Utterances]]:
-    """Training and held-out turns. A speaker stays on one side, if there are enough speakers."""
-    speakers = list(rows_by_state(said.speakers).values())
-    numbers = np.random.default_rng(0).permutation(len(said)) % _FOLDS
-    if max(map(len, speakers)) <= len(said) / _FOLDS:
-        for number, rows in enumerate(speakers):
-            numbers[rows] = number % _FOLDS
-    for fold in range(min(_FOLDS, len(said)) if len(said) > 1 else 0):
-        if np.count_nonzero(numbers < fold) < _ENOUGH_TURNS:
-            yield said.take(numbers != fold), said.take(numbers == fold)
+    """Training and held-out turns for cross-validation. Neither side is empty."""
+    numbers = speaker_folds(said.speakers.tolist(), SETTINGS.folds, said.states.tolist())
+    for fold in range(SETTINGS.folds):
+        is_held_out = numbers == fold
+        if is_held_out.any() and not is_held_out.all() and (numbers < fold).sum() < SETTINGS.enough_turns:
+            yield said.take(~is_held_out), said.take(is_held_out)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import groupby, islice
+from itertools import islice
 
 import numpy as np
 
@@ -10,25 +10,24 @@ from fstlm.base import parallel, progress
 from fstlm.base.arrays import Array
 from fstlm.base.errors import FstlmError, Place, did_you_mean
 from fstlm.base.workspace import Workspace, release
-from fstlm.grammar import tree
-from fstlm.grammar.tree import NULL, VOID, Choice, Expression, Grammar, Rule
+from fstlm.grammar.tree import Grammar
+from fstlm.modeling import slots
+from fstlm.modeling.class_sources import classes_of
 from fstlm.modeling.sources import TrainingSource, check_case, stochastic_network, vocabulary_of
 from fstlm.ngram import counting
-from fstlm.ngram.classes.classes import Classes, bare, token_for
+from fstlm.ngram.classes.classes import Classes
+from fstlm.ngram.classes.tokens import token_for
 from fstlm.ngram.classes.training import tag_and_learn
 from fstlm.ngram.counts import Counts
-from fstlm.ngram.trie import check_order
+from fstlm.ngram.trie import check_order, unigram
 from fstlm.text.corpus import Corpus, Text
 from fstlm.text.strings import Strings
-from fstlm.text.vocabulary import UNKNOWN, Vocabulary
-from fstlm.wfst.algorithms import remove_epsilons
-from fstlm.wfst.forward import Matcher
+from fstlm.text.vocabulary import MARKERS, Vocabulary
 from fstlm.wfst.network import Network
 from fstlm.wfst.walks import Walker
 
 MEMBER_WEIGHTS = ("auto", "learned", "given", "uniform")
 _SAMPLE = 200_000  # sentences that stand for a network
-_PROBES = 300  # sentences of a rule, which tell whether a class covers it
 _BLOCK = 1 << 20  # bytes
 _MERGED = 16  # blocks whose vocabularies are merged at once
 
@@ -48,20 +47,21 @@ class _Blocks:
             release()
         return cls(arrays)
 
+    @classmethod
+    def joined(cls, texts: Iterable["_Blocks"]) -> "_Blocks":
+        return cls([block for text in texts for block in text.arrays])
+
+    def __len__(self) -> int:
+        return len(self.arrays)
+
     def __iter__(self) -> Iterator[Corpus]:
         for codes, offsets, tokens in self.arrays:
             yield Corpus(Vocabulary(Strings(codes, offsets)), tokens)
             release()
 
-    def vocabulary(self) -> Vocabulary:
-        words, corpora = Vocabulary.of([]), iter(self)
-        while some := [corpus.vocabulary for corpus in islice(corpora, _MERGED)]:
-            words = Vocabulary.merge([words, *some])[0]
-        return words
-
 
 @dataclass(frozen=True, eq=False)
-class _Tagged(Text):
+class _TaggedText(Text):
     """Tagged blocks as a text, which is counted like any other."""
 
     held: _Blocks = field(kw_only=True)
@@ -71,7 +71,7 @@ class _Tagged(Text):
 
 
 def tag_sources(
-    inputs: Sequence[TrainingSource],
+    sources: Sequence[TrainingSource],
     classes: Classes | None,
     rules: Sequence[str],
     member_weights: str,
@@ -80,60 +80,138 @@ def tag_sources(
     workspace: Workspace,
     closed: bool = False,
 ) -> tuple[tuple[TrainingSource, ...], Vocabulary, Classes]:
-    """Tagged sources for `pool_counts`, their vocabulary, and the classes. Counts are taken as tagged."""
+    """Put class tokens into the sources. Counts are taken as tagged.
+
+    Args:
+        rules: Rules of the grammars among the sources, which become further classes.
+        member_weights: One of MEMBER_WEIGHTS.
+        vocabulary: Fixes the words. Members with any other are left out.
+        closed: The model will have no `<unk>`, so it needs every word of every member.
+
+    Returns:
+        The tagged sources, the n-gram's vocabulary, and the classes with the weights that texts taught them.
+    """
     check_order(order)
-    sources, given = list(inputs), classes or Classes({})
-    check_case(*(one for one in sources if not isinstance(one, Counts)), given, vocabulary)
+    classes = classes or Classes({})
+    check_case(*sources, classes, vocabulary)
     if rules:
-        own = {token_for(rule): _rule_of(sources, rule) for rule in rules}
-        networks = {token: stochastic_network(rule) for token, rule in own.items()}
-        weighted = frozenset(
-            token
-            for token, rule in own.items()
-            if any(
-                isinstance(part, Choice) and len(set(part.weights or ())) > 1
-                for one in rule.rules.values()
-                for part in tree.walk(one.body)
-            )
-        )
-        given = Classes.of(networks, weighted).updated(given)
-    given = _within(_weighed(given, member_weights), vocabulary)
+        classes = _classes_of_rules(sources, rules).updated(classes)
+    classes = _within(_weighted_as(member_weights, classes), vocabulary)
+    for source in sources:
+        if isinstance(source, Grammar):
+            classes = apart_from_grammar(classes, source)
     with progress.task("tagging"):
-        texts = {
-            place: _Blocks.of(parallel.stream(text.encode, text.blocks(_BLOCK), workspace.threads), workspace)
-            for place, text in enumerate(sources)
-            if isinstance(text, Text)
-        }
-        blocks = _Blocks([block for text in texts.values() for block in text.arrays])
-        if texts and len(texts) == len(sources) and not blocks.arrays:
-            raise FstlmError("there are no sentences to count", Place(sources[0].name))
-        for text in texts.values():
-            given = _apart_from_words(given, text)
-        tagged, learned = tag_and_learn(blocks, given, workspace)
-        for place, text in texts.items():
-            sources[place] = _Tagged((), held=_Blocks.of(islice(tagged, len(text.arrays)), workspace))
+        texts = {place: one for place, one in enumerate(sources) if isinstance(one, Text)}
+        tagged_texts, classes, learned = _tagged_texts(list(texts.values()), classes, workspace)
+    if len(texts) == len(sources) > 0 and not any(text.held for text in tagged_texts):
+        raise FstlmError("there are no sentences to count", Place(sources[0].name))
+
+    tagged = list(sources)
+    for place, text in zip(texts, tagged_texts):
+        tagged[place] = text
     for place, source in enumerate(sources):
         if isinstance(source, Grammar):
-            sources[place] = _tagged_grammar(source, given, rules)
+            tagged[place] = slots.tagged_grammar(source, classes, rules)
         elif isinstance(source, Network):
-            progress.note(f"{source.name}: a network has no rules, so {_SAMPLE:,} samples of it are tagged")
-            sample = given.tag(_sample(stochastic_network(source), _SAMPLE))
-            sources[place] = counting.count([sample], order, None, sample.vocabulary, workspace).scaled(
-                1 / _SAMPLE
-            )
+            tagged[place] = _tagged_network(source, classes, order, workspace)
+    classes.report_unused(map(_used_words, tagged))
     if vocabulary is None:
-        parts = [one.held.vocabulary() if isinstance(one, _Tagged) else vocabulary_of(one) for one in sources]
-        # Without `<unk>`, a member's word needs a place in the n-gram to be possible on its own.
-        vocabulary = Vocabulary.merge([*parts, *[given.vocabulary] * closed])[0]
-    return tuple(sources), Vocabulary.merge([vocabulary, Vocabulary.of(given.tokens)])[0], learned
+        # A text's words stay known even where all their uses were tagged, and so outlast a change of members.
+        parts = [*map(_all_words, tagged), *([classes.vocabulary] if closed else [])]
+        vocabulary = _union(parts)
+    return tuple(tagged), _union([vocabulary, Vocabulary.of(classes.tokens)]), learned
 
 
 def fitted(
-    classes: Classes, corpora: Sequence[Corpus], vocabulary: Vocabulary | None
+    classes: Classes, corpora: Iterable[Corpus], vocabulary: Vocabulary | None
 ) -> tuple[Classes, Vocabulary | None]:
     """The classes as this text and a fixed vocabulary need them, and that vocabulary with their tokens."""
-    classes = _apart_from_words(_within(classes, vocabulary), corpora)
-    return classes, vocabulary and Vocabulary.merge([vocabulary, Vocabulary.of(classes.tokens)])[0]
+    classes = _apart_from_text(_within(classes, vocabulary), corpora)
+    return classes, vocabulary and _union([vocabulary, Vocabulary.of(classes.tokens)])
+
+
+def apart_from_grammar(classes: Classes, grammar: Grammar) -> Classes:
+    """Beside a rule `<food>`, the grammar's `food` is a word and no token, so the class gains a `$`."""
+    if not (names := _wordlike_tokens(classes)):
+        return classes
+    words, filled = slots.written_words(grammar), slots.slot_rules(grammar, classes).values()
+    return classes.renamed({name: token_for(name) for name in names if name in words and name in filled})
+
+
+def _apart_from_text(classes: Classes, text: Iterable[Corpus]) -> Classes:
+    """In a text that still spells out its foods, `food` is a word and no token, so the class gains a `$`."""
+    names = _wordlike_tokens(classes)
+    words = names and {name for corpus in text for name in names if name in corpus.vocabulary}
+    if not words:
+        return classes
+    tagger = classes.tagger(text)
+    found = {classes.tokens[number] for corpus in text for number in np.unique(tagger.find(corpus).classes)}
+    return classes.renamed({word: token_for(word) for word in found.intersection(words)})
+
+
+def _wordlike_tokens(classes: Classes) -> list[str]:
+    """Tokens with no mark that are in the case of their members: `food` for `thai`, or `FOOD` for `THAI`."""
+
+    def is_like_a_member(token: str) -> bool:
+        return " ".join(classes.definitions[token].vocabulary.words[len(MARKERS) :]).isupper()
+
+    names = filter(str.isalpha, classes.tokens)
+    return [name for name in names if not name.isupper() or is_like_a_member(name)]
+
+
+def _tagged_texts(
+    texts: Sequence[Text], classes: Classes, workspace: Workspace
+) -> tuple[list[_TaggedText], Classes, Classes]:
+    """The texts, the classes with the tokens that were put into them, and the same with learned weights."""
+    held = [
+        _Blocks.of(parallel.stream(text.encode, text.blocks(_BLOCK), workspace.threads), workspace)
+        for text in texts
+    ]
+    for blocks in held:
+        classes = _apart_from_text(classes, blocks)
+    everything = _Blocks.joined(held)
+    if any(classes.with_own_tokens(corpus) is not corpus for corpus in everything):
+        everything = _Blocks.of(map(classes.with_own_tokens, everything), workspace)
+    tagged, learned = tag_and_learn(everything, classes, workspace)
+    results = [
+        _TaggedText((), label=text.name, held=_Blocks.of(islice(tagged, len(blocks)), workspace))
+        for text, blocks in zip(texts, held)
+    ]
+    return results, classes, learned
+
+
+def _tagged_network(network: Network, classes: Classes, order: int, workspace: Workspace) -> Network | Counts:
+    """A network with placeholders shows its slots. Any other shows none, and is tagged as a text is."""
+    network = slots.tagged_network(network, classes)
+    if slots.has_tokens(network.vocabulary, classes):
+        return network
+    progress.note(f"{network.name}: a network has no rules, so {_SAMPLE:,} samples of it are tagged")
+    walker = Walker.of(stochastic_network(network))
+    sample = classes.tag(walker.sentences(_SAMPLE, np.random.default_rng(0)))
+    counts = counting.count([sample], order, None, sample.vocabulary, workspace)
+    return replace(counts.scaled(1 / _SAMPLE), per_sentence=True, name=network.name)
+
+
+def _all_words(source: TrainingSource) -> Vocabulary:
+    if isinstance(source, _TaggedText):
+        return _union(corpus.vocabulary for corpus in source.held)
+    return vocabulary_of(source)
+
+
+def _used_words(source: TrainingSource) -> Vocabulary:
+    """Of a tagged source, leaving out the tokens that only its vocabulary has."""
+    if isinstance(source, _TaggedText):
+        return _union(corpus.compact().vocabulary for corpus in source.held)
+    if isinstance(source, Counts):
+        return source.vocabulary.subset(source.values(unigram(np.arange(len(source.vocabulary)))) > 0)[0]
+    return slots.written_words(source) if isinstance(source, Grammar) else vocabulary_of(source)
+
+
+def _union(vocabularies: Iterable[Vocabulary]) -> Vocabulary:
+    union, rest = Vocabulary.of([]), iter(vocabularies)
+    while some := list(islice(rest, _MERGED)):
+        union = Vocabulary.merge([union, *some])[0]
+    return union
 
 
 def _within(classes: Classes, vocabulary: Vocabulary | None) -> Classes:
@@ -145,17 +223,7 @@ def _within(classes: Classes, vocabulary: Vocabulary | None) -> Classes:
     return kept
 
 
-def _apart_from_words(classes: Classes, text: Iterable[Corpus]) -> Classes:
-    """In a text that still spells out its foods, `food` is a word and no tag, so the class gains a `$`."""
-    names = [token for token in classes.tokens if token.isalpha() and token.islower()]
-    words = names and {name for corpus in text for name in names if name in corpus.vocabulary}
-    if not words:
-        return classes
-    found = {classes.tokens[number] for corpus in text for number in np.unique(classes.find(corpus).classes)}
-    return classes.renamed({word: token_for(word) for word in found.intersection(words)})
-
-
-def _weighed(classes: Classes, member_weights: str) -> Classes:
+def _weighted_as(member_weights: str, classes: Classes) -> Classes:
     if member_weights not in MEMBER_WEIGHTS:
         remedy = f"use one of {', '.join(MEMBER_WEIGHTS)}"
         raise FstlmError(f"member weights cannot be {member_weights}", remedy=remedy)
@@ -165,64 +233,13 @@ def _weighed(classes: Classes, member_weights: str) -> Classes:
     return replace(classes, weighted=frozenset(() if member_weights == "learned" else classes.tokens))
 
 
-def _rule_of(sources: Sequence[TrainingSource], name: str) -> Grammar:
+def _classes_of_rules(sources: Sequence[TrainingSource], names: Sequence[str]) -> Classes:
     grammars = [source for source in sources if isinstance(source, Grammar)]
-    for grammar in grammars:
-        if name in grammar.rules:
-            return grammar.rooted_at(name)
-    known = (rule for grammar in grammars for rule in grammar.rules)
-    remedy = did_you_mean(name, known, "--class-rule names a rule of a grammar that is among the sources")
-    raise FstlmError(f"there is no rule {name}", remedy=remedy)
-
-
-def _sample(network: Network, count: int) -> Corpus:
-    return Walker.of(network).sentences(count, np.random.default_rng(0))
-
-
-def _tagged_grammar(grammar: Grammar, classes: Classes, class_rules: Sequence[str]) -> Grammar:
-    """A rule becomes the token of a class of its name that covers it. Other phrases are tagged as text."""
-    tokens = {bare(token).casefold(): token for token in classes.tokens}
-    parts = (part for rule in grammar.rules.values() for part in tree.walk(rule.body))
-    names = {*grammar.rules, *(part.name for part in parts if isinstance(part, tree.Reference))}
-    rules = dict(grammar.rules)
-    for name in sorted(names):
-        if token := tokens.get(bare(token_for(name.rpartition(".")[2])).casefold()):
-            body = _standing_for(grammar, name, token, classes, name in class_rules)
-            if body is not None:
-                rules[name] = replace(rules.get(name, Rule(body)), body=body)
-    plain = Grammar(rules, grammar.roots, grammar.name, grammar.language, grammar.depth).rewrite(
-        _run_together
-    )
-    parts = (part for rule in plain.rules.values() for part in tree.walk(rule.body))
-    phrases = list({part for part in parts if isinstance(part, str)})
-    tagged = dict(zip(phrases, classes.tag(Corpus.of(phrases))))
-    return plain.rewrite(lambda part: tagged[part] if isinstance(part, str) else part)
-
-
-def _standing_for(
-    grammar: Grammar, name: str, token: str, classes: Classes, named: bool
-) -> Expression | None:
-    if name not in grammar.rules or grammar.rules[name].body == VOID:
-        return token
-    network = remove_epsilons(stochastic_network(grammar.rooted_at(name)))
-    sample = _sample(network, _PROBES).without_empty()
-    # A wildcard is a list that was left open, which any class fills.
-    closed = sample.take(sample.sum_by_sentence(sample.tokens == UNKNOWN) == 0)
-    if not named and np.isinf(Matcher(classes.networks[token]).costs(closed)).any():
-        progress.note(
-            f"{grammar.name}: the rule {name} has phrases that {token} lacks, so each is tagged alone"
-        )
-        return None
-    empty = float(np.exp(-network.final_costs[network.start]))  # a class has no empty member
-    return Choice((token, NULL), (1 - empty, empty)) if empty else token
-
-
-def _run_together(part: Expression) -> Expression:
-    """Neighboring words become one phrase, so that a member of several words is found."""
-    if not isinstance(part, tree.Sequence):
-        return part
-    items: list[Expression] = []
-    for is_words, run in groupby(part.items, lambda item: isinstance(item, str)):
-        parts = list(run)
-        items += [" ".join(map(str, parts))] if is_words else parts
-    return items[0] if len(items) == 1 else tree.Sequence(tuple(items))
+    rules = {}
+    for name in names:
+        if (grammar := next((one for one in grammars if name in one.rules), None)) is None:
+            known = (rule for one in grammars for rule in one.rules)
+            otherwise = "--class-rule names a rule of a grammar that is among the sources"
+            raise FstlmError(f"there is no rule {name}", remedy=did_you_mean(name, known, otherwise))
+        rules[name] = grammar.rooted_at(name)
+    return classes_of(rules)

@@ -5,7 +5,7 @@ perplexity stays per word.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -19,9 +19,18 @@ from fstlm.wfst.listing import best_first
 
 Join = tuple[str, str]  # two neighboring tokens, either of which may be a phrase
 JOINER = "+"
-_LEAST_COUNT = 3
-_LEAST_GAIN = 2e-4  # of the perplexity; less than this is chance
-_HARMLESS = 5e-3
+
+
+@dataclass(frozen=True)
+class PhraseSettings:
+    """Chosen for trigram perplexity on DSTC2's dev set."""
+
+    least_count: int = 3  # of a pair that is tried
+    least_gain: float = 2e-4  # of the perplexity; less than this is chance
+    harmless: float = 5e-3  # a pair that changes it by less is also tried with a third token
+
+
+SETTINGS = PhraseSettings()
 
 
 def choose(corpus: Corpus, perplexity: Callable[[Corpus, list[Join]], float], tries: int) -> list[Join]:
@@ -38,11 +47,11 @@ def choose(corpus: Corpus, perplexity: Callable[[Corpus, list[Join]], float], tr
             trial, longer = joined(corpus, [join]), [*joins, join]
             measured = perplexity(trial, longer)
             # A pair that the n-gram predicts well already may still be the start of a phrase that helps.
-            if abs(measured / best - 1) < _HARMLESS and measured >= best * (1 - _LEAST_GAIN):
+            if abs(measured / best - 1) < SETTINGS.harmless and measured >= best * (1 - SETTINGS.least_gain):
                 onward = [one for one in _candidates(trial, tries) if token_of(join) in one][:1]
                 trial, longer = joined(trial, onward), [*longer, *onward]
                 measured = perplexity(trial, longer) if onward else measured
-            if measured < best * (1 - _LEAST_GAIN):
+            if measured < best * (1 - SETTINGS.least_gain):
                 corpus, joins, best = trial, longer, measured
                 candidates = _candidates(corpus, tries)
             advance(1)
@@ -95,6 +104,6 @@ def _candidates(corpus: Corpus, most: int) -> list[Join]:
     keys, counts = np.unique(pair(tokens[:-1], tokens[1:])[within], return_counts=True)
     firsts, seconds, totals = keys >> 32, keys & 0xFFFFFFFF, np.bincount(tokens).astype(float)
     gains: Array = counts * np.log(counts * len(tokens) / (totals.take(firsts) * totals.take(seconds)))
-    rows = np.flatnonzero((counts >= _LEAST_COUNT) & (gains > 0))
+    rows = np.flatnonzero((counts >= SETTINGS.least_count) & (gains > 0))
     rows = rows.take(np.argsort(-gains.take(rows), kind="stable"))[:most]
     return [(corpus.vocabulary[firsts[row]], corpus.vocabulary[seconds[row]]) for row in rows]

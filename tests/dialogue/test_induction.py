@@ -35,7 +35,7 @@ def test_classes_generalize_and_the_network_is_minimal():
 
 def test_coverage():
     dev = [{"state": "request:city", "ref": text} for text in ("oslo", "to denver", "help", "from oslo")]
-    rows = {row.state: row for row in induction(TURNS, classes=CLASSES, dev=dev).states}
+    rows = {row.state: row for row in induction(TURNS, classes=fstlm.as_classes(CLASSES), dev=dev).states}
     city = rows["request:city"]
     assert (city.turns, city.utterances, city.coverage, city.dev_coverage) == (13, 2, 10 / 13, 0.5)
     assert [state for state, row in rows.items() if row.too_open] == ["open"]
@@ -45,7 +45,7 @@ def test_coverage():
 @pytest.mark.parametrize("extension", ["jsgf", "grxml", "abnf", "gsl", "ebnf"])
 def test_states_survive_a_trip_through_a_file(extension, tmp_path):
     fstlm.save(fstlm.induce(TURNS, classes=CLASSES), path := tmp_path / f"g.{extension}")
-    networks = state_networks(path)
+    networks = state_networks(fstlm.load(path))
     assert extension != "jsgf" or set(networks) == {None, "request:city", "city"}
     assert (probabilities(network_for(networks, "request:city"), "to oslo", "yes") > 0).tolist() == [
         True,
@@ -56,9 +56,9 @@ def test_states_survive_a_trip_through_a_file(extension, tmp_path):
 
 def test_a_grammar_that_is_not_laid_out_by_state_serves_them_all(write):
     path = write("g.jsgf", "public <a> = <go> | <stop>; <go> = go <far>; <stop> = stop; <far> = far;")
-    networks = state_networks(path, ["confirm", None])
+    networks = state_networks(fstlm.load(path), ["confirm", None])
     assert network_for(networks, "confirm") is networks[None]
-    assert set(state_networks(path, ["confirm", "far"])) == {None, "far"}
+    assert set(state_networks(fstlm.load(path), ["confirm", "far"])) == {None, "far"}
 
 
 def test_a_class_that_is_a_grammar_keeps_its_probabilities(write):

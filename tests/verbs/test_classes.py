@@ -160,9 +160,9 @@ def test_a_folder_of_lists_and_grammars(write, tmp_path, cli):
         "$city": pytest.approx({"new york": 0.75, "rome": 0.25}),
         "$day_of_week": pytest.approx({"monday": 1}),
     }
-    write("c/none.txt", "\n")
-    failed = cli("train", write("t.txt", "a\n"), "--classes", tmp_path / "c", status=1)
-    assert "none.txt: the list is empty" in failed.stderr
+    write("c/none.txt", "\n"), write("c/old/city.txt", "oslo\n")
+    notes = cli("count", write("t.txt", "rome\n"), "--classes", tmp_path / "c").stderr
+    assert "3 not read as classes: README.md, city.csv~, old/" in notes and "no members in $none" in notes
 
 
 def test_tagged_text_gives_the_same_counts(departments):
@@ -197,7 +197,7 @@ def test_a_fixed_vocabulary_is_the_models_vocabulary():
 def test_a_grammars_rules_as_classes(write):
     counts = dict(fstlm.count(write("g.jsgf", ORDER), class_rules=["food", "polite"]).items())
     assert counts["want", "$food", "$polite"] == pytest.approx(0.25)
-    assert counts["$food", "tonight"] == pytest.approx(0.5)
+    assert counts["north", "indian", "tonight"] == pytest.approx(0.5)
     with pytest.raises(FstlmError, match="did you mean food"):
         fstlm.train(write("g.jsgf", ORDER), class_rules=["foods"])
 
@@ -207,8 +207,8 @@ def test_a_grammar_with_outside_classes_loses_no_sentence(write):
     for source, tolerance in ((grammar, 1e-6), (fstlm.compile(grammar), 0.01)):
         counts = dict(fstlm.count(source, classes=classes).items())
         assert [counts["want", "$food"], counts["want", "thai"]] == pytest.approx([0.25, 0.25], abs=tolerance)
-    model = fstlm.train(grammar, ["i want polish"], classes=classes, dev=["polish tonight"])
-    seen, scrambled = probabilities(model, ["polish tonight", "tonight polish"])
+    model = fstlm.train(grammar, ["i want polish"], classes=classes, dev=["i want polish please"])
+    seen, scrambled = probabilities(model, ["i want polish please", "i want please polish"])
     assert seen > 10 * scrambled
 
 

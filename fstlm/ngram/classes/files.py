@@ -3,7 +3,7 @@
 import math
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from fstlm.base.errors import FstlmError, Place
 from fstlm.ngram.classes.classes import Classes
@@ -14,6 +14,7 @@ from fstlm.text.reading import PLAIN, Reading, split_words
 from fstlm.text.vocabulary import Vocabulary
 
 _NUMBER = re.compile(r"[-+]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][-+]?\d+)?")
+_CLASS_SUFFIX = re.compile(r"(?<=.):[^\W\d][^:]*$")  # of `new_york:city`, but not of `10:30`
 _Lines = list[tuple[Place, list[str]]]
 _Member = tuple[Place, str, str | None, list[str]]  # the class, the weight as written, and the words
 
@@ -29,23 +30,36 @@ def read(path: FilePath, reading: Reading = PLAIN) -> Classes:
         raise FstlmError("there are no classes", Place(name), "write lines such as CITY 0.5 new york")
     phrases: dict[str, list[str]] = defaultdict(list)
     weights: dict[str, list[float]] = defaultdict(list)
-    for place, token, weight, words in (_probdef if lines[0][1][0] == "LMCLASS" else _srilm)(lines):
+    members = list((_probdef if lines[0][1][0] == "LMCLASS" else _srilm)(lines))
+    for place, token, weight, words in members:
         if not (phrase := reading.spoken(" ".join(words)).strip()):
             remedy = "write CLASS [probability] words, or give a folder with one list for each class"
             raise FstlmError(f"a member of {token} has no words", place, remedy)
-        token = token.lower() if reading.lower and token.startswith("$") else token
         phrases[token].append(phrase)
         weights[token].append(_weight(weight, place))
+    weighted = frozenset(token for _, token, weight, _ in members if weight is not None)
+    if not weighted:
+        _require_classes(phrases, Place(name))
     try:
         networks = {token: of_phrases(token, phrases[token], weights[token]) for token in phrases}
     except FstlmError as error:
         raise FstlmError(error.cause, Place(name), error.remedy) from error
-    weighted = frozenset(token for token, given in weights.items() if len(set(given)) > 1)
-    spoken = Vocabulary.merge([network.vocabulary for network in networks.values()])[0]
-    clashes = [
-        token for token, word in zip(networks, spoken.ids(networks, -1)) if word >= 0 and token[0] != "$"
+    classes = Classes.of(networks, weighted, name)
+    member_words = Vocabulary.merge([network.vocabulary for network in networks.values()])[0]
+    is_member_word = member_words.ids(networks, missing=-1) >= 0
+    tokens = {token: f"${token}" for token, clashes in zip(networks, is_member_word) if clashes}
+    tokens |= {token: token.lower() if reading.lower else token for token in networks if token[0] == "$"}
+    return classes.renamed(tokens)
+
+
+def _require_classes(phrases: Mapping[str, list[str]], place: Place) -> None:
+    """A list of phrases reads as classes too: `new york` as the class `new`, with the one member `york`."""
+    lone = [
+        token for token, own in phrases.items() if len(own) == 1 and token.isalpha() and not token.isupper()
     ]
-    return Classes.of(networks, weighted, name).renamed({token: f"${token}" for token in clashes})
+    if len(phrases) > 1 and 2 * len(lone) > len(phrases):
+        remedy = "put a list in a folder, and give the folder; in a class file, start the names with $"
+        raise FstlmError("this could be one list of phrases, or classes with one member each", place, remedy)
 
 
 def _weight(written: str | None, place: Place) -> float:
@@ -80,7 +94,7 @@ def _probdef(lines: _Lines) -> Iterator[_Member]:
             raise FstlmError(f"expected a word and its probability, or END {token}", place)
         else:
             size += 1
-            word = fields[0].rpartition(":")[0] or fields[0]
+            word = _CLASS_SUFFIX.sub("", fields[0])
             yield place, token, fields[1] if fields[1:] else None, word.split("_")
     if token is not None:
         raise FstlmError(f"the file ends before END {token}", lines[-1][0])

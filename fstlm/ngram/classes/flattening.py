@@ -6,41 +6,47 @@ n-grams, so each order keeps only the likeliest that a budget allows.
 """
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from fstlm.base import progress
 from fstlm.base.arrays import Array, group_rows, pair, ranges
+from fstlm.ngram.classes.classes import Classes
 from fstlm.ngram.classes.lexicon import OUTSIDE
-from fstlm.ngram.classes.model import ClassModel
-from fstlm.ngram.mixing import normalized
+from fstlm.ngram.masses import power10
 from fstlm.ngram.model import Model
-from fstlm.ngram.normalization import power10
-from fstlm.ngram.scoring import Score
+from fstlm.ngram.normalization import normalized
 from fstlm.ngram.trie import ROOT, ROOT_KEY, Trie, unigram
-from fstlm.text.vocabulary import BEGIN, END, UNKNOWN
-from fstlm.wfst.composition import LN_10
+from fstlm.text.vocabulary import BEGIN, END, UNKNOWN, Vocabulary
 from fstlm.wfst.forward import find_all
 from fstlm.wfst.graph import Graph
+from fstlm.wfst.semiring import LN_10
 
 MOST_NGRAMS = 1_000_000  # of each kind in one order, beyond the class model's own
 _INNER_FLOOR = 1e-3  # of the unigrams, for the words inside members
 _SPAN = 1024  # above any cost that matters
-_SAMPLE = 2000  # sentences
-_LOW = 0xFFFFFFFF
+_LOW = 0xFFFFFFFF  # of a pair: an n-gram's last word, or the n-gram's half of a state
 
 
-def flatten(model: ClassModel, most_ngrams: int = MOST_NGRAMS) -> Model:
-    with progress.task("expanding classes"):
-        flat = _Flattening(model, most_ngrams + len(model.ngrams.trie)).run()
-        sample = model.sample(_SAMPLE, np.random.default_rng(0))
-        before, after = (Score.of(one, sample).perplexity for one in (model, flat))
-    progress.note(
-        f"as a plain word model, perplexity on {_SAMPLE:,} of the class model's own sentences goes from "
-        f"{before:.2f} to {after:.2f} ({after / before - 1:+.1%})"
-    )
-    return flat
+class WithClasses(Protocol):
+    """What flattening reads of a ClassModel."""
+
+    @property
+    def ngrams(self) -> Model: ...
+    @property
+    def classes(self) -> Classes: ...
+    @property
+    def vocabulary(self) -> Vocabulary: ...
+    @property
+    def spoken_vocabulary(self) -> Vocabulary: ...
+    @property
+    def token_ids(self) -> Array: ...
+    def expand(self, states: Array, words: Array) -> tuple[Array, Array, Array]: ...
+
+
+def flatten(model: WithClasses, most_ngrams: int = MOST_NGRAMS) -> Model:
+    """A normalized word model of the same order, with about `most_ngrams` more n-grams in each at most."""
+    return _Flattening(model, most_ngrams + len(model.ngrams.trie)).run()
 
 
 class _Paths(NamedTuple):
@@ -78,6 +84,7 @@ class _Ranking:
         fitting = _SPAN - 1.0
         if sizes(fitting).sum() > budget:
             fitting = 0
+            # A binary search for the highest cost that keeps to the budget.
             for step in 2.0 ** np.arange(6, -3, -1):
                 fitting += step * (sizes(fitting + step).sum() <= budget)
         kept = sizes(fitting)
@@ -87,7 +94,7 @@ class _Ranking:
 class _Flattening:
     """Words are ids of the class model's vocabulary until `run` ends."""
 
-    def __init__(self, model: ClassModel, budget: int) -> None:
+    def __init__(self, model: WithClasses, budget: int) -> None:
         self.model, self.budget, self.lexicon = model, budget, model.classes.lexicon
         ngrams, lexicon, class_count = model.ngrams, self.lexicon, len(model.token_ids)
         self.plain_words = model.vocabulary.ids(ngrams.vocabulary)
@@ -101,11 +108,13 @@ class _Flattening:
         self.inner_arcs = _Ranking.of(lexicon.sources, lexicon.costs)
 
     def run(self) -> Model:
-        spoken, size = self.model.spoken_vocabulary, len(self.model.vocabulary)
+        """Grow a trie, an order at a time: its keys, and each node's probability and suffix."""
+        size = len(self.model.vocabulary)
         unigrams, paths = self._unigrams()
         keys, probabilities = np.append(ROOT_KEY, np.arange(size)), np.append(1, unigrams)
         suffixes, bounds = np.zeros(size + 1, np.int64), [0, 1, size + 1]
-        for order in range(2, self.model.order + 1):
+        for order in range(2, self.model.ngrams.order + 1):
+            # P(w | h) is the mass of the paths through `h w` over that of the paths through h.
             totals = np.maximum(np.bincount(paths.ngrams, paths.masses, len(keys)), 1e-300)
             paths = self._extended(paths.take((keys.take(paths.ngrams) & _LOW) != END))
             new_keys, groups = np.unique(paths.ngrams, return_inverse=True)
@@ -114,7 +123,7 @@ class _Flattening:
             wanted = pair(suffixes.take(histories), new_keys & _LOW)
             shorter = keys.searchsorted(wanted).clip(max=len(keys) - 1)
             kept = (keys.take(shorter) == wanted) & (shares > 0)
-            if order == self.model.order:  # a history that says what its suffix says needs no n-grams
+            if order == self.model.ngrams.order:  # a history that says what its suffix says needs no n-grams
                 differs = kept & ~np.isclose(shares, probabilities.take(shorter), rtol=1e-4, atol=0)
                 kept &= np.bincount(histories, differs).take(histories) > 0
             if not kept.any():
@@ -123,7 +132,10 @@ class _Flattening:
             paths = paths._replace(ngrams=nodes).take(kept.take(groups))
             keys, probabilities = np.append(keys, new_keys[kept]), np.append(probabilities, shares[kept])
             suffixes, bounds = np.append(suffixes, shorter[kept]), [*bounds, len(keys)]
-        trie = Trie(self.model.vocabulary, keys, tuple(bounds))
+        return self._without_tokens(Trie(self.model.vocabulary, keys, tuple(bounds)), probabilities)
+
+    def _without_tokens(self, trie: Trie, probabilities: Array) -> Model:
+        spoken = self.model.spoken_vocabulary
         is_token = spoken.ids(self.model.vocabulary, missing=-1) < 0
         trie, (probabilities,) = trie.subset(~trie.containing(is_token), probabilities)
         keys = np.append(ROOT_KEY, pair(trie.contexts, spoken.ids(trie.vocabulary).take(trie.words))[1:])
@@ -137,6 +149,7 @@ class _Flattening:
         outer = _Paths(unigram(words.take(rows)), states, power10(log10_probs))
         entry_log10_probs, after = model.ngrams.step(np.full(len(model.token_ids), ROOT), model.token_ids)
         entries = power10(entry_log10_probs) * (model.token_ids != UNKNOWN)
+        # A word inside a member is reached as often as its class is entered and its state then visited.
         inward, arcs = lexicon.targets != OUTSIDE, np.flatnonzero(lexicon.sources != OUTSIDE)
         at_start = np.append(0, np.full(lexicon.sources.max(initial=0), np.inf))
         graph = Graph(len(at_start), lexicon.sources[inward], lexicon.targets[inward])
@@ -148,7 +161,7 @@ class _Flattening:
             entries.take(classes) * np.exp(-costs),
         )
         unigrams, inside = (np.bincount(part.ngrams - 1, part.masses, size) for part in (outer, inner))
-        opening = _Paths(unigram(np.array([BEGIN])), np.array([model.start]), unigrams[[END]])
+        opening = _Paths(unigram(np.array([BEGIN])), np.array([model.ngrams.start]), unigrams[[END]])
         return unigrams + _INNER_FLOOR * inside, _joined(opening, outer, inner)
 
     def _extended(self, paths: _Paths) -> _Paths:

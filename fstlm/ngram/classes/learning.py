@@ -5,88 +5,91 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fstlm.base.arrays import Array, ranges
-from fstlm.base.hashing import distinct
+from fstlm.base.arrays import Array, group_rows
+from fstlm.ngram.classes.evidence import positions_in
 from fstlm.ngram.classes.lexicon import Matches
 from fstlm.ngram.classes.networks import mixture, of_members
+from fstlm.ngram.classes.settings import TRAINING
 from fstlm.text.corpus import Corpus
-from fstlm.wfst.graph import hash_rows
+from fstlm.text.vocabulary import Vocabulary
 from fstlm.wfst.network import Network
 from fstlm.wfst.optimize import optimize
 
-_DISCOUNT = 0.5
-# Callers repeat themselves, which makes a weaker prior look better than it is on new callers.
-_STRENGTHS = np.geomspace(30, 1e4, 20)
+_STRENGTHS_TRIED = 60
 
 
 @dataclass(frozen=True, eq=False)
 class Uses:
-    """The different members that a text has, in order of their keys, which follow from their words alone."""
+    """The different members that a text has, in order of first use. A tagger gives a member one class."""
 
-    members: Corpus
-    keys: Array
+    members: Corpus  # in the vocabulary of the lexicon
     counts: Array
     classes: Array
     costs: Array  # -ln of each one's probability in its class
 
     @classmethod
-    def of(cls, corpus: Corpus, found: Matches) -> tuple["Uses", Array]:
-        """Also gives each match's number among the members."""
-        lengths = found.stops - found.starts
-        words = corpus.tokens.take(ranges(found.starts, lengths))
-        members = Corpus.from_words(corpus.vocabulary, words, lengths)
-        places = ranges(np.zeros(len(lengths), np.int64), lengths + 1)
-        hashes = hash_rows(corpus.vocabulary.index.keys.take(members.tokens), places)
-        keys = np.add.reduceat(hashes, members.offsets[:-1])
-        return cls(members, keys, np.ones(len(keys), np.int64), found.classes, found.costs)._merged()
+    def of(cls, corpus: Corpus, found: Matches, vocabulary: Vocabulary) -> tuple["Uses", Array]:
+        """Also gives each match's number among the members. `vocabulary` is the lexicon's."""
+        words = vocabulary.translate(corpus.vocabulary, corpus.tokens.take(positions_in(found)))
+        members = Corpus.from_words(vocabulary, words, found.lengths)
+        return cls(members, np.ones(len(members), np.int64), found.classes, found.costs)._merged()
 
     @classmethod
-    def total(cls, parts: Iterable["Uses"]) -> "Uses":
-        """Of a text's blocks. Memory follows the number of different members, and not that of the blocks."""
+    def total(cls, parts: Iterable["Uses"]) -> tuple["Uses", list[Array]]:
+        """Of a text's blocks, and for each block the new number of each of its members.
+
+        Only the different members are held, with blocks that wait until they are as many.
+        """
         none = np.zeros(0, np.int64)
-        held = [cls(Corpus.of([]), none.view(np.uint64), none, none, np.zeros(0))]
+        total, waiting, numbers = cls(Corpus.of([]), none, none, np.zeros(0)), [], []
         for part in parts:
-            held.append(part)
-            if sum(len(one.keys) for one in held) >= 2 * len(held[0].keys):
-                held = [cls._joined(held)]
-        return cls._joined(held)
+            waiting.append(part)
+            if sum(len(one.counts) for one in waiting) >= len(total.counts):
+                total, renumbered = total._extended(waiting)
+                waiting, numbers = [], numbers + renumbered
+        total, renumbered = total._extended(waiting)
+        return total, numbers + renumbered
 
     def take(self, rows: Array) -> "Uses":
-        return Uses(self.members.take(rows).compact(), *(column[rows] for column in self._columns))
+        return Uses(self.members.take(rows), self.counts[rows], self.classes[rows], self.costs[rows])
 
-    @classmethod
-    def _joined(cls, parts: Sequence["Uses"]) -> "Uses":
-        columns = map(np.concatenate, zip(*(part._columns for part in parts)))
-        return cls(Corpus.concatenate([part.members for part in parts]), *columns)._merged()[0]
+    def _extended(self, parts: Sequence["Uses"]) -> tuple["Uses", list[Array]]:
+        """With the parts' uses added. Our own members come first, and so keep their numbers."""
+        if not parts:
+            return self, []
+        both = [self, *parts]
+        members = Corpus(parts[0].members.vocabulary, np.concatenate([one.members.tokens for one in both]))
+        columns = map(np.concatenate, zip(*((one.counts, one.classes, one.costs) for one in both)))
+        merged, numbers = Uses(members, *columns)._merged()
+        return merged, np.split(numbers.astype(np.int32), np.cumsum([len(one.counts) for one in both]))[1:-1]
 
     def _merged(self) -> tuple["Uses", Array]:
-        examples, numbers = distinct(self.keys)
-        order = self.keys.take(examples).argsort()
-        merged, numbers = self.take(examples.take(order)), order.argsort().take(numbers)
+        firsts, numbers = group_rows(self.members.distinct()[1])
+        order = firsts.argsort()
+        merged, numbers = self.take(firsts.take(order)), order.argsort().take(numbers)
         merged.counts[:] = np.bincount(numbers, self.counts)
         return merged, numbers
 
-    @property
-    def _columns(self) -> tuple[Array, ...]:
-        return self.keys, self.counts, self.classes, self.costs
-
 
 def learned(prior: Network, uses: Uses) -> Network:
-    """The members that were seen, by their discounted counts, mixed with the whole class as it was.
+    """Members weighted by their uses, under a Pitman-Yor process whose base is the class as it was.
 
-    The prior counts as the number of uses that best predicts each use from the others. A class whose
-    members never repeat, such as telephone numbers, thus stays as it is.
+        P(m) = (max(n(m) - d, 0) + (strength + d T) prior(m)) / (N + strength)
+
+    for N uses of T different members, and the discount d. The strength is the one that best predicts each use
+    from the others. A class whose members never repeat, such as telephone numbers, stays as it is.
     """
-    counts, total, priors = uses.counts, uses.counts.sum(), np.exp(-uses.costs)
-
-    def left_out_log_prob(strength: float) -> float:
-        spared = strength + _DISCOUNT * (len(counts) - (counts == 1))
-        shares = (np.maximum(counts - 1 - _DISCOUNT, 0) + spared * priors) / (total - 1 + strength)
-        return float(counts @ np.log(np.maximum(shares, 1e-300)))
-
+    counts, total, priors, discount = uses.counts, uses.counts.sum(), np.exp(-uses.costs), TRAINING.discount
     if total == len(counts):
         return prior
-    strength = max(_STRENGTHS, key=left_out_log_prob)
-    seen = of_members(uses.members, counts - _DISCOUNT)
-    spared = _DISCOUNT * len(counts)
+
+    def leave_one_out_log_prob(strength: float) -> float:
+        spared = strength + discount * (len(counts) - (counts == 1))
+        shares = (np.maximum(counts - 1 - discount, 0) + spared * priors) / (total - 1 + strength)
+        return float(counts @ np.log(np.maximum(shares, 1e-300)))
+
+    strengths = np.geomspace(TRAINING.least_strength, TRAINING.most_strength, _STRENGTHS_TRIED)
+    strength = max(strengths, key=leave_one_out_log_prob)
+    seen = of_members(uses.members.compact(), counts - discount)
+    spared = discount * len(counts)
     return optimize(mixture([seen, prior], [total - spared, strength + spared]))

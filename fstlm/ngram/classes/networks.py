@@ -10,10 +10,9 @@ import numpy as np
 from fstlm.base import limits
 from fstlm.base.arrays import Array, group_rows, offsets_of, pair
 from fstlm.base.errors import FstlmError
-from fstlm.ngram.classes import records
 from fstlm.text.corpus import Corpus
-from fstlm.text.store import Record
-from fstlm.text.vocabulary import END, Vocabulary
+from fstlm.text.store import Record, checks
+from fstlm.text.vocabulary import END, UNKNOWN, Vocabulary
 from fstlm.wfst.algorithms import is_empty, normalize, remove_epsilons, trim
 from fstlm.wfst.network import EPSILON, Network
 from fstlm.wfst.optimize import optimize
@@ -27,14 +26,14 @@ def network_record(network: Network) -> Record:
 
 
 def network_from_record(record: Record) -> Network:
-    vocabulary, start = records.vocabulary(record["vocabulary"]), record["start"]
-    final_costs = records.numbers(record["final_costs"], -records.LARGEST, np.inf)
-    sources = records.indexes(record["sources"], len(final_costs))
-    targets = records.indexes(record["targets"], len(final_costs), len(sources))
-    words = records.indexes(record["words"], len(vocabulary), len(sources))
-    costs = records.numbers(record["costs"], shape=sources.shape)
-    records.require(type(start) is int and 0 <= start < len(final_costs) and END not in words)
-    records.require((np.diff(pair(sources, words)) >= 0).all())
+    vocabulary, start = checks.vocabulary(record["vocabulary"]), record["start"]
+    final_costs = checks.numbers(record["final_costs"], -checks.LARGEST, np.inf)
+    sources = checks.indexes(record["sources"], len(final_costs))
+    targets = checks.indexes(record["targets"], len(final_costs), len(sources))
+    words = checks.indexes(record["words"], len(vocabulary), len(sources))
+    costs = checks.numbers(record["costs"], shape=sources.shape)
+    checks.require(type(start) is int and 0 <= start < len(final_costs) and END not in words)
+    checks.require((np.diff(pair(sources, words)) >= 0).all())
     return Network(vocabulary, start, sources, targets, words, costs, final_costs)
 
 
@@ -52,16 +51,34 @@ def of_members(members: Corpus, weights: Array) -> Network:
 
 
 def of_phrases(token: str, phrases: Iterable[str], weights: Iterable[float] | None = None) -> Network:
-    """A list of phrases as a small network. A mapping gives each phrase its weight."""
+    """A list of phrases, which may be empty, as a small network. A mapping gives each phrase its weight."""
     members = Corpus.of(phrases)
     weights = phrases.values() if isinstance(phrases, Mapping) else weights
     shares = np.ones(len(members)) if weights is None else np.fromiter(weights, float)
     if not np.all((shares >= 0) & (shares < np.inf)):
         raise FstlmError(f"a weight of the class {token} is negative or not finite")
+    if not members.lengths.any():
+        return no_members()
     kept = (members.lengths > 0) & (shares > 0)
     if not kept.any():
         raise FstlmError(f"the class {token} is empty", remedy="give it a member with a weight above zero")
     return optimize(of_members(members.take(kept), shares[kept]))
+
+
+def no_members() -> Network:
+    """An empty class: a start state that leads nowhere."""
+    none = np.zeros(0, np.int32)
+    return Network(Vocabulary.of([]), 0, none, none, none, np.zeros(0), np.array([np.inf]))
+
+
+def relabeled(network: Network, vocabulary: Vocabulary, ids: Array) -> Network:
+    """With each word replaced by its entry in `ids`, which is an id of the new vocabulary."""
+    if vocabulary is network.vocabulary:
+        return network
+    arcs = network.sources, network.targets, ids.take(network.words), network.costs, network.final_costs
+    return Network.from_arcs(
+        vocabulary, network.start, *arcs, network.outputs, network.output_names, name=network.name
+    )
 
 
 def mixture(parts: Sequence[Network], shares: Sequence[float]) -> Network:
@@ -70,10 +87,10 @@ def mixture(parts: Sequence[Network], shares: Sequence[float]) -> Network:
     return splice(of_members(choices, np.array(shares)), dict(zip(choices, parts)))
 
 
-def as_class(network: Network, allowed: Array | None = None) -> Network | None:
+def as_class(network: Network, allowed: Array | None = None) -> Network:
     """A stochastic acceptor without epsilons, of the sentences that have words and only allowed ones.
 
-    `allowed` is a mask of the vocabulary. Only the words in use stay in it. None if no sentence is left.
+    `allowed` is a mask of the vocabulary. Only the words in use stay in it. There may be no sentence left.
     """
     network = remove_epsilons(replace(network, outputs=None, output_names=()))
     # A new start, which is not final, rules out the empty sentence.
@@ -88,11 +105,19 @@ def as_class(network: Network, allowed: Array | None = None) -> Network | None:
         Network.from_arcs(network.vocabulary, network.state_count, sources, *rest, name=network.name)
     )
     if is_empty(network):
-        return None
+        return no_members()
     vocabulary, ids = network.vocabulary.subset(
         np.bincount(network.words, minlength=len(network.vocabulary)) > 0
     )
     return normalize(replace(network, vocabulary=vocabulary, words=ids.take(network.words)))
+
+
+def is_class(network: Network) -> bool:
+    """Whether it is as `as_class` leaves it."""
+    ending = np.exp(-network.final_costs.clip(-1))
+    totals = ending + np.bincount(network.sources, np.exp(-network.costs.clip(-1)), network.state_count)
+    is_stochastic = not network.arc_count or np.allclose(totals, 1, 1e-3)
+    return is_stochastic and not ending[network.start] and bool((network.words > UNKNOWN).all())
 
 
 def told_apart(networks: Mapping[str, Network], order: int) -> dict[str, Network]:
@@ -130,12 +155,8 @@ def splice(outer: Network, inner: Mapping[str, Network]) -> Network:
     calls = [np.flatnonzero(outer.words == token) for token in token_ids]
     returns = [group_rows(outer.targets.take(arcs)) for arcs in calls]
     sizes = [len(firsts) * part.arc_count for (firsts, _), part in zip(returns, inner.values())]
-    if outer.arc_count + sum(sizes) > limits.ARCS:
-        cause = (
-            f"with its classes expanded the network would have {outer.arc_count + sum(sizes):,} arcs, "
-            f"most of them for {list(inner)[np.argmax(sizes)]}, and the limit is {limits.ARCS:,}"
-        )
-        raise FstlmError(cause, remedy="leave them as nonterminals with --write-classes, or lower the order")
+    _require_room(outer.arc_count, dict(zip(inner, sizes)))
+
     own, own_ids = outer.vocabulary.subset(~np.isin(np.arange(len(outer.vocabulary)), token_ids))
     vocabulary, ids = Vocabulary.merge([own, *(part.vocabulary for part in inner.values())])
     words = ids[0].take(own_ids.take(outer.words[plain]))
@@ -147,6 +168,7 @@ def splice(outer: Network, inner: Mapping[str, Network]) -> Network:
 
     for part, part_ids, arcs, (firsts, copies) in zip(inner.values(), ids[1:], calls, returns):
         count, finals = len(firsts), np.flatnonzero(part.final_costs < np.inf)
+        # One row for each copy, with the number of its first state.
         bases = (state_count + part.state_count * np.arange(count, dtype=np.int32))[:, None]
         state_count += part.state_count * count
         labels = np.tile(part_ids.take(part.words), count), np.tile(part.costs, count)
@@ -159,3 +181,13 @@ def splice(outer: Network, inner: Mapping[str, Network]) -> Network:
     return Network.from_arcs(
         vocabulary, outer.start, sources, targets, words, costs, final_costs, name=outer.name
     )
+
+
+def _require_room(own_arcs: int, added_arcs: Mapping[str, int]) -> None:
+    if (total := own_arcs + sum(added_arcs.values())) > limits.ARCS:
+        largest = max(added_arcs, key=added_arcs.__getitem__)
+        cause = (
+            f"with its classes expanded the network would have {total:,} arcs, "
+            f"most of them for {largest}, and the limit is {limits.ARCS:,}"
+        )
+        raise FstlmError(cause, remedy="leave them as nonterminals with --write-classes, or lower the order")

@@ -1,28 +1,93 @@
-"""Choosing one reading of a text: from the left, the longest member; of equally long ones, the likeliest."""
+"""Choosing one reading of a text as plain words and members of classes.
+
+A member is tagged if `evidence` finds that reading likelier than its plain words. Where such members
+overlap, Viterbi's algorithm picks the likeliest sequence under a unigram of words and class tokens.
+"""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fstlm.base.arrays import Array, changes, offsets_of, ranges
-from fstlm.ngram.classes.lexicon import BATCH, Lexicon, Matches, ids_in
+from fstlm.base.arrays import Array, changes, offsets_of, ranges, sort_order
+from fstlm.ngram.classes.evidence import Evidence, MemberNumbers, Sample, log_coincidences, positions_in
+from fstlm.ngram.classes.lexicon import BATCH, Lexicon, Matches
+from fstlm.ngram.classes.settings import TAGGING
 from fstlm.text.corpus import Corpus
 from fstlm.text.vocabulary import Vocabulary
 from fstlm.wfst.forward import in_batches
-from fstlm.wfst.graph import merge_rows
+
+_UNITS = 1e6  # to a nat; scores are whole numbers, so that equally likely readings tie exactly
+_ROUNDING = 1e-9
 
 
-def find_members(lexicon: Lexicon, corpus: Corpus) -> Matches:
-    """Members that do not overlap, in order. A tie in probability goes to the first class."""
+@dataclass(frozen=True, eq=False)
+class Tagger:
+    """Tags each sentence by itself, so how a text is cut into blocks changes nothing."""
 
-    def of_batch(batch: Corpus) -> tuple[Matches, int]:
-        return _leftmost(_longest(lexicon.matches(batch.tokens, len(batch) > 1))), len(batch.tokens)
+    lexicon: Lexicon
+    tokens: tuple[str, ...]
+    evidence: Evidence
+    least_odds: float = 1.0  # of a member that is tagged
 
-    known = Corpus(lexicon.vocabulary, ids_in(lexicon.vocabulary, corpus))
-    batches, sizes = zip(*(list(in_batches(of_batch, known, BATCH)) or [of_batch(known)]))
-    moved = [
-        batch._replace(starts=batch.starts + first, stops=batch.stops + first)
-        for batch, first in zip(batches, offsets_of(np.array(sizes)))
-    ]
-    return Matches(*map(np.concatenate, zip(*moved)))
+    @classmethod
+    def unaided(cls, lexicon: Lexicon, tokens: tuple[str, ...], least_odds: float = 1.0) -> "Tagger":
+        """One that has seen no text, and goes by the members' weights and lengths alone."""
+        nobody = MemberNumbers(lexicon.class_count, np.zeros(0, np.int64))
+        evidence = Evidence(nobody, np.zeros(0), np.zeros(0), np.zeros(len(lexicon.vocabulary)))
+        return cls(lexicon, tokens, evidence, least_odds)
+
+    @classmethod
+    def of(cls, lexicon: Lexicon, tokens: tuple[str, ...], text: Iterable[Corpus]) -> "Tagger":
+        """One that has weighed the evidence of an even sample of a text, which it goes through twice."""
+        tagger = cls.unaided(lexicon, tokens)
+        corpus, matches = _first_matches(lexicon, _even_sample(text))
+        if not len(matches.starts):
+            return tagger
+        sample = Sample(lexicon, corpus, matches, tokens)
+        for _ in range(TAGGING.rounds):
+            tagger = replace(tagger, evidence=sample.weigh(tagger._choose(sample.words, matches)))
+        return tagger
+
+    def find(self, corpus: Corpus) -> Matches:
+        """The members of the likeliest reading, in order."""
+        found, offset = [], 0
+        for words, matches in _whole_matches(self.lexicon, corpus):
+            found.append(matches.take(self._choose(words, matches)).shifted(offset))
+            offset += len(words)
+        return Matches.concatenate(found)
+
+    def tag(self, corpus: Corpus) -> Corpus:
+        return with_tokens(corpus, self.find(corpus), self.tokens)
+
+    def _choose(self, words: Array, matches: Matches) -> Array:
+        """The rows of the matches, sorted by span, that the likeliest reading has."""
+        coincidences, fits = self._log_odds(words, matches)
+        rows = np.flatnonzero(coincidences + fits > np.log(self.least_odds) - _ROUNDING)
+        is_contested = _overlapping(matches.starts.take(rows), matches.stops.take(rows))
+        if not is_contested.any():
+            return rows
+        contested = rows[is_contested]
+        contested = contested[_best_of_each_span(matches.take(contested), fits.take(contested))]
+        rivals = matches.take(contested)
+        plain = np.log(
+            self.evidence.plain_frequencies.take(words.take(positions_in(rivals))) + TAGGING.new_word
+        )
+        gains = np.log(TAGGING.token) - rivals.costs - np.add.reduceat(plain, offsets_of(rivals.lengths)[:-1])
+        winners = _best_sequence(rivals, np.maximum(np.rint(gains * _UNITS), 1).astype(np.int64))
+        return np.sort(np.append(rows[~is_contested], contested.take(winners)))
+
+    def _log_odds(self, words: Array, matches: Matches) -> tuple[Array, Array]:
+        """The two terms of each match. A member that the sample lacks has the first alone."""
+        evidence = self.evidence
+        members = evidence.members.find(words, matches)
+        coincidences = np.append(evidence.log_coincidences, np.nan)[members]
+        fits = np.nan_to_num(np.append(evidence.log_fits, np.nan))[members]
+        if len(rows := np.flatnonzero(np.isnan(coincidences))):
+            new = matches.take(rows)
+            frequencies = evidence.plain_frequencies.take(words.take(positions_in(new)))
+            coincidences[rows] = log_coincidences(self.lexicon, new, frequencies)
+        return coincidences, fits
 
 
 def with_tokens(corpus: Corpus, members: Matches, tokens: tuple[str, ...]) -> Corpus:
@@ -30,25 +95,91 @@ def with_tokens(corpus: Corpus, members: Matches, tokens: tuple[str, ...]) -> Co
     vocabulary, (ids, _) = Vocabulary.merge([corpus.vocabulary, Vocabulary.of(tokens)])
     words = ids.take(corpus.tokens)
     words[members.starts] = vocabulary.ids(tokens).take(members.classes)
-    return Corpus(
-        vocabulary, np.delete(words, ranges(members.starts + 1, members.stops - members.starts - 1))
-    )
+    return Corpus(vocabulary, np.delete(words, ranges(members.starts + 1, members.lengths - 1)))
 
 
-def _longest(matches: Matches) -> Matches:
-    whole = matches.take(np.flatnonzero(matches.is_whole))
-    costs, starts, stops, classes = merge_rows(whole.costs, whole.starts, whole.stops, whole.classes)
-    order = np.lexsort((costs.round(9), -stops, starts))
-    return Matches(starts, stops, classes, costs, np.ones(len(order), bool)).take(order[changes(starts)])
+def _even_sample(text: Iterable[Corpus]) -> Corpus:
+    """Every k-th sentence, counted across the blocks."""
+    step = sum(len(block.tokens) for block in text) // TAGGING.sample_tokens + 1
+    taken, before = [], 0
+    for block in text:
+        taken.append(block.take(np.arange(-before % step, len(block), step)).compact())
+        before += len(block)
+    return Corpus.concatenate(taken)
 
 
-def _leftmost(matches: Matches) -> Matches:
-    """Follow each match to the first one after it. Doubling the jump covers the chain in few rounds."""
-    count = len(matches.starts)
-    jumps: Array = np.append(matches.starts.searchsorted(matches.stops), count)
-    # A match that no earlier one reaches into is surely on the chain.
-    taken = np.ones(count + 1, bool)
-    taken[1:count] = np.maximum.accumulate(matches.stops)[:-1] <= matches.starts[1:]
-    while not taken[reached := jumps[taken]].all():
-        taken[reached], jumps = True, jumps.take(jumps)
-    return matches.take(np.flatnonzero(taken[:count]))
+def _first_matches(lexicon: Lexicon, corpus: Corpus) -> tuple[Corpus, Matches]:
+    """The corpus and its whole matches, cut short where a class such as digit strings makes too many."""
+    found, offset = [], 0
+    for words, matches in _whole_matches(lexicon, corpus):
+        found.append(matches.shifted(offset))
+        offset += len(words)
+        if sum(len(part.starts) for part in found) > TAGGING.sample_matches:
+            break
+    return Corpus(corpus.vocabulary, corpus.tokens[:offset]), Matches.concatenate(found)
+
+
+def _whole_matches(lexicon: Lexicon, corpus: Corpus) -> Iterator[tuple[Array, Matches]]:
+    """For each batch, its tokens in the lexicon's ids, and its members sorted by span and class."""
+
+    def of_batch(batch: Corpus) -> tuple[Array, Matches]:
+        matches = lexicon.matches(batch.tokens, divisible=len(batch) > 1)
+        whole = np.flatnonzero(matches.is_whole)
+        return batch.tokens, matches.take(whole.take(sort_order(matches.starts.take(whole))))
+
+    return in_batches(of_batch, corpus.in_vocabulary(lexicon.vocabulary), BATCH)
+
+
+def _opens_cluster(starts: Array, stops: Array) -> Array:
+    """Of spans sorted by start, those that no earlier one reaches into."""
+    opens = np.ones(len(starts), bool)
+    opens[1:] = np.maximum.accumulate(stops)[:-1] <= starts[1:]
+    return opens
+
+
+def _overlapping(starts: Array, stops: Array) -> Array:
+    opens = _opens_cluster(starts, stops)
+    return ~(opens & np.append(opens[1:], True))
+
+
+def _best_of_each_span(matches: Matches, log_fits: Array) -> Array:
+    """Where classes share a member, the row of the likeliest. A tie goes to the first class."""
+    costs = (matches.costs - log_fits).round(9)
+    order = np.lexsort((costs, matches.stops, matches.starts))
+    return order[changes(matches.starts, matches.stops)]
+
+
+def _best_sequence(matches: Matches, gains: Array) -> Array:
+    """The rows of spans that do not overlap and have the greatest total gain. Of equals, the leftmost.
+
+    Spans are sorted by start, and no two are alike. Each cluster of overlapping ones is a small lattice with
+    a node between each two words, and all the clusters advance together.
+    """
+    opens = _opens_cluster(matches.starts, matches.stops)
+    clusters, origins = np.cumsum(opens) - 1, matches.starts[opens]
+    lengths = np.maximum.reduceat(matches.stops, np.flatnonzero(opens)) - origins
+    first_nodes = offsets_of(lengths + 1)[:-1]
+    depths = matches.stops - origins.take(clusters)
+    targets = first_nodes.take(clusters) + depths
+    sources = targets - matches.lengths
+
+    best = np.zeros(len(lengths) + lengths.sum(), np.int64)  # the greatest gain up to each node
+    last_span = np.full(len(best), -1)  # that reaches it so, or -1 for a plain word
+    by_depth, bounds = sort_order(depths), offsets_of(np.bincount(depths))
+    active = np.arange(len(lengths))
+    for depth in range(1, lengths.max() + 1):
+        active = active[lengths.take(active) >= depth]
+        nodes = first_nodes.take(active) + depth
+        best[nodes] = best.take(nodes - 1)
+        rows = by_depth[bounds[depth] : bounds[depth + 1]]
+        ends, totals = targets.take(rows), best.take(sources.take(rows)) + gains.take(rows)
+        np.maximum.at(best, ends, totals)
+        wins = (totals == best.take(ends)) & (totals > best.take(ends - 1))
+        np.maximum.at(last_span, ends[wins], rows[wins])
+
+    taken, nodes = [], first_nodes + lengths
+    while len(nodes := nodes[best.take(nodes) > 0]):
+        rows = last_span.take(nodes)
+        taken.append(rows[rows >= 0])
+        nodes = np.where(rows >= 0, sources.take(rows), nodes - 1)
+    return np.concatenate(taken)

@@ -33,27 +33,15 @@ def readings(words, members):
             yield [token, *rest], share * later
 
 
-def probability(ngrams, members, sentence):
+def reading_probabilities(ngrams, members, sentence):
     entries = reference.as_dict(ngrams)
     strays = {word for own in members.values() for word in " ".join(own).split() if (word,) not in entries}
-    total = 0
     for tokens, share in readings(sentence.split(), members):
         for token in tokens:
             if strays and (token,) not in entries:
                 share *= STRAY_SHARE / len(strays) if token in strays else 1 - STRAY_SHARE
-        total += share * 10 ** reference.log10_prob(entries, " ".join(tokens))
-    return total
+        yield tokens, share * 10 ** reference.log10_prob(entries, " ".join(tokens))
 
 
-def tag(words, members):
-    tagged = []
-    while words:
-        options = [
-            (len(phrase.split()), round(weight / sum(own.values()), 9), -number, token)
-            for number, (token, own) in enumerate(members.items())
-            for phrase, weight in own.items()
-            if words[: len(phrase.split())] == phrase.split()
-        ]
-        length, *_, token = max(options, default=(1, words[0]))
-        tagged, words = [*tagged, token], words[length:]
-    return " ".join(tagged)
+def probability(ngrams, members, sentence):
+    return sum(share for _, share in reading_probabilities(ngrams, members, sentence))

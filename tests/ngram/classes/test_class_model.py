@@ -63,13 +63,14 @@ def test_samples_come_as_often_as_they_score():
 
 
 @pytest.mark.parametrize("seed", range(10))
-def test_tagging_takes_the_leftmost_longest_likeliest(seed):
+def test_a_model_tags_each_sentence_with_its_likeliest_reading(seed):
     rng = random.Random(seed)
-    model, members = reference.random_case(rng, order=1)
-    sentences = [" ".join(rng.choices(["a", "b", "c", "x", "$p"], k=rng.randint(0, 30))) for _ in range(30)]
-    assert list(model.classes.tag(Corpus.of(sentences))) == [
-        reference.tag(one.split(), members) for one in sentences
-    ]
+    model, members = reference.random_case(rng, order=1 + seed % 4)
+    sentences = random_sentences(rng)
+    for sentence, tagged in zip(sentences, model.tag(Corpus.of(sentences)), strict=True):
+        readings = list(reference.reading_probabilities(model.ngrams, members, sentence))
+        own = max(probability for tokens, probability in readings if tokens == tagged.split())
+        assert own == pytest.approx(max(probability for _, probability in readings), rel=1e-4)
 
 
 def test_tagging_follows_a_long_chain_of_overlaps():
@@ -146,14 +147,14 @@ def test_the_word_model_keeps_to_its_budget():
 def test_members_are_replaced_without_retraining(write):
     model = ClassModel(fstlm.train(["call $who"] * 3, closed=True), as_classes({"who": ["ann"]}))
     (whole,) = probabilities(model, ["call ann"])
-    for members in ({"bo ek": 3, "cy": 1}, write("who.txt", "bo ek\t3\ncy\t1\n")):
+    for members in ({"bo ek": 3, "cy": 1}, fstlm.compile(write("who.list", "bo ek\t3\ncy\t1\n"))):
         changed = model.with_members("who", members)
         assert probabilities(changed, ["call bo ek", "call cy"]) == pytest.approx([whole * 0.75, whole / 4])
         assert "ann" not in changed.vocabulary and changed.ngrams is model.ngrams
     with pytest.raises(FstlmError, match=r"did you mean \$who"):
         model.with_members("whom", ["x"])
-    with pytest.raises(FstlmError, match=r"\$who is empty"):
-        model.with_members("who", [])
+    with pytest.raises(FstlmError, match="with_classes"):
+        model.with_members("who", "who.txt")
 
 
 def test_learning_favors_what_was_said_and_loses_no_member():

@@ -1,0 +1,50 @@
+"""Joining an n-gram that has class tokens, such as another toolkit's class ARPA, to classes."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from fstlm.base import progress
+from fstlm.base.errors import FstlmError, Place, listed
+from fstlm.ngram.classes.classes import Classes
+from fstlm.ngram.classes.model import ClassModel
+from fstlm.ngram.classes.tokens import bare, marked_spellings
+from fstlm.ngram.model import Model
+from fstlm.ngram.trie import ROOT, Trie
+from fstlm.text.vocabulary import Vocabulary
+
+
+def join(ngrams: Model, classes: Classes) -> ClassModel:
+    """Each class goes to the token of its name, whether that is written `$city`, `[city]` or `CITY`."""
+    spellings = (_written_as(token, ngrams.vocabulary, classes.vocabulary) for token in classes.tokens)
+    found = {token: written for token, written in zip(classes.tokens, spellings) if written}
+    if lacking := [token for token in classes.tokens if token not in found]:
+        cause = f"it has no token for {listed(lacking)}"
+        if not found:
+            raise FstlmError(cause, Place(ngrams.name), "train it with --classes")
+        progress.note(f"{ngrams.name}: {cause}, so those members are left out")
+    classes = replace(classes, definitions={token: classes.networks[token] for token in found})
+    # A token that is also a member's word, as PocketSphinx allows, must make way for that word.
+    clashing = {written: token for token, written in found.items() if written in classes.vocabulary}
+    classes = classes.renamed({token: written for token, written in found.items() if written not in clashing})
+    return ClassModel(_renamed(ngrams, clashing) if clashing else ngrams, classes, name=ngrams.name)
+
+
+def _written_as(token: str, vocabulary: Vocabulary, member_words: Vocabulary) -> str | None:
+    name = bare(token)
+    spellings = [token, *marked_spellings(token), name.upper()]
+    if name in member_words:  # a class file's own name was given a `$` for that reason
+        spellings.append(name)
+    return next((spelling for spelling in spellings if spelling in vocabulary), None)
+
+
+def _renamed(model: Model, spellings: Mapping[str, str]) -> Model:
+    """With new spellings for some words, none of which the model has already."""
+    words = [spellings.get(word, word) for word in model.vocabulary.words]
+    vocabulary, orders = Vocabulary.of(words), range(1, model.order + 1)
+    ids = vocabulary.ids(words)
+    rows = [ids.take(model.trie.ngrams(model.trie.level(order), order)) for order in orders]
+    trie, nodes = Trie.from_ngrams(vocabulary, rows)
+    old = np.argsort(np.concatenate([[ROOT], *nodes]))
+    return Model(trie, model.ngram_log10_probs[old], model.log10_backoffs[old[: trie.history_count]])
