@@ -44,7 +44,9 @@ from fstlm.verbs.sentences import sample as sample
 from fstlm.verbs.training import count as count
 from fstlm.verbs.training import train as train
 from fstlm.verbs.workshop import boost as boost
-from fstlm.verbs.workshop import mix as mix
+from fstlm.verbs.mixture import mix as mix
+from fstlm.verbs.loading import loads as loads
+from fstlm.ngram.protocol import LanguageModel as LanguageModel
 from fstlm.verbs.workshop import prune as prune
 from fstlm.verbs.workshop import vocab as vocab
 from fstlm.verbs.writing import coverage as coverage

@@ -79,13 +79,11 @@ def combine(
 
     The model also fills the grammar's wildcards.
     """
-    from fstlm.verbs.composition import epsilon_error
-
     if measure and output == "-":
         raise click.UsageError("--measure prints its figures, so the network must go to a file")
     loaded = inputs.other(model)
     combined = fstlm.combine(inputs.main(grammar), loaded, weight, exact=exact, state=state)
-    error = measure and epsilon_error(loaded, inputs.other(measure), state=state)
+    error = measure and fstlm.epsilon_error(loaded, inputs.other(measure), state=state)
     fstlm.save(combined, output, to=to, words=words)
     if error:
         options.write_figures("-", dataclasses.asdict(error), as_json)

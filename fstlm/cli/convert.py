@@ -4,7 +4,6 @@ import click
 
 import fstlm
 from fstlm.cli import options
-from fstlm.cli.models import read_classes
 from fstlm.cli.options import INPUT, OUTPUT, Inputs
 
 
@@ -38,5 +37,5 @@ def compile(
         from fstlm.recognizers.dictionary import read
 
         settings["pronunciations"] = read(dictionary, inputs.reading).entries
-    loaded = inputs.main(source, words=settings["words"])
-    fstlm.save(loaded, output, classes=read_classes(inputs, classes), **settings)
+    loaded = inputs.main(source)
+    fstlm.save(loaded, output, classes=inputs.classes(classes), **settings)

@@ -5,6 +5,7 @@ import click
 import fstlm
 from fstlm.cli import options
 from fstlm.cli.options import INPUT, Inputs
+from fstlm.text import json_lines
 
 _sources = click.argument("sources", metavar="SOURCE...", type=INPUT, nargs=-1, required=True)
 _class_rules = click.option(
@@ -17,11 +18,7 @@ _class_rules = click.option(
 
 
 def read_classes(inputs: Inputs, path: str | None) -> Any:
-    if path is None:
-        return None
-    from fstlm.verbs.classes import as_classes
-
-    return as_classes(path, inputs.reading)
+    return inputs.classes(path)
 
 
 @options.command("count", "corpus.txt -o corpus.counts", "commands.jsgf --order 2")
@@ -42,7 +39,7 @@ def count(inputs: Inputs, sources: tuple[str, ...], output: str, vocab: str | No
     Grammars alone give the exact counts expected in one sentence.
     """
     options.require_format(output, "counts", "counts go in a .counts file, and fstlm train makes a model")
-    settings["classes"] = read_classes(inputs, settings["classes"])
+    settings["classes"] = inputs.classes(settings["classes"])
     counts = fstlm.count(*map(inputs.main, sources), vocab=inputs.other(vocab), **settings)
     fstlm.save(counts, output, "counts")
 
@@ -84,7 +81,7 @@ def train(
 ) -> None:
     """Estimate an n-gram model from texts, grammars and count files."""
     settings |= {name: inputs.other(settings[name]) for name in ("dev", "vocab")}
-    settings["classes"] = read_classes(inputs, settings["classes"])
+    settings["classes"] = inputs.classes(settings["classes"])
     model = fstlm.train(*map(inputs.main, sources), min_count=min_count or (), **settings)
     fstlm.save(model, output, to, words=words)
 
@@ -111,12 +108,10 @@ def score(
     classes: str | None,
 ) -> None:
     """Measure a model's perplexity on a text."""
-    loaded = inputs.main(model), inputs.other(text)
-    if classes is not None:
-        from fstlm.verbs.classes import with_classes
-
-        loaded, state = (with_classes(loaded[0], read_classes(inputs, classes), state), loaded[1]), None
+    scorer, scored = inputs.main(model), inputs.other(text)
+    if (members := inputs.classes(classes)) is not None:
+        scorer, state = fstlm.with_classes(scorer, members, state), None
     if sentences or per_word:
-        options.write_json_lines(output, fstlm.score_details(*loaded, state=state, words=per_word))
+        json_lines.write(output, fstlm.score_details(scorer, scored, state=state, words=per_word))
     else:
-        options.write_figures(output, fstlm.score(*loaded, state=state).figures(), as_json)
+        options.write_figures(output, fstlm.score(scorer, scored, state=state).figures(), as_json)

@@ -1,6 +1,5 @@
 """What commands share, so that the same option has the same name and meaning everywhere."""
 
-import functools
 import json
 import math
 import os
@@ -10,8 +9,8 @@ from typing import Any
 
 import click
 
-import fstlm
-from fstlm.base import progress
+from fstlm.cli.inputs import Inputs, loading  # noqa: F401
+from fstlm.ngram.smoothers import SMOOTHERS
 from fstlm.text import files
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
@@ -31,17 +30,22 @@ class Command(click.Command):
             self.params.append(click.Option(["--words", "symbols"], type=INPUT, metavar="FILE", help=help))
 
     def invoke(self, ctx: click.Context) -> Any:
-        inputs = list(self._paths(ctx, INPUT))
-        for output in self._paths(ctx, OUTPUT):
-            if any(os.path.samefile(output, path) for path in inputs):
+        inputs, outputs = list(self._paths(ctx, INPUT)), list(self._paths(ctx, OUTPUT))
+        for output in filter(os.path.isfile, outputs):
+            if any(os.path.samefile(output, path) for path in filter(os.path.isfile, inputs)):
                 raise click.UsageError(f"{output} is also an input; write the result to another file", ctx)
-        with files.refusing_to_read(self._paths(ctx, OUTPUT)):
-            return super().invoke(ctx)
+        # The guard would learn of these as they are opened, but then the work would be done in vain.
+        for path in inputs:
+            files.note_input(path)
+        for path in outputs:
+            if not os.path.isdir(path):
+                files.note_output(path)
+        return super().invoke(ctx)
 
     def _paths(self, ctx: click.Context, kind: click.ParamType) -> Iterator[str]:
         for parameter in self.params:
             given = ctx.params.get(parameter.name or "") if parameter.type is kind else None
-            yield from filter(os.path.isfile, [given] if isinstance(given, str) else given or ())
+            yield from [given] if isinstance(given, str) else given or ()
 
 
 def command(name: str, *examples: str) -> Callable[[Callable[..., Any]], click.Command]:
@@ -93,7 +97,7 @@ words = click.option(
 )
 smoothing = click.option(
     "--smoothing",
-    type=click.Choice(["kneser-ney", "witten-bell", "katz", "absolute"]),
+    type=click.Choice(list(SMOOTHERS)),
     default="kneser-ney",
     show_default=True,
     help="The smoothing method.",
@@ -101,92 +105,6 @@ smoothing = click.option(
 worth = click.option("--worth", type=float, metavar="N", help="How many sentences a grammar counts as.")
 weights = click.option("--weights", type=Numbers(), help="One weight for each input.")
 scheduler = click.option("--scheduler", metavar="ADDRESS", help="Run the shards on this Dask scheduler.")
-
-_READING = (
-    click.option(
-        "--from", "format", metavar="FORMAT", help="The input's format, if its extension does not say."
-    ),
-    click.option("--encoding", metavar="NAME", help="The encoding of text that is not UTF-8."),
-    click.option("--lower", is_flag=True, help="Read every word in lower case."),
-    click.option("--strip-punctuation", is_flag=True, help="Drop punctuation from the words that are read."),
-)
-_GRAMMAR = (
-    click.option("--rule", multiple=True, metavar="NAME", help="Start from this rule. May be repeated."),
-    click.option(
-        "--depth", type=click.IntRange(0), metavar="D", help="How far to unroll a rule that embeds itself."
-    ),
-    click.option(
-        "--list",
-        "lists",
-        multiple=True,
-        metavar="NAME=FILE",
-        help="Fill a rule from a slot list. May be repeated.",
-    ),
-    click.option("--language", metavar="NAME", help="The concrete syntax of a GF grammar."),
-)
-
-
-def loading(grammars: bool = True) -> Decorator:
-    """Add the options that say how files are read, and pass the command an `Inputs` as `inputs`."""
-
-    def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
-        @functools.wraps(function)
-        def with_inputs(**given: Any) -> None:
-            inputs = Inputs(given)
-            function(inputs=inputs, **given)
-            if inputs.unused:
-                progress.note(f"no input is a grammar with rules, so {inputs.unused[0]} had no effect")
-
-        for option in reversed(_READING + (_GRAMMAR if grammars else ())):
-            option(with_inputs)
-        return with_inputs
-
-    return decorate
-
-
-class Inputs:
-    """Loads a command's files as its options ask."""
-
-    def __init__(self, given: dict[str, Any]) -> None:
-        self.format = given.pop("format")
-        self._symbols, self._output_symbols = given.pop("symbols", None), given.get("words")
-        self._reading = {name: given.pop(name) for name in ("encoding", "lower", "strip_punctuation")}
-        self._grammar = {name: given.pop(name, None) for name in ("rule", "depth", "language")}
-        self._grammar["lists"] = dict(map(_binding, given.pop("lists", ())))
-        flags = {"rule": "--rule", "lists": "--list", "language": "--language"}
-        self.unused = [flag for name, flag in flags.items() if self._grammar[name]]
-
-    @property
-    def reading(self) -> "fstlm.Reading":
-        return fstlm.Reading(**self._reading)
-
-    def main(self, path: str, **settings: Any) -> Any:
-        """One of the command's main inputs, to which --from applies."""
-        return self.other(path, **{"format": self.format, **settings})
-
-    def other(self, path: str | None, **settings: Any) -> Any:
-        if path is None:
-            return None
-        settings.setdefault("words", self._symbols_for(path))
-        loaded = fstlm.load(path, **{**self._reading, **self._grammar, **settings})
-        if self.unused and isinstance(loaded, fstlm.Grammar):
-            self.unused = []
-        return loaded
-
-    def _symbols_for(self, path: str) -> str | None:
-        """Where --words is the output's table, an input takes it only for want of one beside itself."""
-        if not (self._output_symbols and os.path.isfile(self._output_symbols)):
-            return self._symbols
-        from fstlm.wfst.symbols import tables_for
-
-        return None if tables_for(path, None) else self._output_symbols
-
-
-def _binding(text: str) -> tuple[str, str]:
-    name, equals, path = text.partition("=")
-    if not (name and equals and path):
-        raise click.BadParameter(f"{text!r} is not of the form NAME=FILE", param_hint="--list")
-    return name, path
 
 
 def require_format(output: str, name: str, remedy: str) -> None:

@@ -1,4 +1,4 @@
-"""A grammar and a model in one network: their product, their weighted sum, and the error of epsilon backoff."""
+"""A grammar and a model in one network, as a product or a weighted sum; the error of epsilon backoff."""
 
 from dataclasses import dataclass
 
@@ -13,9 +13,9 @@ from fstlm.text.corpus import Text
 from fstlm.text.vocabulary import UNKNOWN
 from fstlm.wfst import combination, composition
 from fstlm.wfst.algorithms import is_empty, trim
-from fstlm.wfst.backoff import BackoffNetwork, path_costs
+from fstlm.wfst.backoff import path_costs
 from fstlm.wfst.determinization import determinize
-from fstlm.wfst.network import EPSILON, Network
+from fstlm.wfst.network import EPSILON, DisambiguatedNetwork, Network
 from fstlm.wfst.optimize import optimize, unweighted
 from fstlm.wfst.semiring import LN_10
 
@@ -64,7 +64,7 @@ def combine(
         if exact is None and suits_epsilons and (compact.words == EPSILON).any():
             progress.note("the model's backoff is epsilon arcs; --measure TEXT shows the error of that")
         if exact is not None or suits_epsilons:
-            return BackoffNetwork.of(combination.combine(network, compact, weight))
+            return DisambiguatedNetwork.of(combination.combine(network, compact, weight))
     return optimize(combination.combine(network, combination.exact_network(model), weight))
 
 

@@ -52,7 +52,7 @@ def restricted(model: EditableModel, vocabulary: Vocabulary) -> EditableModel:
 def prune(
     model: EditableModel, threshold: float | None, size: int | None, vocabulary: Vocabulary | None
 ) -> EditableModel:
-    """Restrict to a vocabulary, then prune by relative entropy. With no criterion, by the default threshold."""
+    """Restrict to a vocabulary, then prune by relative entropy. With no criterion, the default holds."""
     if threshold is not None and not 0 <= threshold < np.inf:
         raise FstlmError(f"the threshold is {threshold:g}", remedy="give a small number such as 1e-7")
     if threshold is None and size is None and vocabulary is None:

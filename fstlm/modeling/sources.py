@@ -76,12 +76,9 @@ def phrases_of(grammar: Grammar | Network) -> tuple[Corpus, Array]:
 
 
 def _all_sentences(grammar: Grammar | Network) -> Corpus:
-    from fstlm.grammar.bounding import within_depth
-    from fstlm.grammar.enumeration import enumerate_sentences
+    from fstlm.grammar.enumeration import list_sentences
 
-    if isinstance(grammar, Grammar) and grammar.depth is not None:
-        grammar = within_depth(grammar, grammar.depth)
-    sentences = Corpus.concatenate(list(enumerate_sentences(grammar, limit=limits.LISTED_PHRASES + 1)))
+    sentences = Corpus.concatenate(list(list_sentences(grammar, limit=limits.LISTED_PHRASES + 1).corpora()))
     if len(sentences) > limits.LISTED_PHRASES:
         cause = f"the grammar has over {limits.LISTED_PHRASES:,} sentences"
         raise FstlmError(cause, Place(grammar.name), "give it to fstlm mix, or pick a --rule")

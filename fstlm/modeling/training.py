@@ -65,7 +65,7 @@ def train(
     class_rules: Sequence[str] = (),
     member_weights: str = "auto",
 ) -> "Model | ClassModel":
-    """Tag, pool and smooth. `min_counts` starts at the unigrams, and its last cutoff holds for higher orders."""
+    """Tag, pool and smooth. `min_counts` starts at the unigrams; its last cutoff holds for higher orders."""
     smoother_named(smoothing)
     checked_worth(worth)
     check_case(*sources, dev)

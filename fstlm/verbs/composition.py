@@ -1,122 +1,68 @@
-"""Networks and models together."""
+"""`compose`, `combine` and `epsilon_error`: a grammar and a model together."""
 
-from dataclasses import dataclass
-from typing import Any
-
-import numpy as np
-
-from fstlm.base import progress
-from fstlm.base.errors import FstlmError, Place
-from fstlm.grammar.tree import Grammar
-from fstlm.ngram.model import LanguageModel
-from fstlm.text.vocabulary import UNKNOWN
-from fstlm.verbs.loading import as_model, as_network, as_source, as_text, check_case
-from fstlm.wfst import combination, composition
-from fstlm.wfst.algorithms import is_empty, trim
-from fstlm.wfst.backoff import BackoffNetwork, path_costs
-from fstlm.wfst.composition import LN_10
-from fstlm.wfst.network import EPSILON, Network
-from fstlm.wfst.optimize import determinize, optimize, unweighted
-
-EXACT_ARCS = 100_000  # `combine` spells out backoff if that takes about this many arcs or fewer
-_ROUNDING = 1e-4  # log10, over a sentence
+from fstlm.modeling import combining
+from fstlm.modeling.combining import EpsilonError
+from fstlm.verbs.coercion import as_grammar, as_model, as_text
+from fstlm.verbs.types import Source
+from fstlm.wfst.network import Network
 
 
-@dataclass(frozen=True)
-class EpsilonError:
-    """A text's scores through the network with epsilon backoff, beside the model's exact ones."""
-
-    sentences: int
-    sentences_changed: int  # whose best path does not have the exact score
-    perplexity: float
-    best_path_perplexity: float  # what a Viterbi decoder sees
-    summed_perplexity: float
-    best_path_largest_log10_error: float  # of one sentence
-    summed_largest_log10_error: float
-
-
-def compose(network: Any, model: Any, *, keep_weights: bool = False, state: str | None = None) -> Network:
+def compose(
+    network: Source, model: Source, *, keep_weights: bool = False, state: str | None = None
+) -> Network:
     """The network's sentences, each with exactly the model's probability, so they sum to less than 1.
 
-    With `keep_weights` that is multiplied by the network's own probability. A wildcard becomes every word.
+    Args:
+        network: A grammar, network or list of phrases. A wildcard becomes every word of the model.
+        model: Any model.
+        keep_weights: Multiply by the network's own probabilities.
+        state: The dialogue state of a per-state model.
+
+    Example:
+        >>> weighted = fstlm.compose("player.jsgf", fstlm.train(["play jazz", "play jazz", "play rock"]))
+        >>> list(fstlm.enumerate(weighted, best_first=True, limit=1))
+        ['play jazz']
     """
-    network, model = _loaded(network, model, state)
-    _note_unknown_words(network, model)
-    network = combination.spell_out_wildcards(network, model)
-    network = optimize(network) if keep_weights else _one_path_each(network)
-    composed = trim(composition.compose(network, model).network)
-    if is_empty(composed):
-        raise FstlmError("the model allows none of its sentences", Place(network.name))
-    return composed
+    return combining.compose(as_grammar(network), as_model(model, state), keep_weights)
 
 
 def combine(
-    grammar: Any, model: Any, weight: float = 0.5, *, exact: bool | None = None, state: str | None = None
+    grammar: Source,
+    model: Source,
+    weight: float = 0.5,
+    *,
+    exact: bool | None = None,
+    state: str | None = None,
 ) -> Network:
-    """One network with `weight` for the grammar's sentences and the rest for the model's.
+    """One network that favors the grammar's sentences, and still accepts the model's.
 
-    The model also fills the grammar's wildcards. If `exact`, it has an arc for every word in every state;
-    if not, backoff is epsilon arcs, as `epsilon_error` measures. By default it is exact where that is small.
+    Args:
+        grammar: A grammar, network or list of phrases. The model fills its wildcards.
+        model: Any model.
+        weight: The grammar's share, from 0 to 1.
+        exact: True gives an arc for every word in every state of the model. False makes its backoff epsilon
+            arcs, as `epsilon_error` measures. By default it is exact where that is small.
+        state: The dialogue state of a per-state model.
+
+    Example:
+        >>> both = fstlm.combine("player.jsgf", fstlm.train(["how is the weather"]), 0.8)
+        >>> [parse["accepted"] for parse in fstlm.parse(both, ["play jazz", "the weather"])]
+        [True, True]
     """
-    if not 0 <= weight <= 1:
-        raise FstlmError(f"the weight is {weight}", remedy="give the grammar's share, from 0 to 1")
-    grammar, model = _loaded(grammar, model, state)
-    if not exact:
-        compact = model.to_network()
-        # Without its backoff arcs, the readings of a class model are too ambiguous for Kaldi to determinize.
-        has_classes = len(model.spoken_vocabulary) < len(model.vocabulary)
-        if exact is not None or has_classes or compact.state_count * len(compact.vocabulary) > EXACT_ARCS:
-            if exact is None and (compact.words == EPSILON).any():
-                progress.note("the model's backoff is epsilon arcs; --measure TEXT shows the error of that")
-            return BackoffNetwork.of(combination.combine(optimize(grammar), compact, weight))
-    return optimize(combination.combine(optimize(grammar), combination.exact_network(model), weight))
+    return combining.combine(as_grammar(grammar), as_model(model, state), weight, exact)
 
 
-def epsilon_error(model: Any, text: Any, *, state: str | None = None) -> EpsilonError:
+def epsilon_error(model: Source, text: Source, *, state: str | None = None) -> EpsilonError:
     """How wrong a text's scores become when a recognizer may back off past an n-gram that exists.
 
-    Unknown words are scored as `<unk>`. Sentences that have no path are left out.
+    Args:
+        model: Any model.
+        text: Sentences. Unknown words are scored as `<unk>`, and sentences with no path are left out.
+        state: The dialogue state of a per-state model.
+
+    Example:
+        >>> error = fstlm.epsilon_error(fstlm.train("player.jsgf"), ["play jazz"])
+        >>> error.summed_perplexity < error.perplexity
+        True
     """
-    model, text = as_model(model, state=state), as_text(text)
-    corpus = text.corpus()
-    check_case(model, corpus)
-    best, summed = path_costs(model.to_network(), corpus)
-    scored = best < np.inf
-    if not scored.any():
-        raise FstlmError("has no sentence that the model allows", Place(text.name))
-    corpus, best, summed = corpus.take(scored), best[scored] / -LN_10, summed[scored] / -LN_10
-    exact = corpus.sum_by_sentence(model.log10_probs(corpus))
-    return EpsilonError(
-        len(corpus),
-        int(np.count_nonzero(abs(best - exact) > _ROUNDING)),
-        *(float(10 ** (-log10_probs.sum() / len(corpus.tokens))) for log10_probs in (exact, best, summed)),
-        *(float(abs(log10_probs - exact).max()) for log10_probs in (best, summed)),
-    )
-
-
-def _loaded(network: Any, model: Any, state: str | None) -> tuple[Network, LanguageModel]:
-    network, model = as_source(network), as_model(model, state=state)
-    compiled = as_network(network)
-    check_case(network if isinstance(network, Grammar) else compiled, model)
-    return compiled, model
-
-
-def _note_unknown_words(network: Network, model: LanguageModel) -> None:
-    used = np.unique(network.words[network.words > UNKNOWN])
-    unknown = used[model.vocabulary.ids(network.vocabulary).take(used) == UNKNOWN]
-    if len(unknown):
-        shown = ", ".join(network.vocabulary[word] for word in unknown[:5]) + ", ..." * (len(unknown) > 5)
-        progress.note(
-            f"the model lacks {len(unknown):,} of the {len(used):,} words ({shown}); each is scored as <unk>"
-        )
-
-
-def _one_path_each(network: Network) -> Network:
-    network = unweighted(network)
-    deterministic = determinize(network, 4 * network.state_count + 100_000, weighted=False)
-    if deterministic is None:
-        progress.note(
-            f"{network.name}: too large to make deterministic; each path has the model's probability, "
-            "but a sentence may have several paths"
-        )
-    return deterministic or network
+    return combining.epsilon_error(as_model(model, state), as_text(text))

@@ -5,42 +5,40 @@ from typing import Any
 
 from fstlm.base.errors import Finding, Place
 from fstlm.grammar.tree import Grammar
-from fstlm.ngram.checking import check_model
 from fstlm.ngram.counts import Counts
-from fstlm.ngram.formats.arpa import repairs
-from fstlm.ngram.model import Model
-from fstlm.ngram.networks import is_backoff_model
+from fstlm.ngram.protocol import LanguageModel
 from fstlm.text import files, store
 from fstlm.text.corpus import Text
 from fstlm.text.files import FilePath
 from fstlm.text.reading import PLAIN, Reading
-from fstlm.text.store import Record
-from fstlm.text.vocabulary import MARKERS
+from fstlm.text.vocabulary import MARKERS, Vocabulary
 from fstlm.verbs import stored
-from fstlm.verbs.loading import as_grammar, as_model, as_source, kind_of, load, name_of
+from fstlm.verbs.coercion import as_grammar, as_loaded, as_source
+from fstlm.verbs.types import Source, kind_of
 from fstlm.wfst.network import Network
 
 
-def info(source: Any) -> Record:
-    """The kind of thing that this is, and its figures."""
-    thing = load(source) if isinstance(source, files.PATH_TYPES) else source
-    if isinstance(thing, list) and thing and not isinstance(thing[0], str):
-        states = sorted({turn.state for turn in thing if turn.state})
-        return {"kind": "turns", "turns": len(thing), "states": states}
-    thing = _as_itself(thing)
-    figures: Record
+def info(source: Source) -> dict[str, Any]:
+    """The `kind` of thing that a source is taken for, and its figures.
+
+    Example:
+        >>> fstlm.info(["play jazz", "stop"])
+        {'kind': 'text', 'sentences': 2, 'words': 3, 'vocabulary': 3}
+    """
+    loaded = as_loaded(source)
+    if isinstance(loaded, list):
+        states = sorted({turn.state for turn in loaded if turn.state})
+        return {"kind": "turns", "turns": len(loaded), "states": states}
+    thing = as_source(loaded)
+    figures: dict[str, Any]
     if isinstance(thing, Grammar | Network):
         from fstlm.grammar.measures import describe
 
         figures = describe(thing)
     elif isinstance(thing, Text):
         corpus = thing.corpus()
-        words = int(corpus.lengths.sum())
-        figures = {
-            "sentences": len(corpus),
-            "words": words,
-            "vocabulary": len(corpus.vocabulary) - len(MARKERS),
-        }
+        words, distinct = int(corpus.lengths.sum()), len(corpus.vocabulary) - len(MARKERS)
+        figures = {"sentences": len(corpus), "words": words, "vocabulary": distinct}
     elif isinstance(thing, Counts):
         figures = {"order": thing.order, "sentences": thing.sentences, "ngrams": thing.trie.sizes}
     else:
@@ -48,23 +46,28 @@ def info(source: Any) -> Record:
     return {"kind": kind_of(thing), **figures}
 
 
-def check(source: Any, *, dictionary: FilePath | None = None, reading: Reading = PLAIN) -> list[Finding]:
-    """Faults and doubts. With a pronunciation `dictionary`, also the words that it lacks."""
+def check(source: Source, *, dictionary: FilePath | None = None, reading: Reading = PLAIN) -> list[Finding]:
+    """What is wrong or doubtful in a grammar, a model or a rescorer, and in every model inside it.
+
+    Args:
+        source: If it came from a `.fstlm` file, every byte of that is verified too.
+        dictionary: A pronunciation dictionary. The words that it lacks are reported.
+        reading: How the dictionary is read.
+
+    Example:
+        >>> [finding.severity for finding in fstlm.check(fstlm.loads("public <a> = yes; <b> = no;"))]
+        ['warning']
+    """
     from fstlm.grammar.checking import check_grammar, unpronounceable
 
-    thing = _as_itself(source)
-    if not stored.kind_of(thing):
-        return check_grammar(as_grammar(thing), dictionary, reading)
-    if os.path.isfile(name := name_of(thing)) and files.head_of(name).startswith(store.MAGIC):
-        stored.read(name, reading, thorough=True)
-    ngrams = getattr(thing, "ngrams", thing)
-    findings = [*repairs.get(ngrams, ()), *check_model(ngrams, name)] if isinstance(ngrams, Model) else []
-    if dictionary is None:
-        return findings
-    words = as_model(thing).spoken_vocabulary.words[len(MARKERS) :]
-    return [*unpronounceable([(Place(name), words)], dictionary, reading), *findings]
-
-
-def _as_itself(source: Any) -> Any:
     thing = as_source(source)
-    return as_model(thing) if is_backoff_model(thing) else thing
+    if isinstance(thing, Text | Grammar | Network | Counts):
+        return check_grammar(as_grammar(thing), dictionary, reading)
+    if os.path.isfile(thing.name) and files.head_of(thing.name).startswith(store.MAGIC):
+        stored.read(thing.name, PLAIN, thorough=True)
+    if dictionary is None:
+        return thing.check()
+    models = [thing] if isinstance(thing, LanguageModel) else thing.models
+    vocabulary, _ = Vocabulary.merge([Vocabulary.of([]), *(model.spoken_vocabulary for model in models)])
+    words = vocabulary.words[len(MARKERS) :]
+    return [*unpronounceable([(Place(thing.name), words)], dictionary, reading), *thing.check()]

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,27 +10,27 @@ from fstlm.base import progress
 from fstlm.base.errors import FstlmError, Place
 from fstlm.grammar.tree import Grammar
 from fstlm.ngram.counts import Counts
+from fstlm.ngram.model import BackoffModel
+from fstlm.ngram.protocol import LanguageModel
 from fstlm.text import files
 from fstlm.text.corpus import Text
 from fstlm.text.files import FilePath
 from fstlm.text.vocabulary import MARKERS, Vocabulary
-from fstlm.verbs import stored
+from fstlm.verbs import codecs
+from fstlm.verbs.coercion import as_grammar, as_loaded, as_model, as_network, wrong_kind
 from fstlm.verbs.formats import Format, format_named, format_to_write
-from fstlm.verbs.loading import (
-    as_grammar,
-    as_model,
-    as_network,
-    as_source,
-    as_turns,
-    kind_in_words,
-    kind_of,
-    load,
-    wrong_kind,
-)
-from fstlm.wfst.network import Network
+from fstlm.verbs.types import Loaded, Source, kind_in_words, kind_of
+from fstlm.wfst.network import BackoffNetwork, DisambiguatedNetwork, Network
 
+if TYPE_CHECKING:
+    from fstlm.verbs.classes import ClassSource
+
+# By kind, for standard output and for an extension that names no format. Grammars and networks have none.
 _DEFAULT_FORMATS = {
     "model": "arpa",
+    "class model": "fstlm",
+    "state model": "fstlm",
+    "rescorer": "fstlm",
     "counts": "counts",
     "turns": "turns",
     "text": "text",
@@ -39,92 +39,124 @@ _DEFAULT_FORMATS = {
 
 
 def save(
-    thing: Any,
+    thing: Source | Vocabulary,
     path: FilePath,
     to: str | None = None,
     *,
     words: FilePath | None = None,
     state: str | None = None,
     tags: bool = False,
-    classes: Any = None,
+    classes: "ClassSource | None" = None,
     write_classes: FilePath | None = None,
     pronunciations: Mapping[str, list[str]] | None = None,
 ) -> None:
-    """Write a file whole or not at all, in the format that its extension or `to` names.
+    """Write a file, whole or not at all.
 
-    `words` is the symbol table of an FST: it is followed if it exists, and written if not. `state` picks one
-    state of a per-state model. With `tags`, a grammar becomes a transducer from its words to its tags.
-    `classes` joins a model to its classes, or gives them new members. They stay tokens if `write_classes`
-    names a file or folder for them, and in PocketSphinx's `.lmctl`, which takes `pronunciations` by word.
+    Args:
+        thing: What to write. A grammar is compiled for a network's format, and a model is converted.
+        path: The file, compressed if it ends in .gz, .bz2 or .xz; or `-` for standard output.
+        to: The format, if the extension does not say.
+        words: The symbol table of an FST. It is followed if it exists, and written if not.
+        state: One state of a per-state model.
+        tags: Make a grammar a transducer from its words to its tags.
+        classes: Joins a class ARPA to its classes, or gives a class model new members.
+        write_classes: A file or folder for the classes, which then stay tokens in the model.
+        pronunciations: By word, for PocketSphinx's `.lmctl`.
+
+    Example:
+        >>> fstlm.save(fstlm.train("player.jsgf"), "lang/G.fst")
+        >>> fstlm.info("lang/G.fst")["kind"]
+        'model'
     """
-    thing = load(thing) if isinstance(thing, files.PATH_TYPES) else thing
-    is_turns = isinstance(thing, list) and not any(isinstance(item, str) for item in thing[:1])
-    if not (is_turns or isinstance(thing, Vocabulary)):
-        thing = as_source(thing) if state is None else as_model(thing, state)
-    if classes is not None and isinstance(thing, Grammar):
-        raise wrong_kind(thing, "a model for --classes", "fill a grammar's rules with --list NAME=FILE")
-    apart = write_classes is not None or files.extension(path) == ".lmctl"
-    if classes is not None or apart:
-        from fstlm.verbs.classes import save_apart, with_classes
+    if isinstance(thing, Vocabulary):
+        _write_vocabulary(thing, _format_for(thing, path, to), path)
+        return
+    loaded = as_loaded(thing) if state is None else as_model(thing, state)
+    if classes is not None:
+        if isinstance(loaded, Grammar):
+            raise wrong_kind(loaded, "a model for --classes", "fill a grammar's rules with --list NAME=FILE")
+        from fstlm.verbs.classes import with_classes
 
-        thing = thing if classes is None else with_classes(thing, classes)
-        if apart:
-            save_apart(thing, path, to, write_classes, words, pronunciations)
-            return
-    default = _DEFAULT_FORMATS.get(kind_of(thing), "fstlm" if stored.kind_of(thing) else None)
-    chosen = format_named(to) if to else format_to_write(path, default)
-    if chosen.holds != "text" and not hasattr(chosen.module, "write"):
+        loaded = with_classes(loaded, classes)
+    if write_classes is not None or files.extension(path) == ".lmctl":
+        from fstlm.verbs.classes import save_apart
+
+        save_apart(loaded, path, to, write_classes, words, pronunciations)
+    else:
+        _write(loaded, _format_for(loaded, path, to), path, words, tags)
+
+
+def _format_for(thing: Loaded | Vocabulary, path: FilePath, to: str | None) -> Format:
+    chosen = format_named(to) if to else format_to_write(path, _DEFAULT_FORMATS.get(kind_of(thing)))
+    if not chosen.is_writable:
         raise FstlmError(f"{chosen.name} files are read, but not written", Place(files.name_of(path)))
     if path == files.STANDARD and chosen.name in ("fstlm", "fst") and sys.stdout.isatty():
         remedy = "give -o FILE, or a text format with --to"
         raise FstlmError(f"{chosen.name} is a binary format, and the output is a terminal", remedy=remedy)
-    if not to and stored.kind_of(thing) and files.extension(path) not in ("", ".txt", *chosen.extensions):
+    is_named = to or files.extension(path) in ("", ".txt", *chosen.extensions)
+    if not is_named and chosen.holds in ("model", "stored"):
         progress.note(f"{files.name_of(path)}: the extension names no format, so this is {chosen.name}")
-    if chosen.holds == "turns" and is_turns:
-        chosen.module.write(as_turns(thing), path)
-    elif chosen.holds == "text" and isinstance(thing, Vocabulary):
-        files.write(path, [thing.strings.followed_by("\n").join(np.arange(len(MARKERS), len(thing)))])
-    elif chosen.holds == "text" and isinstance(thing, Text):
-        files.write(path, (corpus.to_bytes() for corpus in thing.corpora()))
-    elif chosen.holds == "counts" and isinstance(thing, Counts):
-        chosen.module.write(thing, path)
-    elif chosen.holds == "stored":
-        chosen.module.write(as_model(thing) if isinstance(thing, Network) else thing, path)
-    elif chosen.holds == "model":
-        chosen.module.write(as_model(thing).to_word_model(), path)
-    elif chosen.holds == "network" and not is_turns:
-        _save_network(thing, chosen, path, words, tags)
-    elif chosen.holds == "grammar" and not (is_turns or stored.kind_of(thing)):
-        files.write(path, [chosen.module.write(_as_rules(thing))])
-    else:
-        cause = f"the {chosen.name} format cannot hold {kind_in_words(thing)}"
-        raise FstlmError(cause, Place(files.name_of(path)), "use another extension, or give --to")
+    return chosen
 
 
-def _save_network(thing: Any, chosen: Format, path: FilePath, words: FilePath | None, tags: bool) -> None:
-    from fstlm.ngram.networks import is_backoff_model
+def _write(thing: Loaded, chosen: Format, path: FilePath, words: FilePath | None, tags: bool) -> None:
+    match chosen.codec(), thing:
+        case codecs.TurnsCodec() as codec, list():
+            codec.write(thing, path)
+        case codecs.TextCodec() as codec, Text():
+            codec.write(thing, path)
+        case codecs.TextCodec(), []:  # no sentences look like no turns
+            files.write(path, [])
+        case codecs.CountsCodec() as codec, Counts():
+            codec.write(thing, path)
+        case codecs.ModelCodec() as codec, _:
+            codec.write(_backoff_model(thing).to_word_model(), path)
+        case codecs.StoredCodec() as codec, _:
+            codec.write(_backoff_model(thing) if isinstance(thing, Network | LanguageModel) else thing, path)
+        case codecs.NetworkCodec() as codec, Grammar() | Network() | Text() | LanguageModel() if codec.write:
+            codec.write(_as_written_network(thing, tags), path, words)
+        case codecs.GrammarCodec() as codec, Grammar() | Network() | Text() if codec.write:
+            files.write(path, [codec.write(_as_rules(thing))])
+        case _:
+            raise _cannot_hold(chosen, thing, path)
 
-    if stored.kind_of(thing):
-        network, has_backoff = as_model(thing).to_network(), True
-    else:
-        source = as_grammar(thing)
-        has_backoff = is_backoff_model(source)
-        network = source if isinstance(source, Network) and has_backoff else _small(source, tags)
-    settings = {"backoff": True} if has_backoff and chosen.name.startswith("fst") else {}
-    chosen.module.write(network, path, words, **settings)
+
+def _write_vocabulary(vocabulary: Vocabulary, chosen: Format, path: FilePath) -> None:
+    if chosen.holds != "text":
+        raise _cannot_hold(chosen, vocabulary, path)
+    files.write(path, [vocabulary.strings.followed_by("\n").join(np.arange(len(MARKERS), len(vocabulary)))])
 
 
-def _small(source: Grammar | Network, tags: bool) -> Network:
+def _cannot_hold(chosen: Format, thing: Loaded | Vocabulary, path: FilePath) -> FstlmError:
+    cause = f"the {chosen.name} format cannot hold {kind_in_words(thing)}"
+    return FstlmError(cause, Place(files.name_of(path)), "use another extension, or give --to")
+
+
+def _backoff_model(thing: Loaded) -> BackoffModel:
+    if not isinstance(model := as_model(thing), BackoffModel):
+        remedy = "write it as a network, such as .fst, or train an n-gram model on its samples"
+        raise FstlmError("this is not a backoff n-gram model", Place(model.name), remedy)
+    return model
+
+
+def _as_written_network(thing: Grammar | Network | Text | LanguageModel, tags: bool) -> Network:
+    """A grammar or a small network is optimized. Backoff arcs must stay as they are."""
+    if isinstance(thing, LanguageModel):
+        network = thing.to_network()
+        return network if isinstance(network, BackoffNetwork) else DisambiguatedNetwork.of(network)
+    if isinstance(thing, DisambiguatedNetwork):
+        return thing
     from fstlm.grammar.compiler import compile_grammar
     from fstlm.grammar.expansion import QUICK_ARCS
     from fstlm.wfst.optimize import optimize
 
+    source = as_grammar(thing)
     if isinstance(source, Grammar):
         return compile_grammar(source, tags=tags)
-    return optimize(source) if type(source) is Network and source.arc_count <= QUICK_ARCS else source
+    return optimize(source) if source.arc_count <= QUICK_ARCS else source
 
 
-def _as_rules(thing: Any) -> Grammar:
+def _as_rules(thing: Grammar | Network | Text) -> Grammar:
     from fstlm.grammar.from_network import grammar_of
 
     grammar = as_grammar(thing)

@@ -8,51 +8,67 @@ from typing import Any
 import numpy as np
 
 from fstlm.base.arrays import Array
+from fstlm.modeling.sources import check_case
+from fstlm.ngram.protocol import LanguageModel
 from fstlm.ngram.scoring import Score, score_text, sentence_details
-from fstlm.text import files
 from fstlm.text.corpus import Text
-from fstlm.text.store import Record
-from fstlm.verbs import stored
-from fstlm.verbs.loading import as_model, as_text, as_turns, check_case, load
+from fstlm.verbs.coercion import as_loaded, as_model, as_text, references, transcribed
+from fstlm.verbs.types import Source
 
 
-def score(model: Any, text: Any, *, state: str | None = None) -> Score:
+def score(model: Source, text: Source, *, state: str | None = None) -> Score:
     """Perplexity and the other totals, and the log10 probability of each sentence.
 
-    A per-state model scores each turn in its own state, unless `state` names one for all.
+    Args:
+        model: Any model. A per-state model scores each turn in its own state.
+        text: Sentences or turns.
+        state: One dialogue state for all of them.
+
+    Example:
+        >>> result = fstlm.score(fstlm.train("player.jsgf"), ["play jazz", "play bebop"])
+        >>> result.words, result.oov
+        (4, 1)
     """
-    model, source = _loaded(model, text, state)
-    parts, order = _by_state(model, source)
+    scorer = as_model(model, state)
+    sentences, parts, order = _by_state(scorer, text)
     total = Score.total(score_text(*part) for part in parts)
     if 2 * total.oov > total.words:  # looking takes longer than a small job does
-        check_case(model, as_text(source))
+        check_case(scorer, sentences)
     return total if order is None else replace(total, sentence_log10_probs=total.sentence_log10_probs[order])
 
 
 def score_details(
-    model: Any, text: Any, *, state: str | None = None, words: bool = False
-) -> Iterator[Record]:
-    """A record for each sentence, which with `words` lists each word's probability too."""
-    model, source = _loaded(model, text, state)
-    check_case(model, as_text(source))
-    parts, order = _by_state(model, source)
+    model: Source, text: Source, *, state: str | None = None, words: bool = False
+) -> Iterator[dict[str, Any]]:
+    """For each sentence its `text`, `log10_prob`, `words` and `oov`.
+
+    It takes what `score` takes. With `words`, `tokens` lists each word's probability too.
+
+    Example:
+        >>> next(fstlm.score_details(fstlm.train("player.jsgf"), ["play bebop"]))["oov"]
+        1
+    """
+    scorer = as_model(model, state)
+    sentences, parts, order = _by_state(scorer, text)
+    check_case(scorer, sentences)
     records = (record for part in parts for record in sentence_details(*part, words))
     return records if order is None else map(list(records).__getitem__, order.tolist())
 
 
-def _loaded(model: Any, source: Any, state: str | None) -> tuple[Any, Any]:
-    return as_model(model, state), load(source) if isinstance(source, files.PATH_TYPES) else source
-
-
-def _by_state(model: Any, source: Any) -> tuple[Iterable[tuple[Any, Text]], Array | None]:
-    """Each model with its sentences, and if there are several, where each sentence of the source went."""
-    are_turns = isinstance(source, list | tuple) and source and not isinstance(source[0], str)
-    if not (are_turns and stored.kind_of(model) == "state model"):
-        return [(model, as_text(source))], None
-    turns, rows = [turn for turn in as_turns(source) if turn.ref], defaultdict(list)
+def _by_state(
+    model: LanguageModel, source: Source
+) -> tuple[Text, Iterable[tuple[LanguageModel, Text]], Array | None]:
+    """All the sentences; each state's model with its own; and, if that reorders them, where each went."""
+    loaded = as_loaded(source)
+    if not (isinstance(loaded, list) and model.states):
+        text = as_text(loaded)
+        return text, [(model, text)], None
+    turns = transcribed(loaded)
+    rows_by_state = defaultdict(list)
     for row, turn in enumerate(turns):
-        rows[turn.state or None].append(row)
+        rows_by_state[turn.state or None].append(row)
     parts = (
-        (model.for_state(name), Text([turns[row].ref or "" for row in own])) for name, own in rows.items()
+        (model.for_state(name), references([turns[row] for row in rows]))
+        for name, rows in rows_by_state.items()
     )
-    return parts, np.argsort([row for own in rows.values() for row in own])
+    return references(turns), parts, np.argsort([row for rows in rows_by_state.values() for row in rows])
