@@ -51,7 +51,8 @@ _HOMES = {
     "rescoring.tuning": "tune",
     "rescoring.choosing": "choose",
     "rescoring.error_rates": "wer",
-    "recognizers.decoding": "decode",
+    "verbs.decoding": "decode",
+    "verbs.rewriting": "rewrite",
     "project.building": "build",
     "project.starting": "init",
 }

@@ -110,7 +110,8 @@ def _read_options(
         lists={name: _list_sources(given) for name, given in (lists or {}).items()},
         language=language,
         words=words,
-        **{name: value for name, value in (("side", side), ("token_type", token_type)) if value},
+        side=side,
+        token_type=token_type,
     )
 
 
