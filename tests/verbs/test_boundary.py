@@ -16,8 +16,6 @@ grammar player;
 public <command> = stop | play <genre>;
 <genre> = jazz | rock | pop;
 """
-    "#JSGF V1.0;\ngrammar player;\npublic <command> = stop | play <genre>;\n<genre> = jazz | rock | pop;\n"
-)
 TEXT = ["yes no", "yes yes", "no"]
 
 
@@ -185,7 +183,11 @@ def test_a_public_name_has_an_example_that_runs(name, write, tmp_path, monkeypat
     write("player.jsgf", PLAYER)
     monkeypatch.chdir(tmp_path)
     test = doctest.DocTestParser().get_doctest(
-        inspect.getdoc(public), {"fstlm": fstlm, "np": np, name: public} if inspect.isclass(public) else {"fstlm": fstlm}, name, None, 0
+        inspect.getdoc(public),
+        {"fstlm": fstlm, "np": np, name: public} if inspect.isclass(public) else {"fstlm": fstlm},
+        name,
+        None,
+        0,
     )
     assert test.examples or inspect.isclass(public)
     if name == "decode":
