@@ -1,3 +1,5 @@
+"""Commands that judge a recognizer's results."""
+
 from typing import Any
 
 import click
@@ -8,10 +10,9 @@ from fstlm.cli.options import INPUT, Inputs
 from fstlm.text import files
 
 
-def _results(inputs: Inputs, path: str | None, format: str | None) -> Any:
-    from fstlm.rescoring.pairing import read_results
-
-    return None if path is None else read_results(path, format, inputs.reading)
+def _file(inputs: Inputs, path: str) -> "fstlm.Text":
+    """A file of any format, with the options on how it is read."""
+    return fstlm.Text(path, inputs.reading)
 
 
 @options.command(
@@ -20,7 +21,17 @@ def _results(inputs: Inputs, path: str | None, format: str | None) -> Any:
 @click.argument("turns", type=INPUT, default="-")
 @click.argument("other", type=INPUT, required=False)
 @options.output()
-@click.option("--ref", type=INPUT, metavar="FILE", help="References: turns, text, Kaldi text or trn.")
+@click.option("--ref", type=INPUT, metavar="FILE", help="References: turns, text, Kaldi text, trn or MLF.")
+@click.option("--ref-from", "ref_format", metavar="FORMAT", help="Their format, if it is not that of --from.")
+@click.option(
+    "--unit",
+    type=click.Choice(["mixed", "word", "character"]),
+    default="mixed",
+    show_default=True,
+    help="What is counted. Mixed is words, but characters in scripts without spaces. "
+    "Character gives the character error rate (CER).",
+)
+@click.option("--optional-words", is_flag=True, help="Let (uh) in a trn file be left out, as sclite -D does.")
 @click.option("--grammar", type=INPUT, metavar="FILE", help="Judge meanings by this grammar's tags.")
 @click.option("--by-speaker", is_flag=True, help="Resample whole speakers for the intervals.")
 @click.option("--confusions", type=click.IntRange(0), default=0, metavar="N", help="List the N commonest.")
@@ -42,12 +53,13 @@ def wer(
 ) -> None:
     """Measure error rates, or compare two systems.
 
-    TURNS and OTHER are turns with hyps, or transcripts: --from takes text, kaldi-text or trn.
+    TURNS and OTHER are turns with hyps, or transcripts: --from takes text, kaldi-text, trn or mlf.
     """
     from fstlm.rescoring import reports
 
-    first, second, references = (_results(inputs, path, inputs.format) for path in (turns, other, ref))
-    result = fstlm.wer(first, second, ref=references, grammar=inputs.other(grammar), **settings)
+    second, references = (None if path is None else _file(inputs, path) for path in (other, ref))
+    settings |= {"ref": references, "grammar": inputs.other(grammar), "format": inputs.format}
+    result = fstlm.wer(_file(inputs, turns), second, **settings)
     if as_json:
         listed = {"confusions": result.confusions(confusions)} if confusions else {}
         options.write_json_lines(output, result.alignments() if align else [result.figures() | listed])
@@ -69,5 +81,6 @@ def choose(
     inputs: Inputs, first: str, second: str, output: str, dev: tuple[str, str] | None, **settings: Any
 ) -> None:
     """Pick the better of two parallel decodes for each turn."""
-    decodes = [_results(inputs, path, inputs.format) for path in (first, second, *(dev or ()))]
-    fstlm.save(fstlm.choose(*decodes[:2], dev=decodes[2:] or None, **settings).turns, output)
+    decodes = [_file(inputs, path) for path in (first, second, *(dev or ()))]
+    choice = fstlm.choose(*decodes[:2], dev=decodes[2:] or None, format=inputs.format, **settings)
+    fstlm.save(choice.turns, output)

@@ -5,8 +5,10 @@ from typing import Any
 import click
 
 import fstlm
+from fstlm.base import progress
 from fstlm.cli import options
 from fstlm.cli.options import INPUT, OUTPUT, Inputs
+from fstlm.text import files
 
 _models = click.option("--lm", type=INPUT, multiple=True, metavar="MODEL", help="A model. May be repeated.")
 _acoustic_scale = click.option(
@@ -60,7 +62,7 @@ def tune(
     **settings: Any,
 ) -> None:
     """Learn rescoring weights for the least word error."""
-    from fstlm.rescoring import formats, pairing, transducer
+    from fstlm.rescoring.formats.lists import ListsFile
 
     if export_confusions and not confusions:
         raise click.UsageError("--export-confusions needs --confusions")
@@ -69,19 +71,32 @@ def tune(
     if more_models and not lm:
         raise click.UsageError(f"there is one DEV; if {more_models[0]} is a model, put --lm before it")
     options.require_format(output, "fstlm", "a rescorer goes in a .fstlm file")
-    references = None if ref is None else pairing.read_results(ref, None, inputs.reading)
 
-    def lists(path: str) -> Any:
-        turns = formats.read_lists(path, inputs.format, inputs.reading, nbest=count, **settings)
-        if references is None or all(turn.ref is not None for turn in turns):
-            return turns
-        return pairing.with_references(pairing.Results(path, turns), references).turns
+    def lists(path: str) -> ListsFile:
+        return ListsFile(path, inputs.format, inputs.reading, **settings)
 
-    models, lessons = list(map(inputs.other, lm + more_models)), lists(confusions) if confusions else None
-    rescorer = fstlm.tune(lists(dev), models, confusions=lessons, grammar=inputs.other(grammar))
+    rescorer = fstlm.tune(
+        lists(dev),
+        list(map(inputs.other, lm + more_models)),
+        confusions=lists(confusions) if confusions else None,
+        grammar=inputs.other(grammar),
+        ref=fstlm.Text(ref, inputs.reading) if ref else None,
+        count=count,
+    )
+    if export_confusions:
+        _export(rescorer, export_confusions, state)
     fstlm.save(rescorer, output, "fstlm")
-    if export_confusions and rescorer.confusions is not None:
-        transducer.export(rescorer.confusions, export_confusions, state)
+
+
+def _export(rescorer: "fstlm.Rescorer", path: str, state: str | None) -> None:
+    """A table of all rules for `.tsv`, `.txt` and `-`. Otherwise the transducer, as its extension says."""
+    from fstlm.rescoring import transducer
+
+    assert rescorer.confusions is not None
+    if files.extension(path) in (".tsv", ".txt", ""):
+        files.write(path, [transducer.table(rescorer.confusions)])
+    else:
+        fstlm.save(transducer.transducer(rescorer.confusions, state), path)
 
 
 @options.command(
@@ -122,13 +137,20 @@ def rescore(
     NBEST is a file or a folder of turns, Kaldi's N-best text (kaldi), SRILM's lists (srilm), HTK's lattices
     (slf) or Kaldi's text lattices (kaldi-lattice). The names in brackets are for --from.
     """
-    from fstlm.rescoring import formats, rescorer
+    from fstlm.rescoring.formats.lists import ListsFile, output_format, write_turns
+    from fstlm.wfst.formats import kaldi_lattice
     from fstlm.wfst.symbols import tables_for
 
-    as_lattices = formats.output_format(output, to) == "kaldi-lattice"
+    to = output_format(output, to)
+    if to == "kaldi-lattice" and acoustic_scale != 1:
+        progress.note("Kaldi keeps its lattices unscaled, so --acoustic-scale had no effect")
+        acoustic_scale = 1.0
     costs = {name: settings.pop(name) for name in ("ac_cost", "lm_cost")}
-    scale = 1.0 if as_lattices else acoustic_scale  # Kaldi keeps its lattices unscaled
-    given = formats.read(nbest, inputs.format, inputs.reading, words=words, acoustic_scale=scale, **costs)
+    given = ListsFile(nbest, inputs.format, inputs.reading, words, acoustic_scale, **costs)
     settings |= {name: inputs.other(settings[name]) for name in ("rescorer", "grammar")}
-    results = rescorer.rescore(given, lm=list(map(inputs.other, lm)), as_lattices=as_lattices, **settings)
-    formats.write(results, output, to, next(iter(tables_for(nbest, words)), None))
+    settings["lm"] = list(map(inputs.other, lm))
+    if to == "kaldi-lattice":
+        lattices = fstlm.rescore(given, as_lattices=True, **settings)
+        kaldi_lattice.write(lattices, output, next(iter(tables_for(nbest, words)), None))
+    else:
+        write_turns(fstlm.rescore(given, **settings), output, to)

@@ -1,17 +1,16 @@
-"""`choose`: for each turn, the better of two recognizers that ran side by side."""
+"""For each turn, the better of two recognizers that ran side by side."""
 
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import numpy as np
 
 from fstlm.base import progress
 from fstlm.base.arrays import Array
 from fstlm.base.errors import FstlmError, Place, did_you_mean
-from fstlm.rescoring.error_rates import Scored, percent
-from fstlm.rescoring.pairing import paired, read_results
+from fstlm.rescoring.pairing import Results, paired
+from fstlm.rescoring.scored import Scored, percent
 from fstlm.text.store import Record
 from fstlm.text.turns import Turn
 
@@ -39,15 +38,14 @@ class Choice:
         return {name: value for name, value in vars(self).items() if name != "turns" and value is not None}
 
 
-def choose(
-    first: Any, second: Any, *, by: str | None = None, margin: float | None = None, dev: Any = None
+def choose_between(
+    first: Results,
+    second: Results,
+    by: str | None = None,
+    margin: float | None = None,
+    dev: tuple[Results, Results] | None = None,
 ) -> Choice:
-    """Keep the first decode's turn unless the second's best hypothesis is ahead by more than `margin`.
-
-    `by` is "phone" (summed phone confidence), "score", or another field of a hypothesis or of its turn.
-    It defaults to "phone" where the decodes have that. `dev` is a pair of decodes with references, on which
-    the margin is tuned. A decode without a result, as when a grammar rejects, always loses.
-    """
+    """Keep the first decode's turn unless the second is ahead by more than `margin`. See `fstlm.choose`."""
     decodes = _Decodes.of(first, second)
     by = by or ("phone" if all(map(_has_phone_confidence, decodes.sides)) else "score")
     if margin is not None and (dev is not None or math.isnan(margin)):
@@ -57,24 +55,26 @@ def choose(
     margin = margin or 0.0
     takes_second = _takes_second(decodes.leads(by), margin)
     turns = [
-        replace(turn, extra=turn.extra | {"chosen": "second" if taken else "first"})
+        _chosen(other, "second") if taken else _chosen(one, "first")
         for one, other, taken in zip(*decodes.sides, takes_second.tolist())
-        for turn in [other if taken else one]
     ]
     seconds = int(np.count_nonzero(takes_second))
     choice = Choice(turns, by, margin, len(turns) - seconds, seconds)
-    if not (known := decodes.has_ref).any():
-        return choice
+    return _with_error_rates(choice, decodes, takes_second) if decodes.has_ref.any() else choice
+
+
+def _chosen(turn: Turn, side: str) -> Turn:
+    return replace(turn, extra=turn.extra | {"chosen": side})
+
+
+def _with_error_rates(choice: Choice, decodes: "_Decodes", takes_second: Array) -> Choice:
     (one, other), words = decodes.errors()
-    errors = np.where(takes_second[known], other, one), one, other, np.minimum(one, other)
-    names = "wer", "first_wer", "second_wer", "oracle_wer"
-    rates: Record = {name: percent(counts.sum(), words) for name, counts in zip(names, errors)}
-    progress.note(
-        "WER {wer:.2f}%: first {first_wer:.2f}%, second {second_wer:.2f}%, oracle {oracle_wer:.2f}%".format(
-            **rates
-        )
-    )
-    return replace(choice, **rates)
+    errors = np.where(takes_second[decodes.has_ref], other, one), one, other, np.minimum(one, other)
+    wer, first, second, oracle = (percent(counts.sum(), words) for counts in errors)
+    progress.note(f"WER {wer:.2f}%: first {first:.2f}%, second {second:.2f}%, oracle {oracle:.2f}%")
+    if unknown := np.count_nonzero(~decodes.has_ref):
+        progress.note(f"{unknown:,} of the turns have no reference, and are not in these rates")
+    return replace(choice, wer=wer, first_wer=first, second_wer=second, oracle_wer=oracle)
 
 
 @dataclass(frozen=True)
@@ -85,8 +85,7 @@ class _Decodes:
     sides: tuple[list[Turn], list[Turn]]
 
     @classmethod
-    def of(cls, first: Any, second: Any) -> "_Decodes":
-        one, other = read_results(first), read_results(second)
+    def of(cls, one: Results, other: Results) -> "_Decodes":
         for results in (one, other):
             if not any(turn.hyps is not None for turn in results.turns):
                 raise FstlmError("there are no hypotheses", Place(results.name), "fstlm decode adds them")
@@ -112,7 +111,7 @@ class _Decodes:
     def errors(self) -> tuple[list[Array], int]:
         """Each side's errors in the turns that have a reference, and the number of their words."""
         scored = [Scored.of([turn for turn in turns if turn.ref is not None]) for turns in self.sides]
-        return [one.errors for one in scored], int(scored[0].refs.lengths.sum())
+        return [one.errors for one in scored], int(scored[0].words.sum())
 
 
 def _completed(turn: Turn, other: Turn) -> Turn:
@@ -142,10 +141,8 @@ def _takes_second(leads: Array, margin: float) -> Array:
     return (leads > margin) | (leads == math.inf)
 
 
-def _tuned_margin(dev: Any, by: str) -> float:
+def _tuned_margin(dev: tuple[Results, Results], by: str) -> float:
     """The margin with the fewest errors, midway between two leads. Of equals, the one nearest to 0."""
-    if not isinstance(dev, list | tuple) or len(dev) != 2:
-        raise FstlmError("dev must be a pair of decodes", remedy="give the first system's, then the second's")
     decodes = _Decodes.of(*dev)
     if not (known := decodes.has_ref).any():
         raise FstlmError("there are no references to tune on", Place(decodes.names[0]))
@@ -163,3 +160,9 @@ def _tuned_margin(dev: Any, by: str) -> float:
     rate = percent(np.where(_takes_second(leads, margin), other, one).sum(), words)
     progress.note(f"the margin is {margin:.4g}, which gives {rate:.2f}% WER on dev")
     return margin
+
+
+def choose(*arguments, **settings):  # type: ignore[no-untyped-def]
+    from fstlm.verbs import evaluation
+
+    return evaluation.choose(*arguments, **settings)

@@ -1,41 +1,27 @@
-"""`wer`: how wrong a recognizer is, where, and whether another one is really better."""
+"""How wrong a recognizer is, where, and whether another one is really better."""
 
-import math
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, field, replace
-from functools import cached_property
-from typing import Any
+from dataclasses import asdict, dataclass, field, fields, replace
 
 import numpy as np
 
 from fstlm.base import progress
-from fstlm.base.arrays import Array, offsets_of
+from fstlm.base.arrays import Array
 from fstlm.base.errors import FstlmError, Place
 from fstlm.dialogue.utterances import rows_by_state
+from fstlm.grammar.tree import Grammar
 from fstlm.rescoring import significance
-from fstlm.rescoring.alignment import DELETION, INSERTION, Edits, distances, spell
-from fstlm.rescoring.pairing import Results, paired, read_results, with_references
-from fstlm.text.corpus import Corpus
+from fstlm.rescoring.alignment import DELETION, INSERTION
+from fstlm.rescoring.alternatives import MarkedText
+from fstlm.rescoring.pairing import Results, paired, with_references
+from fstlm.rescoring.scored import Rates, Scored
+from fstlm.rescoring.scored import percent as percent
+from fstlm.rescoring.units import Unit
 from fstlm.text.store import Record
 from fstlm.text.turns import Turn
 from fstlm.text.vocabulary import require_same_case
-from fstlm.verbs.loading import as_grammar, check_case
-
-
-@dataclass(frozen=True)
-class Rates:
-    """Of some turns. Rates are in percent, and NaN where there is nothing to divide by."""
-
-    wer: float
-    ser: float
-    oracle_wer: float
-    errors: int
-    substitutions: int
-    deletions: int
-    insertions: int
-    words: int
-    sentences: int
+from fstlm.wfst.network import Network
 
 
 @dataclass(frozen=True)
@@ -52,55 +38,10 @@ class Comparison:
     worse_turns: int
 
 
-@dataclass(frozen=True, eq=False)
-class Scored:
-    """Turns that have references, with the errors of each."""
-
-    turns: list[Turn]
-    refs: Corpus
-    hyps: Corpus  # the first of each turn
-    errors: Array
-    substitutions: Array
-    oracle_errors: Array
-
-    @classmethod
-    def of(cls, turns: list[Turn]) -> "Scored":
-        refs = Corpus.of(turn.ref or "" for turn in turns)
-        listed = Corpus.of(text for turn in turns for text in [hyp.text for hyp in turn.hyps or ()] or [""])
-        sizes = np.array([len(turn.hyps or ()) or 1 for turn in turns])
-        firsts = offsets_of(sizes)[:-1]
-        said, heard = spell(refs, listed)
-        errors = distances(said.repeat(sizes), heard)
-        # Of the alignments with the fewest errors, the one with most words right, as in sclite.
-        unit = int(refs.lengths.max()) + 1
-        wrong = np.flatnonzero(errors[firsts])
-        substitutions = np.zeros(len(turns), int)
-        substitutions[wrong] = distances(said[wrong], heard[firsts[wrong]], (unit, unit, unit + 1)) % unit
-        oracle_errors = np.minimum.reduceat(errors, firsts)
-        return cls(turns, refs, listed.take(firsts), errors[firsts], substitutions, oracle_errors)
-
-    @cached_property
-    def _columns(self) -> Array:
-        words = self.refs.lengths
-        deletions = (self.errors - self.substitutions + words - self.hyps.lengths) // 2
-        return np.stack(
-            [self.errors, self.substitutions, deletions, self.oracle_errors, self.errors > 0, words]
-        )
-
-    def rates(self, rows: Array | slice = slice(None)) -> Rates:
-        chosen = self._columns[:, rows]
-        errors, substitutions, deletions, oracle_errors, wrong, words = chosen.sum(axis=1).tolist()
-        rates = percent(errors, words), percent(wrong, chosen.shape[1]), percent(oracle_errors, words)
-        insertions = errors - substitutions - deletions
-        return Rates(*rates, errors, substitutions, deletions, insertions, words, chosen.shape[1])
-
-    @cached_property
-    def edits(self) -> Edits:
-        return Edits.between(*spell(self.refs, self.hyps))
-
-
 @dataclass(frozen=True)
 class ErrorRates(Rates):
+    """What `wer` found. docs/error-rates.md explains each figure."""
+
     interval: tuple[float, float]  # holds the WER with 95% confidence
     by_state: dict[str, Rates] = field(repr=False)
     scored: Scored = field(repr=False, compare=False)
@@ -110,10 +51,26 @@ class ErrorRates(Rates):
     other: "ErrorRates | None" = None
     comparison: Comparison | None = None
 
+    @property
+    def unit(self) -> Unit:
+        """What the counts are of, and so what `wer` and `words` mean."""
+        return self.scored.unit
+
+    @property
+    def cer(self) -> float | None:
+        """The character error rate, if the unit is the character."""
+        return self.wer if self.unit == "character" else None
+
     def figures(self) -> Record:
         """What applies of the fields, as JSON can hold it."""
-        figures: Record = {name: getattr(self, name) for name in (*Rates.__annotations__, "interval")}
-        figures |= {name: getattr(self, name) for name in ("concept_error", "move_error")}
+        names = [one.name for one in fields(Rates)] + [
+            "interval",
+            "unit",
+            "cer",
+            "concept_error",
+            "move_error",
+        ]
+        figures: Record = {name: getattr(self, name) for name in names}
         for name, groups in (("by_state", self.by_state), ("by_grammar", self.by_grammar)):
             figures[name] = {key: _without_nan(asdict(rates)) for key, rates in groups.items()} or None
         if self.other and self.comparison:
@@ -146,37 +103,35 @@ class ErrorRates(Rates):
             yield {"id": turn.id, "errors": stop - start, "ref": ref, "hyp": hyp}
 
 
-def wer(
-    turns: Any,
-    other: Any = None,
+def error_rates(
+    first: Results,
+    second: Results | None = None,
+    references: Results | None = None,
     *,
-    ref: Any = None,
-    grammar: Any = None,
+    grammar: Grammar | Network | None = None,
+    unit: Unit = "mixed",
+    optional_words: bool = False,
     by_speaker: bool = False,
     seed: int = 0,
 ) -> ErrorRates:
-    """The errors of each turn's first hypothesis, and a paired comparison if there is an `other` system.
-
-    The inputs are turns, transcripts or sentences. References come from `ref`, or else from the turns.
-    A turn without a reference is left out, and one without a hypothesis counts as silence.
-    The bootstrap draws turns, or with `by_speaker` whole speakers.
-    """
-    first, second = read_results(turns), None if other is None else read_results(other)
-    grammar = None if grammar is None else as_grammar(grammar)
-    references = None if ref is None else read_results(ref)
+    """The errors of the first system, compared with the second's if there is one. See `fstlm.wer`."""
     if references is None and second and all(turn.ref is None for turn in first.turns):
         references = second if any(turn.ref is not None for turn in second.turns) else None
-    scored = _scored(first, references)
-    units = _speakers(scored.turns) if by_speaker else np.arange(len(scored.turns))
-    result = _error_rates(scored, grammar, units, seed)
+    scored = _scored(first, references, unit, optional_words)
+    blocks = _speakers(scored.turns) if by_speaker else np.arange(len(scored.turns))
+    result = _summary(scored, grammar, blocks, seed)
+    if not optional_words:
+        _note_optional_words(scored.turns)
+    if scored.unit == "mixed":
+        progress.note("scripts without spaces are scored by character; --unit word scores whole words")
     if second is None:
         return result
-    others = _scored(second, references or first)
-    if others.refs.to_bytes() != scored.refs.to_bytes() or (references is None and _disagree(first, second)):
+    others = _scored(second, references or first, unit, optional_words)
+    if references is None and _disagree(first, second):
         cause = f"its references are not those of {first.name}"
         raise FstlmError(cause, Place(second.name), "name the right ones with --ref")
-    comparison = _compare(scored, others, units, seed)
-    return replace(result, other=_error_rates(others, grammar, units, seed), comparison=comparison)
+    comparison = _compare(scored, others, blocks, seed)
+    return replace(result, other=_summary(others, grammar, blocks, seed), comparison=comparison)
 
 
 def _disagree(first: Results, second: Results) -> bool:
@@ -184,7 +139,7 @@ def _disagree(first: Results, second: Results) -> bool:
     return any(one is not None and other is not None and one.split() != other.split() for one, other in refs)
 
 
-def _scored(results: Results, references: Results | None) -> Scored:
+def _scored(results: Results, references: Results | None, unit: Unit, optional_words: bool) -> Scored:
     if not any(turn.hyps is not None for turn in results.turns):
         raise FstlmError("there are no hypotheses to score", Place(results.name), "fstlm decode adds them")
     joined = results if references is None else with_references(results, references)
@@ -195,41 +150,46 @@ def _scored(results: Results, references: Results | None) -> Scored:
     silent = sum(turn.hyps is None for turn in turns)
     if silent:
         progress.note(f"{results.name}: {silent:,} of the references have no result, and count as silence")
-    unscored = sum(turn.hyps is not None for turn in results.turns) - (len(turns) - silent)
-    if unscored > 0 and joined.has_ids:
+    heard = results.turns if joined.has_ids else joined.turns
+    if unscored := sum(turn.hyps is not None for turn in heard) - (len(turns) - silent):
         progress.note(f"{results.name}: {unscored:,} of the turns have no reference, and are left out")
-    scored = Scored.of(turns)
-    sides = {"the references": scored.refs.vocabulary, f"{results.name} (hypotheses)": scored.hyps.vocabulary}
-    require_same_case(sides)
+    scored = Scored.of(turns, unit, optional_words)
+    said, hypothesized = scored.ref_words.vocabulary, scored.hyp_words.vocabulary
+    require_same_case({"the references": said, f"{results.name} (hypotheses)": hypothesized})
     return scored
+
+
+def _note_optional_words(turns: list[Turn]) -> None:
+    if count := sum(turn.ref.count("(") for turn in turns if isinstance(turn.ref, MarkedText)):
+        progress.note(
+            f"words in brackets ({count:,} here) are scored as written, as by sclite; "
+            "--optional-words lets them be left out, as its -D does"
+        )
 
 
 def _speakers(turns: list[Turn]) -> Array:
     """Each turn's speaker as a number. A turn without one stands alone."""
     numbers: dict[str | int, int] = {}
-    units = [numbers.setdefault(turn.speaker or row, len(numbers)) for row, turn in enumerate(turns)]
+    speakers = [numbers.setdefault(turn.speaker or row, len(numbers)) for row, turn in enumerate(turns)]
     if not any(turn.speaker for turn in turns) or len(numbers) < 2:
         raise FstlmError("the turns do not name two speakers", remedy="leave out --by-speaker")
-    return np.array(units)
+    return np.array(speakers)
 
 
-def _error_rates(scored: Scored, grammar: Any, units: Array, seed: int) -> ErrorRates:
+def _summary(scored: Scored, grammar: Grammar | Network | None, blocks: Array, seed: int) -> ErrorRates:
     rows = rows_by_state([turn.state for turn in scored.turns])
     names = sorted(filter(None, rows), key=lambda name: -len(rows[name]))
     by_state = {name: scored.rates(rows[name]) for name in names}
-    interval = significance.interval(
-        significance.resampled_rates(scored.errors, scored.refs.lengths, units, seed)
-    )
+    interval = significance.interval(significance.resampled_rates(scored.errors, scored.words, blocks, seed))
     result = ErrorRates(**asdict(scored.rates()), interval=interval, by_state=by_state, scored=scored)
     return result if grammar is None else _with_meanings(result, grammar)
 
 
-def _with_meanings(result: ErrorRates, grammar: Any) -> ErrorRates:
+def _with_meanings(result: ErrorRates, grammar: Grammar | Network) -> ErrorRates:
     from fstlm.rescoring.concepts import Meanings
 
     scored = result.scored
-    check_case(grammar, scored.refs.vocabulary)
-    found = Meanings.of(grammar, scored.refs, scored.hyps, [turn.moves for turn in scored.turns])
+    found = Meanings.of(grammar, scored.ref_words, scored.hyp_words, [turn.moves for turn in scored.turns])
     concepts, with_moves = found.concepts.sum(), found.has_moves.sum()
     return replace(
         result,
@@ -242,23 +202,30 @@ def _with_meanings(result: ErrorRates, grammar: Any) -> ErrorRates:
     )
 
 
-def _compare(first: Scored, second: Scored, units: Array, seed: int) -> Comparison:
-    changes, words = second.errors - first.errors, first.refs.lengths
-    samples = significance.resampled_rates(changes, words, units, seed)
+def _compare(first: Scored, second: Scored, blocks: Array, seed: int) -> Comparison:
+    errors, words = int(first.errors.sum()), int(first.words.sum())
+    # References with alternatives may have another length for each system.
+    other_errors = second.errors * (words / second.words.sum() if words and second.words.any() else 1)
+    changes = other_errors - first.errors
+    samples = significance.resampled_rates(changes, first.words, blocks, seed)
+    chi_square, chi_square_p_value = significance.chi_square(errors, round(other_errors.sum()), words)
     return Comparison(
-        percent(changes.sum(), words.sum()),
-        significance.interval(samples),
-        percent(changes.sum(), first.errors.sum()),
-        significance.p_value(samples),
-        *significance.chi_square(int(first.errors.sum()), int(second.errors.sum()), int(words.sum())),
-        int(np.count_nonzero(changes < 0)),
-        int(np.count_nonzero(changes > 0)),
+        difference=percent(changes.sum(), words),
+        interval=significance.interval(samples),
+        relative_change=percent(changes.sum(), errors),
+        p_value=significance.p_value(samples),
+        chi_square=chi_square,
+        chi_square_p_value=chi_square_p_value,
+        better_turns=int(np.count_nonzero(second.errors < first.errors)),
+        worse_turns=int(np.count_nonzero(second.errors > first.errors)),
     )
-
-
-def percent(part: float, whole: float) -> float:
-    return float(100 * part / whole) if whole else math.nan
 
 
 def _without_nan(figures: Record) -> Record:
     return {name: None if value != value else value for name, value in figures.items()}
+
+
+def wer(*arguments, **settings):  # type: ignore[no-untyped-def]
+    from fstlm.verbs import evaluation
+
+    return evaluation.wer(*arguments, **settings)

@@ -1,11 +1,11 @@
 """Why each result has its score, and what it means."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
 
 from fstlm.base.arrays import Array
+from fstlm.ngram.protocol import LanguageModel
 from fstlm.rescoring.candidates import Candidates
 from fstlm.rescoring.features import GrammarFor, by_grammar
 from fstlm.text.store import Record
@@ -15,7 +15,7 @@ def explanations(
     candidates: Candidates,
     rows: Array,
     parts: Mapping[str, Array],
-    models: Sequence[Any],
+    models: Sequence[LanguageModel],
     grammar_for: GrammarFor,
 ) -> list[Record]:
     """For each row, its weighted `features`, and its `parse` if there are classes or a grammar."""
@@ -23,12 +23,10 @@ def explanations(
 
     sentences = candidates.sentences.take(rows)
     found: list[Record] = [{} for _ in rows]
-    general = (getattr(model, "general", model) for model in models)
-    if tagger := next((model for model in general if hasattr(model, "classes")), None):
-        found = [{"classes": tagged} for tagged in tagger.classes.tag(sentences)]
-    for grammar, some in by_grammar(
-        grammar_for, candidates.lists.states, candidates.groups.owners.take(rows)
-    ):
+    if tagger := next((model for model in models if model.class_tokens), None):
+        found = [{"classes": tagged} for tagged in tagger.tag(sentences)]
+    owners = candidates.groups.owners.take(rows)
+    for grammar, some in by_grammar(grammar_for, candidates.lists.states, owners):
         for row, parse in zip(some.tolist(), parses(grammar, sentences.take(some))):
             found[row] |= {name: parse[name] for name in ("accepted", "tags", "slots")}
     table = (np.column_stack(list(parts.values())).take(rows, axis=0).round(6) + 0.0).tolist()

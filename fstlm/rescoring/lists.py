@@ -4,33 +4,36 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 import numpy as np
 
 from fstlm.base.arrays import Array, changes, offsets_of, sort_order
 from fstlm.base.errors import FstlmError
-from fstlm.base.hashing import distinct, hash_spans
+from fstlm.base.hashing import distinct_spans
 from fstlm.text.corpus import Corpus
 from fstlm.text.turns import Turn
 from fstlm.text.vocabulary import UNKNOWN, Vocabulary
 
 Item = TypeVar("Item")
 
+NBEST = 10  # sentences that are taken from a lattice, by default
+
+# Guards against absurd scores. They are far from any real one, and were not tuned.
 LARGEST_SCORE = 1e30  # stands for infinity, so that differences and totals stay numbers
 LEAST_LOG_POSTERIOR = -30.0
 _REACH = 1e3  # in log posterior
-_SPREAD = np.uint64(0x9E3779B97F4A7C15)
 
 
 @dataclass(frozen=True, eq=False)
 class Groups:
     """Consecutive rows that belong to one list each. No list is empty."""
 
-    sizes: Array
+    sizes: Array  # (lists,)
 
     @cached_property
     def firsts(self) -> Array:
+        """The first row of each list."""
         return offsets_of(self.sizes)[:-1]
 
     @cached_property
@@ -44,12 +47,15 @@ class Groups:
         return np.arange(len(self.owners)) - self.firsts.repeat(self.sizes)
 
     def sums(self, values: Array) -> Array:
+        """From `(rows,)` to `(lists,)`."""
         return np.add.reduceat(values, self.firsts)
 
     def below_best(self, scores: Array) -> Array:
+        """Each score less the best of its list."""
         return scores - np.maximum.reduceat(scores, self.firsts).repeat(self.sizes)
 
     def posteriors(self, scores: Array) -> Array:
+        """The softmax within each list."""
         weights = np.exp(np.maximum(self.below_best(scores), LEAST_LOG_POSTERIOR))
         return weights / self.sums(weights).repeat(self.sizes)
 
@@ -73,14 +79,11 @@ def heaviest(owners: Array, weights: Array, most: int) -> Array:
     return order[kept]
 
 
-def phrase_hashes(tokens: Array, starts: Array, lengths: Array) -> Array:
-    return hash_spans(tokens.tobytes(), starts * tokens.itemsize, lengths * tokens.itemsize)
-
-
 def distinct_sentences(sentences: Corpus, owners: Array) -> tuple[Array, Array]:
     """One row for each different pair of sentence and owner, and each row's number among those."""
-    hashes = phrase_hashes(sentences.tokens, sentences.offsets[:-1], sentences.lengths)
-    return distinct(hashes + owners.astype(np.uint64) * _SPREAD)
+    tokens, width = sentences.tokens.copy(), sentences.tokens.itemsize
+    tokens[sentences.offsets[1:] - 1] = owners  # in place of each END
+    return distinct_spans(tokens.tobytes(), sentences.offsets[:-1] * width, (sentences.lengths + 1) * width)
 
 
 def batches(items: Sequence[Item], sizes: Sequence[int], size: int) -> list[Sequence[Item]]:
@@ -96,7 +99,7 @@ class Lists:
     turns: Sequence[Turn]
     groups: Groups
     sentences: Corpus
-    scores: Array
+    scores: Array  # (hypotheses,)
     scale: float = 1.0  # turns the recognizer's scores into log posteriors
 
     @classmethod
@@ -128,10 +131,10 @@ class Lists:
         best = values.take(self.groups.winners(self.scores)).take(self.groups.owners)
         return values.clip(best - _REACH / self.scale, best + _REACH / self.scale)
 
-    def has(self, part: str) -> bool:
+    def has(self, part: Literal["am", "lm"]) -> bool:
         return all(getattr(hyp, part) is not None for turn in self.turns for hyp in turn.hyps or ())
 
-    def part(self, part: str) -> Array:
+    def part(self, part: Literal["am", "lm"]) -> Array:
         """The `am` or the `lm` score of every hypothesis."""
         values = []
         for turn in self.turns:

@@ -2,14 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 
-from fstlm.rescoring.error_rates import Comparison, ErrorRates, Rates
+from fstlm.rescoring.error_rates import Comparison, ErrorRates
+from fstlm.rescoring.scored import Rates
 
 
 def summary(result: ErrorRates, confusions: int = 0) -> Iterator[str]:
     """A column for each system, then the comparison, the breakdowns and the commonest confusions."""
     systems = [result, *filter(None, [result.other])]
-    names = ["wer", "interval", "ser", "oracle_wer", "concept_error", "move_error"]
+    names = ["wer", "cer", "interval", "ser", "oracle_wer", "concept_error", "move_error"]
     names += ["errors", "substitutions", "deletions", "insertions", "words", "sentences"]
+    names += ["unit"] if result.unit != "word" else []
     rows = [
         [name, *(getattr(one, name) for one in systems)]
         for name in names

@@ -1,45 +1,54 @@
-"""`rescore`, and the Rescorer: a weighted sum of features, with all that is needed to measure them."""
+"""The Rescorer: a log-linear model over a recognizer's results, with all that its features need."""
 
 import math
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain, pairwise
-from typing import Any
+from typing import ClassVar
 
 import numpy as np
 
 from fstlm.base import parallel, progress
 from fstlm.base.arrays import Array
-from fstlm.base.errors import FstlmError
+from fstlm.base.errors import Finding, FstlmError, Place
+from fstlm.dialogue.model import StateModel
 from fstlm.dialogue.utterances import place_of
-from fstlm.ngram.classes import records
+from fstlm.grammar.tree import Grammar
+from fstlm.ngram.classes.model import ClassModel
 from fstlm.ngram.classes.networks import network_from_record, network_record
-from fstlm.ngram.model import LanguageModel
-from fstlm.rescoring import features, formats, lattices
+from fstlm.ngram.model import Model
+from fstlm.ngram.protocol import LanguageModel
+from fstlm.rescoring import features, lattices
 from fstlm.rescoring.candidates import Candidates
 from fstlm.rescoring.confusions import Confusions
 from fstlm.rescoring.evidence import Evidence
 from fstlm.rescoring.explaining import explanations
 from fstlm.rescoring.features import numbered
 from fstlm.rescoring.lists import Lists, batches
-from fstlm.text import files
+from fstlm.rescoring.settings import RANKING, RankingSettings
+from fstlm.text import store
 from fstlm.text.corpus import Corpus
-from fstlm.text.store import Record
+from fstlm.text.store import Record, checks
 from fstlm.text.turns import Hypothesis, Turn
-from fstlm.text.vocabulary import MARKERS, UNKNOWN, require_same_case
-from fstlm.verbs import stored
-from fstlm.verbs.loading import as_grammar, as_model, as_source, as_turns, name_of, wrong_kind
+from fstlm.text.vocabulary import MARKERS, UNKNOWN, Vocabulary, require_same_case
 from fstlm.wfst.lattice import Lattice
 from fstlm.wfst.network import Network
 
 _BATCH = 4_000  # hypotheses
-_SHOWN = 10  # a new sentence is listed if it is among this many best
 _WHOLE_SENTENCE = ("rank", "grammar", "confusions")  # features that no lattice can carry
 
 
 @dataclass(frozen=True, eq=False)
 class Rescorer:
-    """Call it with one turn to get that turn with its `hyps` best first. `tune` makes one."""
+    """A sentence's total is the sum of its features times their weights. `fstlm.tune` makes one.
+
+    Example:
+        >>> shorter_first = fstlm.Rescorer({"recognizer": 1, "words": -1})
+        >>> shorter_first({"hyps": ["uh yes", "yes"]}).hyps[0].text
+        'yes'
+    """
+
+    kind: ClassVar[str] = "rescorer"
 
     weights: dict[str, float]  # by feature
     models: tuple[LanguageModel, ...] = ()
@@ -48,6 +57,8 @@ class Rescorer:
     evidence: Evidence | None = None
     scale: float = 1.0  # turns the recognizer's scores into log posteriors
     sharpness: float = 1.0  # does the same for our totals, to find the risk
+    settings: RankingSettings = RANKING
+    name: str = field(default="<rescorer>", kw_only=True)  # the file, for messages
 
     @classmethod
     def untuned(
@@ -67,59 +78,90 @@ class Rescorer:
         for number, (model, weight) in enumerate(zip(models, lm_weights or [1.0] * len(models))):
             weights[numbered("lm", number)] = float(weight)
             # A model that is being taken out of the scores put no such penalty in.
-            weights[numbered("unknown", number)] = max(weight, 0) * min(
-                features.rarest_over_unknown(model), 0
-            )
+            penalty = min(features.rarest_over_unknown(model), 0) if weight > 0 else 0
+            weights[numbered("unknown", number)] = weight * penalty
         return cls({name: weight for name, weight in weights.items() if weight}, tuple(models))
 
     @classmethod
     def from_record(cls, record: Record) -> "Rescorer":
-        confusions: Any = (
-            None if record["confusions"] is None else Confusions.from_record(record["confusions"])
-        )
-        evidence = record["evidence"]
-        if evidence is not None:
-            evidence = Evidence.from_record(evidence, confusions.vocabulary, confusions.states)
-        models = tuple(map(stored.from_record, record["models"]))
+        confusions = evidence = None
+        if record["confusions"] is not None:
+            confusions = Confusions.from_record(record["confusions"])
+            if record["evidence"] is not None:
+                evidence = Evidence.from_record(record["evidence"], confusions.vocabulary, confusions.states)
+        models = tuple(store.restore(model, Model, ClassModel, StateModel) for model in record["models"])
         grammars = {state: network_from_record(network) for state, network in record["grammars"]}
+        checks.require(not grammars or None in grammars)
+        checks.names([state for state in grammars if state is not None])
+
         weights = {name: float(weight) for name, weight in record["weights"].items()}
-        records.numbers([*weights.values()], -1e100, 1e100)
-        scales = records.numbers([record["scale"], record["sharpness"]], 1e-100, 1e100).tolist()
+        checks.numbers([*weights.values()], -1e100, 1e100)
         known = {"recognizer", "acoustic", "recognizer_lm", "rank", "words", "grammar", "risk"}
-        known |= {numbered(name, number) for name in ("lm", "unknown") for number in range(len(models))}
-        known |= set(features.OF_CONFUSIONS if evidence and "confusions" in weights else ())
-        records.require(weights.keys() <= known and weights.keys() & {"recognizer", "acoustic"})
-        records.require(not any(isinstance(model, cls) for model in models))
-        records.require(not grammars or None in grammars)
-        records.names([state for state in grammars if state is not None])
-        return cls(weights, models, grammars, confusions, evidence, *scales)
+        known.update(features.of_models(len(models)))
+        known.update(features.OF_CONFUSIONS if evidence and "confusions" in weights else ())
+        checks.require(weights.keys() <= known and weights.keys() & {"recognizer", "acoustic"})
+        scale, sharpness = checks.numbers([record["scale"], record["sharpness"]], 1e-100, 1e100).tolist()
+        settings = RankingSettings.from_record(record["settings"])
+        return cls(weights, models, grammars, confusions, evidence, scale, sharpness, settings)
 
     def to_record(self) -> Record:
         return {
             "weights": self.weights,
-            "models": list(map(stored.to_record, self.models)),
+            "models": list(map(_model_record, self.models)),
             "grammars": [(state, network_record(network)) for state, network in self.grammars.items()],
             "confusions": self.confusions and self.confusions.to_record(),
             "evidence": self.evidence and self.evidence.to_record(),
             "scale": self.scale,
             "sharpness": self.sharpness,
+            "settings": self.settings.to_record(),
         }
 
     def __repr__(self) -> str:
         return f"<Rescorer {', '.join(f'{name} {weight:.3g}' for name, weight in self.weights.items())}>"
 
     def describe(self) -> Record:
-        parts = {"models": list(map(stored.kind_of, self.models))}
+        """Figures for `info`."""
+        parts = {"models": [model.kind for model in self.models]}
         rules = {"confusion_rules": len(self.confusions.odds)} if self.confusions else {}
         return {**parts, **rules, **{f"weight_{name}": weight for name, weight in self.weights.items()}}
 
-    def __call__(self, turn: Turn | Mapping[str, Any], *, explain: bool = False) -> Turn:
-        return self.rescore_turns(as_turns([turn]), explain)[0]
+    def check(self) -> list[Finding]:
+        """What is wrong with any model inside it."""
+        return [
+            Finding(severity, FstlmError(f"in model {number}: {found.cause}", Place(self.name), found.remedy))
+            for number, model in enumerate(self.models, 1)
+            for severity, found in model.check()
+        ]
+
+    def respelled(self, spoken: Callable[[str], str]) -> "Rescorer":
+        """Itself, if `spoken` changes none of its words. Its weights would not hold for other spellings."""
+        learned = [self.confusions.vocabulary] if self.confusions else []
+        for vocabulary in (*self.vocabularies, *learned):
+            words = "\n".join(vocabulary.words[len(MARKERS) :])
+            if spoken(words) != words:
+                cause = "--lower or --strip-punctuation would change words that it was tuned on"
+                raise FstlmError(cause, Place(self.name), "leave that out, or tune again with it")
+        return self
+
+    def __call__(self, turn: Turn | Mapping[str, object], *, explain: bool = False) -> Turn:
+        """One live turn, with its `hyps` best first. Nothing is kept from one call to the next.
+
+        Args:
+            turn: A Turn, or a dictionary with the fields of one. Only `hyps` and `state` are looked at.
+            explain: Add each score by feature, and each parse.
+        """
+        return self.rescore_turns([turn if isinstance(turn, Turn) else Turn.from_json(turn)], explain)[0]
 
     @property
     def states(self) -> tuple[str, ...]:
         """Those that have a model of their own."""
-        return tuple(dict.fromkeys(state for model in self.models for state in getattr(model, "states", ())))
+        return tuple(dict.fromkeys(state for model in self.models for state in model.states))
+
+    @property
+    def vocabularies(self) -> tuple[Vocabulary, ...]:
+        """The words that its models and grammars say."""
+        spoken = (model.spoken_vocabulary for model in self.models)
+        return (*spoken, *(network.vocabulary for network in self.grammars.values()))
 
     def prepare(self) -> "Rescorer":
         """Do now what the first turn in each state would wait for, such as mixing that state's model."""
@@ -127,7 +169,9 @@ class Rescorer:
             self(Turn("", state=state, hyps=[Hypothesis(MARKERS[UNKNOWN], 0.0, 0.0, 0.0)]))
         return self
 
-    def rescore_turns(self, turns: Sequence[Turn], explain: bool = False, grammar: Any = None) -> list[Turn]:
+    def rescore_turns(
+        self, turns: Sequence[Turn], explain: bool = False, grammar: Grammar | Network | None = None
+    ) -> list[Turn]:
         """New turns in the same order. A `grammar` gives the parses, in place of the states' own."""
         # With each state's turns together, a batch needs few models and grammars.
         rows = sorted(
@@ -143,6 +187,7 @@ class Rescorer:
         return results
 
     def rescore_lattices(self, given: Sequence[Lattice]) -> list[Lattice]:
+        """The same paths and acoustic costs, with the rest of each new total in the graph costs."""
         if lost := [name for name in _WHOLE_SENTENCE if name in self.weights]:
             cause = f"this rescorer weighs {' and '.join(lost)}, which a lattice cannot hold"
             raise FstlmError(cause, remedy="write turns, or tune with models alone")
@@ -155,11 +200,12 @@ class Rescorer:
         return lattices.best_turns(given, count, self.models, self.weights)
 
     def grammar_for(self, state: str | None) -> Network | None:
+        """The state's part of the grammar that tuning was given, or else a model's own for it."""
         if self.grammars:
             from fstlm.dialogue.induction import network_for
 
             return network_for(self.grammars, state)
-        own = (model.grammar_for(state) for model in self.models if hasattr(model, "grammar_for"))
+        own = (model.grammar_for(state) for model in self.models)
         return next(filter(None, own), None)
 
     def measure(self, turns: Sequence[Turn], names: Collection[str]) -> tuple[Candidates, dict[str, Array]]:
@@ -181,16 +227,26 @@ class Rescorer:
             values["heard"], values["said"] = self.evidence.support(candidates)
         return candidates, values
 
-    def _ranked(self, turns: Sequence[Turn], explain: bool, grammar: Any) -> Iterator[list[Hypothesis]]:
+    def _weighted(self, candidates: Candidates, values: dict[str, Array]) -> dict[str, Array]:
+        """Each feature times its weight. The risk is taken under the posteriors that the others give."""
+        parts = {name: weight * values[name] for name, weight in self.weights.items() if name != "risk"}
+        if "risk" in self.weights:
+            log_posteriors = self.sharpness * np.sum(list(parts.values()), axis=0)
+            contenders = self.settings.contenders
+            risks = features.risks(candidates.groups, candidates.sentences, log_posteriors, contenders)
+            parts["risk"] = self.weights["risk"] * risks
+        return parts
+
+    def _ranked(
+        self, turns: Sequence[Turn], explain: bool, grammar: Grammar | Network | None
+    ) -> Iterator[list[Hypothesis]]:
+        """Each turn's hypotheses and its best new sentences, best first."""
         candidates, values = self.measure(turns, self.weights)
         groups, sentences, is_new = candidates.groups, candidates.sentences, candidates.is_new
-        parts = {name: weight * values[name] for name, weight in self.weights.items() if name != "risk"}
+        parts = self._weighted(candidates, values)
         totals = np.sum(list(parts.values()), axis=0)
-        if "risk" in self.weights:
-            parts["risk"] = self.weights["risk"] * features.risks(groups, sentences, self.sharpness * totals)
-            totals += parts["risk"]
         rows = groups.ranked(totals)
-        rows = rows[(groups.places < _SHOWN) | ~is_new.take(rows)]
+        rows = rows[(groups.places < self.settings.shown) | ~is_new.take(rows)]
         given = [hyp for turn in turns for hyp in turn.hyps or ()]
         new_texts = iter(sentences.take(rows[is_new.take(rows)]) if is_new.any() else ())
         columns = (candidates.sources.take(rows), totals.take(rows), is_new.take(rows))
@@ -217,61 +273,20 @@ def _rescored(source: Hypothesis, total: float, new_text: str | None) -> Hypothe
     return Hypothesis(source.text, total, source.am, source.lm, {"recognizer_score": own, **source.extra})
 
 
-def rescore(
-    nbest: Any,
-    rescorer: Any = None,
-    *,
-    lm: Any = (),
-    lm_weight: float | Sequence[float] = (),
-    word_bonus: float = 0.0,
-    replace_lm: bool = False,
-    explain: bool = False,
-    grammar: Any = None,
-    count: int = lattices.NBEST,
-    as_lattices: bool = False,
-) -> list[Any]:
-    """Turns with their `hyps` best first, by a tuned rescorer or by any models with given weights.
-
-    `score` becomes the new total, and `recognizer_score` keeps the old. A lattice gives a turn of its
-    `count` best sentences, or with `as_lattices` a lattice again. `replace_lm` starts from the acoustic
-    score alone. `explain` adds each score by feature and each parse, by the `grammar` if there is one.
-    """
-    models, lm_weights = as_models(lm), np.atleast_1d(lm_weight).tolist()
-    if rescorer is None:
-        rescorer = Rescorer.untuned(models, lm_weights, word_bonus, replace_lm)
-    elif models or lm_weights or word_bonus or replace_lm:
-        raise FstlmError("a rescorer has its own models and weights", remedy="give either --with or --lm")
-    elif not isinstance(rescorer := as_source(rescorer), Rescorer):
-        raise wrong_kind(rescorer, "a rescorer", "fstlm tune makes one, and a model goes after --lm")
-    given = as_results(nbest)
-    check_case_of(given, rescorer.models)
-    if not rescorer.models and rescorer.weights == lattices.OWN_WEIGHTS:
-        progress.note("the scores are the recognizer's own; --lm or a tuned rescorer adds a model's")
-    if as_lattices:
-        if given and not lattices.are_lattices(given):
-            raise FstlmError("only lattices can be written as lattices", remedy="write turns")
-        return rescorer.rescore_lattices(given)
-    turns = rescorer.lists_of(given, count) if lattices.are_lattices(given) else given
-    if turns and rescorer.states and not any(turn.state for turn in turns):
-        progress.note("no turn has a state, so the general model is used; fstlm states --apply labels turns")
-    grammar = None if grammar is None else as_grammar(grammar)
-    return rescorer.rescore_turns(turns, explain or grammar is not None, grammar)
+def _model_record(model: LanguageModel) -> Record:
+    if not isinstance(model, Model | ClassModel | StateModel):
+        cause = f"a .fstlm file holds no code, so it cannot hold a model of the class {type(model).__name__}"
+        raise FstlmError(cause, remedy="pickle the rescorer, or tune it each time the program starts")
+    return store.record_of(model)
 
 
-def as_models(source: Any) -> list[LanguageModel]:
-    return list(map(as_model, source if isinstance(source, list | tuple) else [source]))
+def check_case_of(turns: Sequence[Turn], models: Sequence[LanguageModel]) -> None:
+    """Stop if the first hypotheses are in capitals and a model is not, or the other way around."""
+    heard = Corpus.of(hyp.text for turn in turns[:200] for hyp in turn.hyps or ()).vocabulary
+    require_same_case({place_of(turns).file: heard} | {model.name: model.vocabulary for model in models})
 
 
-def as_results(source: Any) -> list[Any]:
-    """Turns or lattices."""
-    source = formats.read(source) if isinstance(source, files.PATH_TYPES) else source
-    return list(source) if lattices.are_lattices(source) else as_turns(source)
+def rescore(*arguments, **settings):  # type: ignore[no-untyped-def]
+    from fstlm.verbs import rescoring
 
-
-def check_case_of(results: Sequence[Any], models: Sequence[LanguageModel]) -> None:
-    if lattices.are_lattices(results):
-        heard = {results[0].network.name: results[0].network.vocabulary}
-    else:
-        texts = [hyp.text for turn in results[:200] for hyp in turn.hyps or ()]
-        heard = {place_of(results).file: Corpus.of(texts).vocabulary}
-    require_same_case(heard | {name_of(model): model.vocabulary for model in models})
+    return rescoring.rescore(*arguments, **settings)

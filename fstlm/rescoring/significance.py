@@ -10,12 +10,13 @@ SAMPLES = 2000
 _CELLS = 1 << 22  # random numbers held at once
 
 
-def resampled_rates(errors: Array, words: Array, units: Array, seed: int) -> Array:
-    """Errors per 100 words in each bootstrap sample of the units, which are numbered from 0.
+def resampled_rates(errors: Array, words: Array, blocks: Array, seed: int) -> Array:
+    """Errors per 100 words in each of SAMPLES bootstrap samples.
 
-    Units with the same errors and words are one outcome of a multinomial, so many turns cost little.
+    The arrays have a value for each turn. `blocks` numbers from 0 the sets of turns that are drawn whole.
+    Blocks with the same errors and words are one outcome of a multinomial, so many cost little.
     """
-    totals = np.stack([np.bincount(units, column) for column in (errors, words)], axis=1)
+    totals = np.stack([np.bincount(blocks, column) for column in (errors, words)], axis=1)
     outcomes, counts = np.unique(totals, axis=0, return_counts=True)
     rng, batch = np.random.default_rng(seed), max(_CELLS // len(counts), 1)
     sums = np.concatenate(

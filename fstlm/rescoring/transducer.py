@@ -2,28 +2,16 @@
 
 import csv
 import io
-from typing import Any
 
 import numpy as np
 
 from fstlm.base.arrays import Array, offsets_of, ranges
 from fstlm.base.errors import FstlmError, did_you_mean
 from fstlm.rescoring.confusions import ANY, Confusions
-from fstlm.text import files
 from fstlm.text.corpus import Corpus
-from fstlm.text.files import FilePath
 from fstlm.text.vocabulary import BEGIN, END, UNKNOWN
-from fstlm.verbs.saving import save
 from fstlm.wfst.algorithms import trim
 from fstlm.wfst.network import EPSILON, Network
-
-
-def export(confusions: Confusions, path: FilePath, state: str | None = None) -> None:
-    """A table of all rules for `.tsv`, `.txt` and `-`. Otherwise the transducer, as its extension says."""
-    if files.extension(path) in (".tsv", ".txt", "") and not str(path).lower().endswith(".fst.txt"):
-        files.write(path, [table(confusions)])
-    else:
-        save(transducer(confusions, state), path)
 
 
 def table(confusions: Confusions) -> str:
@@ -34,7 +22,7 @@ def table(confusions: Confusions) -> str:
     words = np.array([*confusions.vocabulary.words, ""], object)
     phrases = np.array(list(confusions.phrases), object)
     states = np.array(["<none>", *confusions.states, ""], object)
-    odds: Any = map("{:.4g}".format, confusions.odds.take(rules).tolist())
+    odds = map("{:.4g}".format, confusions.odds.take(rules).tolist())
     heard, said = phrases[confusions.heard.take(patterns)], phrases[confusions.said.take(rules)]
     text = io.StringIO()
     writer = csv.writer(text, delimiter="\t", lineterminator="\n")
@@ -59,6 +47,8 @@ def transducer(confusions: Confusions, state: str | None = None) -> Network:
     rules = np.flatnonzero(
         (in_state == ANY) | (in_state == (confusions.states.index(state) + 1 if state else 0))
     )
+
+    # Each rule is a chain of arcs, as long as the longer of its two phrases.
     heard, said = confusions.heard.take(confusions.patterns.take(rules)), confusions.said.take(rules)
     lengths = np.maximum(phrases.lengths.take(heard), phrases.lengths.take(said))
     bounds = offsets_of(lengths)
@@ -67,6 +57,8 @@ def transducer(confusions: Confusions, state: str | None = None) -> Network:
     sources[bounds[:-1]] = np.where(left == ANY, after_any, left).take(rules)
     targets[bounds[1:] - 1] = np.where(right == ANY, before_any, size + right).take(rules)
     costs[bounds[:-1]] = -np.log(confusions.odds.take(rules))
+
+    # Three arcs copy each word, and an epsilon arc forgets which word was just copied.
     words, each = np.arange(UNKNOWN, size), np.arange(size)
     copying = np.concatenate([np.full(len(words), after_any), np.full(len(words), before_any), size + words])
     labels = np.concatenate([np.tile(words, 3), np.full(size, EPSILON)])

@@ -30,6 +30,7 @@ class LatticeBatch:
     acoustic_costs: Array  # (arcs,)
     own_costs: Array  # (arcs,) the graph costs that the lattices came with
     own_final_costs: Array  # (states,)
+    fixed_costs: Array | None  # (arcs,) those of `Lattice`, which are not in `network`; None if all are 0
 
     @classmethod
     def of(cls, lattices: Sequence[Lattice]) -> "LatticeBatch":
@@ -38,7 +39,10 @@ class LatticeBatch:
         owners = np.arange(len(lattices)).repeat([lattice.network.state_count for lattice in lattices])
         acoustic_costs = np.concatenate([lattice.acoustic_costs for lattice in lattices])
         ids = [lattice.id for lattice in lattices]
-        return cls(ids, network, starts, owners, acoustic_costs, network.costs, network.final_costs)
+        fixed = None
+        if any(lattice.fixed_costs is not None for lattice in lattices):
+            fixed = np.concatenate([_fixed_costs(lattice) for lattice in lattices])
+        return cls(ids, network, starts, owners, acoustic_costs, network.costs, network.final_costs, fixed)
 
     def scaled(self, scales: Array | float) -> "LatticeBatch":
         """With the costs multiplied by one number, or by one for each lattice."""
@@ -65,6 +69,7 @@ class LatticeBatch:
             self.acoustic_costs.take(arcs),
             self.own_costs.take(arcs),
             self.own_final_costs.take(states),
+            None if self.fixed_costs is None else self.fixed_costs.take(arcs),
         )
 
     def best(self, count: int) -> Paths:
@@ -96,6 +101,10 @@ class LatticeBatch:
                 name=network.name,
             )
             yield Lattice(self.ids[number], part, self.acoustic_costs.take(own))
+
+
+def _fixed_costs(lattice: Lattice) -> Array:
+    return np.zeros(lattice.network.arc_count) if lattice.fixed_costs is None else lattice.fixed_costs
 
 
 def _scaled(costs: Array, scale: Array | float) -> Array:

@@ -6,11 +6,13 @@ import pynini
 import pytest
 
 import fstlm
-from fstlm.rescoring import candidates, transducer
+from fstlm.base.hashing import hash_spans
+from fstlm.rescoring import transducer
 from fstlm.rescoring.candidates import Candidates
-from fstlm.rescoring.confusions import learn_confusions
+from fstlm.rescoring.confusion_learning import learn_confusions
 from fstlm.rescoring.evidence import learn_evidence
 from fstlm.rescoring.lists import Lists, heaviest
+from fstlm.rescoring.settings import ConfusionSettings
 from fstlm.text.corpus import Corpus
 from fstlm.verbs.loading import as_turns
 from tests.rescoring.calls import calls
@@ -49,19 +51,14 @@ def test_odds_by_hand():
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_candidates_are_the_paths_of_the_exported_transducer(seed, monkeypatch):
-    for name, value in (
-        ("MOST_NEW", 10**4),
-        ("_BEAM", 10**4),
-        ("_EDITS_PER_HYPOTHESIS", 999),
-        ("_LEAST_SHARE", 0),
-    ):
-        monkeypatch.setattr(candidates, name, value)
-    monkeypatch.setattr(candidates, "MOST_EDITS", 4)
+def test_candidates_are_the_paths_of_the_exported_transducer(seed):
+    unpruned = ConfusionSettings(
+        most_new=10**4, beam=10**4, edits_per_hypothesis=999, least_share=0, most_edits=4
+    )
     rng = np.random.default_rng(seed)
     sentences = [" ".join(rng.choice(list("abcd"), rng.integers(4))) for _ in range(40)]
     turns = [{"ref": sentences.pop(), "hyps": [sentences.pop()], "state": state} for state in "xy" * 10]
-    confusions = learn_confusions(*lesson(turns))
+    confusions = learn_confusions(*lesson(turns), unpruned)
     for state in ("x", None):
         fst = transducer.transducer(confusions, state).to_fst("log")
         for text in [turn["hyps"][0] for turn in turns[:6]]:
@@ -72,7 +69,7 @@ def test_candidates_are_the_paths_of_the_exported_transducer(seed, monkeypatch):
 
 def test_the_exported_file_is_an_ordinary_fst(tmp_path):
     confusions = learn_confusions(*lesson(calls(200, 0)))
-    transducer.export(confusions, tmp_path / "c.fst", "area")
+    fstlm.save(transducer.transducer(confusions, "area"), tmp_path / "c.fst")
     fst = pynini.arcmap(pynini.Fst.read(str(tmp_path / "c.fst")), map_type="to_log")
     shares = composed(fst, "yes")
     assert max(shares, key=shares.get) == "west"
@@ -86,6 +83,24 @@ def test_a_word_that_nobody_heard_can_be_likely():
     heard, said = (dict(zip(found.sentences, part)) for part in learn_evidence(*given).support(found))
     assert (heard["thai food"], heard["type of food"]) == (1, 3)
     assert said["thai food"] > 1.8 > 1.2 > said["type of food"]
+
+
+def test_phrases_with_one_hash_stay_apart(monkeypatch):
+    def rules():
+        confusions = learn_confusions(*lesson(calls(60, 0)))
+        found = rewritten(confusions, "i want type of food in the yes", "food")
+        shares = sorted(zip(found.sentences, found.log_shares.round(4).tolist()))
+        return sorted(transducer.table(confusions).splitlines()), shares
+
+    expected = rules()
+    for module in ("fstlm.base.hashing", "fstlm.rescoring.confusions"):
+        monkeypatch.setattr(f"{module}.hash_spans", weak_hash)
+    assert rules() == expected
+
+
+def weak_hash(data, starts, lengths, sound=hash_spans):
+    """All spans of over eight bytes collide."""
+    return np.where(lengths > 8, np.uint64(7), sound(data, starts, lengths))
 
 
 def test_heaviest_rows():

@@ -1,5 +1,6 @@
 import json
 import math
+import pickle
 from dataclasses import replace
 
 import numpy as np
@@ -8,6 +9,7 @@ import pytest
 import fstlm
 from fstlm.rescoring.fitting import posterior_scale
 from fstlm.rescoring.lists import Groups
+from fstlm.rescoring.settings import ConfusionSettings, EvidenceSettings, RankingSettings
 from fstlm.text.turns import Hypothesis
 from tests.rescoring.calls import calls, texts, wrong
 
@@ -236,3 +238,68 @@ def test_a_note_says_when_states_go_unused(model, caplog):
         assert "no turn has a state" not in caplog.text
         fstlm.rescore([{"prompt": "which area", "hyps": ["west"]}], lm=model)
         assert "no turn has a state" in caplog.text
+
+
+class WholeSentences(fstlm.LanguageModel):
+    """A user's model that cannot be followed a word at a time."""
+
+    def __init__(self, inner):
+        self.inner = inner
+
+    @property
+    def vocabulary(self):
+        return self.inner.vocabulary
+
+    def log10_probs(self, corpus):
+        return self.inner.log10_probs(corpus)
+
+
+class WordByWord(WholeSentences):
+    log10_probs = fstlm.LanguageModel.log10_probs
+
+    @property
+    def start(self):
+        return self.inner.start
+
+    def expand(self, states, words):
+        return self.inner.expand(states, words)
+
+
+@pytest.mark.parametrize("kind", [WholeSentences, WordByWord])
+def test_a_users_own_model_does_as_ours(kind, tmp_path):
+    ours = fstlm.train(TRAIN)
+    tuned = fstlm.tune(DEV, kind(ours))
+    assert tuned.weights == pytest.approx(fstlm.tune(DEV, ours).weights, rel=1e-3)
+    for one, other in zip(*(fstlm.rescore(TEST[:20], lm=model) for model in (kind(ours), ours))):
+        assert [hyp.score for hyp in one.hyps] == pytest.approx([hyp.score for hyp in other.hyps], abs=1e-4)
+    with pytest.raises(fstlm.FstlmError, match=f"cannot hold a model of the class {kind.__name__}"):
+        fstlm.save(tuned, tmp_path / "r.fstlm")
+    assert texts(pickle.loads(pickle.dumps(tuned))(TEST[0])) == texts(tuned(TEST[0]))
+
+
+def test_a_stored_rescorer_keeps_its_own_constants(rescorer, tmp_path):
+    changed = replace(
+        rescorer,
+        settings=RankingSettings(contenders=2, shown=3),
+        confusions=replace(rescorer.confusions, settings=ConfusionSettings(most_edits=1)),
+        evidence=replace(rescorer.evidence, settings=EvidenceSettings(trust=1.0)),
+    )
+    fstlm.save(changed, tmp_path / "r.fstlm")
+    turn = {"state": "food", "hyps": ["i want type of food in the yes"]}
+    assert fstlm.load(tmp_path / "r.fstlm")(turn) == changed(turn) != rescorer(turn)
+
+
+def test_check_reaches_every_model_in_a_rescorer(tmp_path):
+    sound = fstlm.train(["go home", "go"])
+    unnormalized = replace(sound, ngram_log10_probs=sound.ngram_log10_probs - np.float32(0.5))
+    fstlm.save(fstlm.Rescorer.untuned([sound, unnormalized]), tmp_path / "r.fstlm")
+    findings = list(map(str, fstlm.check(tmp_path / "r.fstlm")))
+    assert findings and all("in model 2" in finding for finding in findings)
+
+
+def test_named_references_beat_those_in_dev_and_turns_left_out_are_counted(model, write, caplog):
+    refs = write("refs.trn", "".join(f"{turn.ref} ({turn.id})\n" for turn in DEV))
+    mistaken = [replace(turn, ref="no") for turn in DEV] + [fstlm.Turn("unheard", ref="yes")]
+    with caplog.at_level("INFO", "fstlm"):
+        assert fstlm.tune(mistaken, model, ref=refs).weights == fstlm.tune(DEV, model).weights
+    assert "1 of the turns lack hyps or a ref" in caplog.text

@@ -7,12 +7,12 @@ from pathlib import Path
 
 from fstlm.base import progress
 from fstlm.base.errors import FstlmError, Place
+from fstlm.rescoring.formats.fillers import Speller
 from fstlm.text import files
 from fstlm.text.files import FilePath
 from fstlm.text.reading import Reading, split_words
 from fstlm.text.turns import Hypothesis, Turn
 from fstlm.wfst import symbols
-from fstlm.wfst.lattice import spoken_word
 
 
 def text_in(folder: FilePath) -> Path | None:
@@ -22,13 +22,14 @@ def text_in(folder: FilePath) -> Path | None:
 
 def read(
     path: FilePath,
-    reading: Reading,
+    speller: Speller,
     words: FilePath | None = None,
     acoustic_scale: float = 1.0,
     ac_cost: FilePath | None = None,
     lm_cost: FilePath | None = None,
 ) -> list[Turn]:
     """The costs are in the given files, or else in `ac_cost` and `lm_cost` beside the words."""
+    reading = speller.reading
     if os.path.isdir(path):
         path = text_in(path) or Path(path, "text")
     if not files.is_pipe(path):
@@ -38,29 +39,34 @@ def read(
         progress.note(f"{files.name_of(path)} has no ac_cost or lm_cost beside it, so every score is 0")
     acoustic, language = _Costs(ac_cost, reading), _Costs(lm_cost, reading)
     entries = list(_entries(path, reading))
-    labels = spellings = list({label for _, _, fields in entries for label in fields})
-    if (table := symbols.table_of_ids(labels, path, words, reading)) is not None:
-        spellings = symbols.by_id(labels, table, files.name_of(path))
-    spoken = {label: reading.spoken(spoken_word(word)) for label, word in zip(labels, spellings)}
-    ranked: dict[str, list[tuple[int, Hypothesis]]] = {}
+    symbol_of = _symbols(list({label for _, _, labels in entries for label in labels}), path, words, reading)
+    ranked: dict[str, dict[int, Hypothesis]] = {}
     places: dict[str, Place] = {}
-    for place, key, fields in entries:
+    for place, key, labels in entries:
         utterance, _, rank = key.rpartition("-")
         if not (utterance and rank.isdecimal() and len(rank) < 10):
             raise FstlmError(f"the key {key} does not end in a rank", place, f"write it as {key}-1")
+        if int(rank) in (hyps := ranked.setdefault(utterance, {})):
+            raise FstlmError(f"the key {key} is used twice", place, "give each hypothesis its own rank")
         am, lm = acoustic.score(key, place, acoustic_scale), language.score(key, place)
-        hyp = Hypothesis(" ".join(filter(None, map(spoken.get, fields))), (am or 0.0) + (lm or 0.0), am, lm)
-        ranked.setdefault(utterance, []).append((int(rank), hyp))
+        text = speller.text([symbol_of[label] for label in labels])
+        hyps[int(rank)] = Hypothesis(text, (am or 0.0) + (lm or 0.0), am, lm)
         places.setdefault(utterance, place)
     return [
-        Turn(
-            utterance, hyps=[hyp for _, hyp in sorted(hyps, key=lambda one: one[0])], place=places[utterance]
-        )
+        Turn(utterance, hyps=[hyps[rank] for rank in sorted(hyps)], place=places[utterance])
         for utterance, hyps in ranked.items()
     ]
 
 
+def _symbols(labels: list[str], path: FilePath, words: FilePath | None, reading: Reading) -> dict[str, str]:
+    """What each label stands for: itself, or if the labels are ids, its entry in the symbol table."""
+    table = symbols.table_of_ids(labels, path, words, reading)
+    return dict(zip(labels, labels if table is None else symbols.by_id(labels, table, files.name_of(path))))
+
+
 class _Costs:
+    """A file of `key cost` lines, or none."""
+
     def __init__(self, path: FilePath | None, reading: Reading) -> None:
         self.path = path
         self.costs: dict[str, float] = {}
@@ -71,7 +77,8 @@ class _Costs:
                     raise ValueError(cost)
             except ValueError as error:
                 raise FstlmError("expected a key and its cost", place, "write it as utt-1 12.5") from error
-            self.costs[key] = cost
+            if self.costs.setdefault(key, cost) != cost:
+                raise FstlmError(f"the key {key} has two costs", place, "keep one")
 
     def score(self, key: str, place: Place, scale: float = 1.0) -> float | None:
         if self.path is None:
