@@ -31,6 +31,8 @@ Models and lattices
     nbest            the best distinct sentences
 Files and pynini
     formats/         one module for each format
-    openfst          to and from pynini, by way of `binary`
-    symbols          words.txt; `spelling` turns a file's symbols into words
+    binary           OpenFst's binary form as arrays; `openfst` takes a network into pynini's algorithms
+    labels           what an FST's labels mean: `symbols` of a table, or `characters`
+    spelling         between a file's symbols and words
+    ngram_topology   whether an automaton is a backoff model
 """

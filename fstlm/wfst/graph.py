@@ -12,10 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from fstlm.base.arrays import Array, offsets_of, ranges, sort_order
-from fstlm.base.hashing import hash_rows as hash_rows
-from fstlm.wfst.semiring import CERTAIN
-from fstlm.wfst.semiring import merge_rows as merge_rows
-from fstlm.wfst.semiring import sum_costs as sum_costs
+from fstlm.base.hashing import hash_rows
+from fstlm.wfst.semiring import CERTAIN, merge_rows, sum_costs
 
 _MAX_TERMS = 50_000  # of a power series
 _FAINTEST = 1e-250  # a smaller probability may have lost digits to underflow

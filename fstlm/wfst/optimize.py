@@ -10,7 +10,6 @@ import numpy as np
 from fstlm.base import limits
 from fstlm.base.arrays import Array
 from fstlm.wfst.algorithms import is_empty, normalize_states, trim, without_costs
-from fstlm.wfst.determinization import determinize as determinize
 from fstlm.wfst.determinization import subset_construction
 from fstlm.wfst.epsilons import bypass, silent_arcs
 from fstlm.wfst.minimization import merge_equivalent_states, minimize
