@@ -6,7 +6,6 @@ from dataclasses import replace
 from functools import partial
 from itertools import groupby
 from typing import Literal, NamedTuple
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -24,9 +23,7 @@ from fstlm.text.reading import Reading
 from fstlm.text.strings import Strings
 from fstlm.text.vocabulary import BEGIN, END, MARKERS, UNKNOWN, Vocabulary
 
-__all__ = ["read", "repairs", "write"]
-
-repairs: "WeakKeyDictionary[Model, list[Finding]]" = WeakKeyDictionary()  # of each model read, for `check`
+__all__ = ["read", "write"]
 
 _ROUNDING = 1e-4  # a log10 probability this far above zero is a writer's rounding
 
@@ -59,7 +56,6 @@ def read(path: FilePath, reading: Reading) -> Model:
             f"{count:,} {what}{'s' * (count > 1)}" for what, count in reader.dropped.items()
         )
         progress.note(f"{reader.name}: dropped {counts}; fstlm check says why")
-    repairs[model] = reader.findings
     return model
 
 
