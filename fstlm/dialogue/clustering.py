@@ -47,7 +47,7 @@ SETTINGS = ClusteringSettings()
 
 @dataclass(frozen=True, eq=False)
 class Wordings:
-    """Prompts as unit vectors of their words (binary tf-idf), in which a word that few prompts have counts more."""
+    """Prompts as unit vectors of binary tf-idf: a word that few prompts have counts more."""
 
     texts: list[str]
     vocabulary: Vocabulary
