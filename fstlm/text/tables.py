@@ -30,6 +30,8 @@ _SEPARATORS = "\t;,"  # a later one is likelier to be part of the text
 _HEAD_ROWS = 200  # the separator and the header are told from these
 _TITLE_ROWS = 10  # the header is among these
 _DECLARED_SEPARATOR = re.compile(r'"?sep=(.)"?[ \t]*(?=\n)')  # Excel's first line
+_CODE_FENCE = re.compile(r"^```[\w-]*[ \t]*$", re.MULTILINE)
+_ROW_NUMBER = re.compile(r"\d*(?:\.0)?")
 _NUMBER = re.compile(r"[-+]?(?:\d+(?:[ '\u2019.,]\d{3})*(?:[.,]\d*)?|[.,]\d+)(?:[eE][-+]?\d+)?(?: ?%)?")
 _IN_THOUSANDS = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(?:\{mark}\d{{3}})+(?:[.,]\d+)?") for mark in ".,"}
 _OTHER_MARK = {".": ",", ",": "."}
@@ -114,6 +116,11 @@ def column_name(cell: str) -> str:
     return "_".join(cell.casefold().replace("-", " ").split())
 
 
+def without_code_fence(text: str) -> str:
+    """A table that was copied from Markdown has a line of ``` before and after it."""
+    return _CODE_FENCE.sub("", text) if text.startswith("```") else text
+
+
 def read_table(path: FilePath, reading: Reading = PLAIN, known_columns: Collection[str] = ()) -> Table:
     """`parse_table` for a file."""
     return parse_table(reading.text(path), files.name_of(path), known_columns)
@@ -124,12 +131,13 @@ def parse_table(text: str, name: str, known_columns: Collection[str] = ()) -> Ta
 
     What stands above the header is a title. The index of pandas or R stays, as a column with no name.
     """
+    text = without_code_fence(text)
     separators = " " if R_TABLE.match(text) else _SEPARATORS
     if declared := _DECLARED_SEPARATOR.match(text):
         separators, text = declared[1], text[declared.end() :]
     heads = {mark: _head(text, name, mark) for mark in separators}
     separator = _likeliest_separator(heads, name, known_columns)
-    header, header_rows = _header([row.cells for row in heads[separator]], known_columns)
+    header, header_rows = _header(heads[separator], known_columns)
     rows, lines = [], []
     for line, cells in islice(_rows(text, name, separator), header_rows, None):
         if header and len(cells) > len(header):
@@ -176,25 +184,24 @@ def _count_known(cells: list[str], known_columns: Collection[str]) -> int:
     return len({column_name(cell) for cell in cells}.intersection(known_columns))
 
 
-def _header(head: list[list[str]], known_columns: Collection[str]) -> tuple[tuple[str, ...] | None, int]:
+def _header(head: list[_Row], known_columns: Collection[str]) -> tuple[tuple[str, ...] | None, int]:
     """The columns' names, and the number of rows up to and with the header."""
-    if names := _header_above_index(head):
-        return tuple(map(column_name, names)), 1
     header, header_rows, most_known = None, 0, 0
-    for position, cells in enumerate(head[:_TITLE_ROWS]):
-        known = _count_known(cells, known_columns)
-        if known > most_known and not any(map(is_number, cells)) and _is_title(head[:position], cells, known):
-            header, header_rows, most_known = tuple(map(column_name, cells)), position + 1, known
+    for position, row in enumerate(head[:_TITLE_ROWS]):
+        known = _count_known(row.cells, known_columns)
+        if not _is_title(head[:position], row, known):
+            continue
+        if names := _names_above_index(row.cells, [below.cells for below in head[position + 1 :]]):
+            return tuple(map(column_name, names)), position + 1
+        if known > most_known and not any(map(is_number, row.cells)):
+            header, header_rows, most_known = tuple(map(column_name, row.cells)), position + 1, known
     return header, header_rows
 
 
-def _header_above_index(head: list[list[str]]) -> list[str] | None:
-    """The first row, if the rows below it start with their numbers and it gives those no name."""
-    if len(head) < 2:
-        return None
-    names, *rows = head
+def _names_above_index(names: list[str], rows: list[list[str]]) -> list[str] | None:
+    """The header, if the rows below it start with their numbers and it gives those no name."""
     index = [row[0] for row in rows]
-    if INDEX_COLUMN.fullmatch(column_name(names[0])) and all(map(str.isdecimal, index)):
+    if INDEX_COLUMN.fullmatch(column_name(names[0])) and all(map(_ROW_NUMBER.fullmatch, index)):
         return names
     # R's write.table has no cell at all above the index.
     counts_from_one = len(rows) > 1 and index == [str(number) for number in range(1, len(rows) + 1)]
@@ -203,11 +210,13 @@ def _header_above_index(head: list[list[str]]) -> list[str] | None:
     return None
 
 
-def _is_title(above: list[list[str]], header: list[str], known: int) -> bool:
-    """A title is narrower than the header. Above a header of several known names, it just has no number."""
-    if all(len(row) < len(header) for row in above):
+def _is_title(above: list[_Row], header: _Row, known: int) -> bool:
+    """Whether the rows above a header with this many known names can be a title, and so are no data."""
+    if all(len(row.cells) < len(header.cells) or row.cells[0].startswith("# ") for row in above):
         return True
-    return known > 1 and not any(is_number(cell) for row in above for cell in row)
+    stands_apart = header.line > above[-1].line + 1
+    has_numbers = any(is_number(cell) for row in above for cell in row.cells)
+    return not has_numbers and (known > 1 or (known == 1 and stands_apart and len(above) <= 2))
 
 
 def _likeliest_separator(heads: dict[str, list[_Row]], name: str, known_columns: Collection[str]) -> str:
@@ -224,7 +233,9 @@ def _likeliest_separator(heads: dict[str, list[_Row]], name: str, known_columns:
     split_lines = {mark: {line for line, cells in rows if len(cells) > 1} for mark, rows in heads.items()}
     used = [mark for mark in heads if split_lines[mark]]
     unused = [mark for mark in heads if mark not in used]
-    if unused and (not used or _is_one_column_of_text(heads[used[0]], known_columns)):
+    if used and unused and _is_one_column_of_text(heads[used[0]], known_columns):
+        return unused[-1]
+    if not used:
         # Rows that are padded with a separator have fewer characters once it is taken as one.
         return min(reversed(unused), key=lambda mark: sum(len(cells[0]) for _, cells in heads[mark]))
     if used[:2] == [";", ","]:

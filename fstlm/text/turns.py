@@ -145,9 +145,10 @@ def read(path: FilePath, reading: Reading) -> list[Turn]:
     """JSON Lines, one JSON array, or a spreadsheet whose header names the fields."""
     name = files.name_of(path)
     start = "".join(reading.head(path).split(maxsplit=2)[:2])  # so that `[ {` is `[{`
-    if files.extension(path) in tables.EXTENSIONS or not start.startswith(("{", "[{")):
+    extension = files.extension(path)
+    if extension in tables.EXTENSIONS or not (extension == ".jsonl" or start.startswith(("{", "[{"))):
         return list(_from_table(path, reading))
-    if start.startswith("["):
+    if start.startswith("[{"):
         return list(_from_array(path, reading))
     return [
         Turn.from_json(_parsed(text, name, line), Place(name, line), reading)

@@ -180,7 +180,7 @@ def _as_asked(grammar: "Grammar", options: ReadOptions) -> "Grammar":
     from fstlm.grammar.formats import lists
 
     reading = options.reading
-    grammar = lists.fill(grammar, options.lists, reading)
+    grammar = lists.bind(grammar, options.lists, reading)
     if reading.lower or reading.strip_punctuation:
         grammar = grammar.rewrite(lambda part: reading.spoken(part) if isinstance(part, str) else part)
     if options.rules:

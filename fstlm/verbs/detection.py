@@ -107,7 +107,7 @@ def text_format(lines: list[str]) -> str | None:
     for format, signature in _SIGNATURES.items():
         if re.search(signature, head, re.MULTILINE):
             return format
-    entries = [line for line in lines if line != "#" and not line.startswith("# ")]
+    entries = [line for line in lines if line != "#" and not line.startswith(("# ", "```"))]
     return "list" if _are_weighted(entries) or _are_columns(entries) or tables.R_TABLE.match(head) else None
 
 

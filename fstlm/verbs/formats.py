@@ -28,21 +28,8 @@ class Format(NamedTuple):
 
     @property
     def module(self) -> SimpleNamespace:
-        """The codec under the calls that `loading` and `saving` still make."""
-        from fstlm.grammar.formats import lists, pgf
-
-        codec = self.codec()
-        module = SimpleNamespace(bind=lists.bind)
-        module.read = lambda path, reading, words=None: codec.read(path, ReadOptions(reading, words=words))
-        if self.holds == "grammar":
-            from fstlm.grammar.formats import gsl, hassil, htk, jsgf, srgs_linking
-
-            own = {"pgf": pgf.read, "jsgf": jsgf.read, "gsl": gsl.read, "htk": htk.read, "list": lists.read}
-            own |= {"hassil": hassil.read, "abnf": srgs_linking.read_abnf, "grxml": srgs_linking.read_xml}
-            module.read = own[self.name]
-        if (self.name.startswith("fst") and self.holds == "network") or codec.write:
-            module.write = codec.write
-        return module
+        """The codec, under the name that two callers still use."""
+        return SimpleNamespace(write=self.codec().write) if self.is_writable else SimpleNamespace()
 
 
 _ROWS = (

@@ -16,7 +16,9 @@ _LABEL_COLUMN = re.compile(
     r"category|intent|target|tag|sentiment|speaker|turn|split|fold|duration|start|end|time|timestamp)\.?|[#xy]|"
 )
 _TOTALS = ("total", "totals", "grand total", "sum", "summa", "totalt")
-_FAILED_NUMBER = re.compile(r"nan|-?inf|n/?a|null|#.+[!?]|.*\d.*\d.*|\W+", re.IGNORECASE)  # as in #DIV/0!
+_FAILED_NUMBER = re.compile(
+    r"nan|-?inf|n/?a|null|#.+[!?]|.*\d.*\d.*|[a-z]+ \d|\W+", re.IGNORECASE
+)  # as in #DIV/0!
 _SAMPLED_ROWS = 1000
 
 
@@ -89,11 +91,12 @@ def _columns(table: Table) -> tuple[int, int | None]:
     phrase_column, *others = words + numbers
     if len(others) > 1 or len(words) > 1:
         row = next(row for row, cells in enumerate(table.rows) if cells[others[-1]])
-        remedy = "add a header that names the column phrase, as in phrase,weight or phrase,label"
+        mark = _shown(table.separator)
+        remedy = f"add a header such as phrase{mark}weight or phrase{mark}label; "
         if table.separator == "\t":
-            remedy = remedy.replace("phrase,", "phrase<TAB>") + "; if the tabs are spaces, give --from text"
+            remedy += "if the tabs are spaces, give --from text"
         else:
-            remedy = f"put a phrase that holds {table.separator!r} in quotes, or {remedy}"
+            remedy += f"put a phrase that holds {mark!r} in quotes"
         raise FstlmError("the row has more than a phrase and a weight", table.place(row), remedy)
     return phrase_column, others[0] if others else None
 
@@ -108,7 +111,7 @@ def _named_columns(table: Table, header: tuple[str, ...]) -> tuple[int, int | No
     named = [header.index(name) for name in PHRASE_COLUMNS if name in header]
     if words:  # beside words, a `value` that is a number is no phrase
         named = [column for column in named if not (header[column] == "value" and column in numbers)]
-    phrase_column = [*named, *sorted(words, key=labels.__contains__), *numbers, *index][0]
+    phrase_column = [*named, *sorted(words, key=labels.__contains__), *numbers, len(header) - 1][0]
 
     candidates = [header.index(name) for name in WEIGHT_COLUMNS if name in header][:1]
     candidates = candidates or [column for column in numbers if column not in labels]
@@ -125,6 +128,10 @@ def _named_columns(table: Table, header: tuple[str, ...]) -> tuple[int, int | No
             f"{table.name}: the phrases come from {source}; columns left out: {len(unused)} ({names})"
         )
     return phrase_column, candidates[0] if candidates else None
+
+
+def _shown(separator: str) -> str:
+    return "<TAB>" if separator == "\t" else separator
 
 
 def _weights(table: Table, column: int) -> list[float]:
@@ -151,7 +158,7 @@ def _refuse_labels(table: Table, phrases: list[str], numbers: list[float], comes
         rival = "labels"
     else:
         return
-    mark = "<TAB>" if table.separator == "\t" else table.separator
+    mark = _shown(table.separator)
     as_weights, as_labels = (
         mark.join((name, "phrase") if comes_first else ("phrase", name)) for name in ("weight", "label")
     )

@@ -63,7 +63,7 @@ def grammar_of(phrases: Choice, name: str) -> Grammar:
     return Grammar({ROOT: Rule(phrases, public=True, place=Place(name))}, (ROOT,), name)
 
 
-def fill(grammar: Grammar, lists: Mapping[str, Sequence[PhraseSource]], reading: Reading = PLAIN) -> Grammar:
+def bind(grammar: Grammar, lists: Mapping[str, Sequence[PhraseSource]], reading: Reading = PLAIN) -> Grammar:
     """Define or replace the rule of each name, as a slot of that name that takes a phrase of its lists.
 
     Several lists for one name are one list, end to end. The lists that a Home Assistant or GF grammar
@@ -86,11 +86,6 @@ def fill(grammar: Grammar, lists: Mapping[str, Sequence[PhraseSource]], reading:
         place = Place(file_names[name][0]) if file_names[name] else None
         rules[name] = Rule(Slot(name, choice), name in rules and rules[name].public, place)
     return replace(grammar, rules=rules, sources=all_files)
-
-
-def bind(grammar: Grammar, lists: Mapping[str, PhraseSource], reading: Reading = PLAIN) -> Grammar:
-    """`fill` with one list for each name."""
-    return fill(grammar, {name: [source] for name, source in lists.items()}, reading)
 
 
 def _require_fillable(grammar: Grammar, name: str) -> None:
@@ -119,6 +114,7 @@ def _concatenated(choices: list[Choice]) -> Choice:
 
 
 def _entries(text: str, name: str, *, surely_weights: bool) -> Entries:
+    text = tables.without_code_fence(text)
     is_spreadsheet = files.extension(name) in tables.EXTENSIONS
     if not is_spreadsheet and "#" in text:
         text, comments = _COMMENT.subn("", text)

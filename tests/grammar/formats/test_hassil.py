@@ -135,11 +135,11 @@ def test_the_users_lists_take_endings_and_keep_their_values(read):
     grammar = read("i <area>", "{area}s{name}", expansion_rules={"area": "{area}[et]"})
     assert grammar.open_lists == ("area", "name")
     assert meaning(grammar, "i hallen")[1] == {"area": "hallen"}
-    filled = lists.bind(lists.bind(grammar, {"area": ["kök"]}), {"name": ["lampa"]})
+    filled = lists.bind(lists.bind(grammar, {"area": [["kök"]]}), {"name": [["lampa"]]})
     assert set(fstlm.enumerate(filled)) == {"i kök", "i köket", "kökslampa"}
     assert meaning(filled, "kökslampa")[1] == {"area": "kök", "name": "lampa"}
     with pytest.raises(fstlm.FstlmError, match="did you mean area"):
-        lists.bind(grammar, {"areas": ["kök"]})
+        lists.bind(grammar, {"areas": [["kök"]]})
 
 
 def test_a_wildcard_in_a_compound_does_not_match_every_sentence(read):
@@ -159,7 +159,7 @@ def test_an_undefined_list_is_an_error_until_it_is_bound(read):
     grammar = read("play {artist:who}")
     with pytest.raises(fstlm.FstlmError, match="artist is not defined"):
         fstlm.compile(grammar)
-    assert meaning(lists.bind(grammar, {"artist": ["abba"]}), "play abba")[1] == {"who": "abba"}
+    assert meaning(lists.bind(grammar, {"artist": [["abba"]]}), "play abba")[1] == {"who": "abba"}
 
 
 @pytest.mark.parametrize(
@@ -201,7 +201,9 @@ def test_home_assistants_own_grammars_agree_with_hassil_both_ways(library, their
     for intent in document["intents"].values():
         for block in intent["data"]:  # context narrows what hassil matches, and not what can be said
             block.pop("requires_context", None)
-    ours = lists.bind(hassil.read(write("home.json", json.dumps(document))), HOME)
+    ours = lists.bind(
+        hassil.read(write("home.json", json.dumps(document))), {name: [HOME[name]] for name in HOME}
+    )
     intents = theirs.Intents.from_dict(document | {"skip_words": []})
     known = intents.slot_lists | {
         name: theirs.TextSlotList.from_strings(names) for name, names in HOME.items()

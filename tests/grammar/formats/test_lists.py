@@ -56,6 +56,7 @@ def test_a_missing_weight_is_one_and_a_label_is_no_weight(write):
         ("a,1\nb,-2\n", ":2: the weight is negative"),
         ("a,1\nb,2\nc,many\n", ":3: 'many' is not a number"),
         ("a,NaN\nb,2\nc,3\n", ":1: 'NaN' is not a number"),
+        ("a,about 3\nb,2\nc,3\n", ":1: 'about 3' is not a number"),
         ("a,0\nb,0\n", "every weight is zero"),
         ("rome\nparis, texas\n", ":2: the row has more than a phrase and a weight"),
         ("city,people,area\nrome,3,1285\n", "could both be the weights"),
@@ -79,21 +80,21 @@ def test_bind_defines_or_replaces_a_rule_as_a_slot(write):
     call = Rule(Sequence(("call", Reference("place"), Reference("when"))), public=True)
     grammar = Grammar({"call": call, "when": Rule("now")}, ("call",))
     path = write("places.txt", "front desk\t3\nspa\t1\n")
-    bound = lists.fill(grammar, {"place": [path], "when": [["later"]]})
+    bound = lists.bind(grammar, {"place": [path], "when": [["later"]]})
     (parsed,) = fstlm.parse(bound, ["call front desk later"])
     assert parsed["slots"] == {"place": "front desk", "when": "later"}
     assert 10 ** parsed["log10_prob"] == pytest.approx(0.75)
     assert bound.sources == (str(path),)
     with pytest.raises(fstlm.FstlmError, match="did you mean place"):
-        lists.fill(grammar, {"places": [path]})
+        lists.bind(grammar, {"places": [path]})
     with pytest.raises(fstlm.FstlmError, match="a list can fill call, place, when"):
-        lists.fill(grammar, {"zzz": [path]})
+        lists.bind(grammar, {"zzz": [path]})
 
 
 def test_several_lists_for_one_name_are_one_list(write):
     grammar = Grammar({"call": Rule(Reference("p"), public=True)}, ("call",))
     paths = [write("a.txt", "spa\t2\nbar\t1\n"), write("b.txt", "gym\n")]
-    filled = lists.fill(grammar, {"p": paths})
+    filled = lists.bind(grammar, {"p": paths})
     assert filled.rules["p"].body.item == Choice(("spa", "bar", "gym"), (2, 1, 1))
     assert filled.sources == tuple(map(str, paths))
 
@@ -109,6 +110,10 @@ def test_several_lists_for_one_name_are_one_list(write):
         ("reset.csv", "index,city\n0,boston\n1,denver\n2,austin\n"),
         ("tabs.txt", "\tcity\n0\tboston\n1\tdenver\n2\taustin\n"),
         ("two.csv", ",city,state\n0,boston,ma\n1,denver,co\n2,austin,tx\n"),
+        ("titled.csv", "Cities\n\n,city\n0.0,boston\n1.0,denver\n2.0,austin\n"),
+        ("fenced.csv", "```csv\n,city\n0,boston\n1,denver\n2,austin\n```\n"),
+        ("one.csv", "Cities\n\nname\nboston\ndenver\naustin\n"),
+        ("exported.csv", "# Exported in May\nname\nboston\ndenver\naustin\n"),
         ("r.csv", '"","city"\n"1","boston"\n"2","denver"\n"3","austin"\n'),
         ("r2.csv", '"";"x"\n"1";"boston"\n"2";"denver"\n"3";"austin"\n'),
         ("r.tsv", "city\n1\tboston\n2\tdenver\n3\taustin\n"),

@@ -259,7 +259,7 @@ def test_missing_forms_literals_and_lists(write):
     fields = {"Call": ["call 0.0"], "Go": ["to 0.0"], "Rome": ["rome"], "Oz": ["NONE"]}
     grammar = pgf.read(one_field_each(write, functions, fields))
     assert set(fstlm.enumerate(grammar)) == {"call <unk>", "to rome"}
-    filled = lists.bind(grammar, {"String": ["ann"], "City": ["new york"]})
+    filled = lists.bind(grammar, {"String": [["ann"]], "City": [["new york"]]})
     assert set(fstlm.enumerate(filled)) == {"call ann", "to new york"}
 
 
