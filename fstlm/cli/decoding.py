@@ -6,6 +6,7 @@ import click
 
 import fstlm
 from fstlm.cli import options
+from fstlm.cli.inputs import Inputs, loading
 
 
 @options.command(
@@ -47,9 +48,9 @@ from fstlm.cli import options
 @click.option(
     "--jobs", type=click.IntRange(1), metavar="N", help="Recognizers to run.  [default: one a core]"
 )
-@options.loading()
+@loading()
 def decode(
-    inputs: options.Inputs,
+    inputs: Inputs,
     sources: tuple[str, ...],
     lm: str,
     grammar: str | None,
@@ -60,12 +61,11 @@ def decode(
     """Recognize audio with PocketSphinx, into turns with hypotheses."""
     from fstlm.recognizers import audio
     from fstlm.recognizers import dictionary as dictionaries
+    from fstlm.verbs.coercion import as_turns
 
-    turns = [
-        item
-        for path in sources
-        for item in ([path] if audio.is_audio(path) else inputs.other(path, format="turns"))
-    ]
+    turns: list[str | fstlm.Turn] = []
+    for path in sources:
+        turns += [path] if audio.is_audio(path) else as_turns(inputs.other(path, format="turns"))
     decoded = fstlm.decode(
         turns,
         inputs.main(lm),

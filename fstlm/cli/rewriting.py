@@ -2,12 +2,13 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Literal
 
 import click
 
 import fstlm
 from fstlm.cli import options
+from fstlm.cli.inputs import Inputs, loading
 from fstlm.text import files
 
 
@@ -38,13 +39,13 @@ def _rule_names_for_an_archive(command: Callable[..., None]) -> Callable[..., No
 @options.to_format
 @options.words
 @_rule_names_for_an_archive
-@options.loading()
+@loading()
 def rewrite(
-    inputs: options.Inputs,
+    inputs: Inputs,
     source: str,
     rules: str,
     names: tuple[str, ...],
-    rule_token_type: Any,
+    rule_token_type: Literal["byte", "utf8"] | None,
     output: str,
     to: str | None,
     words: str | None,

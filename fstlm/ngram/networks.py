@@ -24,10 +24,6 @@ class _Ngrams(NamedTuple):
     states: Array  # the state that has the n-gram as its history, or -1
 
 
-def is_backoff_model(source: object) -> bool:
-    return isinstance(source, BackoffNetwork)
-
-
 def from_network(network: Network) -> Model:
     """The model of a `BackoffNetwork`, found an order at a time by walking out from the empty history."""
     topology = topology_of(network.machine) if isinstance(network, BackoffNetwork) else None

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -36,11 +37,13 @@ class Acoustics:
             if not os.path.isfile(os.path.join(folder, name)):
                 lack = f"has no file named {name}" if os.path.isdir(folder) else "is not a folder"
                 raise FstlmError(lack, Place(folder), "give the folder of a Sphinx acoustic model")
+            files.note_input(os.path.join(folder, name))
         general = _general_dictionary(defaults["dict"])
         spellings = {phone: dictionary.phone_spellings(phone) for phone in general.phones | own.phones}
         asked = sorted({one for options in spellings.values() for one in options})
         try:
-            known, rate = workers.ask_once((folder, os.devnull, False), "known_phones", asked)
+            with closing(workers.Worker(workers.Setup(folder, os.devnull))) as worker:
+                known, rate = worker.call("known_phones", asked), worker.rate
         except workers.Stopped as error:
             raise FstlmError(
                 f"PocketSphinx cannot load this acoustic model: {error}", Place(folder)

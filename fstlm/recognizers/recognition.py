@@ -1,12 +1,12 @@
 """The long part of decoding: search each turn, rank what was found, and measure confidence."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import groupby, islice
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from fstlm.base import progress
 from fstlm.base.errors import FstlmError, Place
@@ -14,7 +14,8 @@ from fstlm.recognizers import audio
 from fstlm.recognizers.confidence import phone_confidence
 from fstlm.recognizers.dictionary import Pronunciations
 from fstlm.recognizers.searches import Found, Search
-from fstlm.recognizers.workers import Stopped, Worker
+from fstlm.recognizers.settings import SEARCH
+from fstlm.recognizers.workers import Pool, Stopped, Worker
 from fstlm.rescoring.choosing import PHONE_FIELD
 from fstlm.text import files
 from fstlm.text.reading import PLAIN
@@ -24,7 +25,6 @@ from fstlm.wfst.formats import slf
 Lists = list[list[Hypothesis]]  # one for each search of a turn
 
 _BATCH = 100  # turns whose lattices are ranked together
-_MODEL_NBEST = 10
 
 
 class Job(NamedTuple):
@@ -35,26 +35,29 @@ class Job(NamedTuple):
 
 @dataclass(frozen=True)
 class Recognition:
+    """What all the turns of one run share."""
+
     folder: Path  # for temporary files
-    paths: dict[Search, str]
+    paths: dict[Search, str]  # the file that PocketSphinx loads for each
     pronounced: Pronunciations
     nbest: int | None
     confidence: bool
     denoise: bool
 
-    def of(self, jobs: Sequence[Job], run: Callable[..., Iterator[Any]]) -> list[Lists]:
+    def of(self, jobs: Sequence[Job], pool: Pool) -> list[Lists]:
+        """For each job, the hypotheses of each of its searches."""
         # Turns that share their searches go together, so that a worker loads each search once.
         order = sorted(range(len(jobs)), key=lambda at: [self.paths[one] for one in jobs[at].searches])
         lists: list[Lists] = [[] for _ in jobs]
         with progress.task("decoding", len(jobs) * (1 + self.confidence)) as advance:
-            results = zip(order, run(partial(self._search, jobs, advance), order))
+            results = zip(order, pool.map(partial(self._search, jobs, advance), order))
             for searches, group in groupby(results, lambda result: jobs[result[0]].searches):
                 while batch := dict(islice(group, _BATCH)):
                     for search, found in zip(searches, zip(*batch.values())):
                         for at, hyps in zip(batch, search.hypotheses(found, self._count(search))):
                             lists[at].append(hyps)
             if self.confidence:
-                for _ in run(self._add_confidence, zip(jobs, lists)):
+                for _ in pool.map(self._add_confidence, zip(jobs, lists)):
                     advance(1)
         if silent := [str(job.turn.id) for job, found in zip(jobs, lists) if not any(found)]:
             shown = " ".join(silent[:10]) + " ..." * (len(silent) > 10)
@@ -63,7 +66,7 @@ class Recognition:
 
     def _count(self, search: Search) -> int:
         """From a grammar, or with confidence, alternatives cost more than the search."""
-        return self.nbest or (_MODEL_NBEST if search.kind == "model" and not self.confidence else 1)
+        return self.nbest or (SEARCH.model_nbest if search.kind == "model" and not self.confidence else 1)
 
     def _search(
         self, jobs: Sequence[Job], advance: Callable[[float], None], worker: Worker, at: int
@@ -98,6 +101,7 @@ class Recognition:
         return results
 
     def _word(self, symbol: str) -> str:
+        """Without the number of its pronunciation. A filler is nothing."""
         word = re.sub(r"\(\d+\)$", "", symbol)
         return word if word in self.pronounced else ""
 

@@ -4,30 +4,30 @@ import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from fstlm.grammar.tree import Grammar
+from fstlm.modeling.sources import stochastic_network
 from fstlm.ngram.formats import arpa
-from fstlm.ngram.model import LanguageModel, Model
-from fstlm.ngram.networks import is_backoff_model
-from fstlm.recognizers.ranking import best_of, with_arcs
-from fstlm.recognizers.sphinx import WORD_PENALTY, Segment
-from fstlm.text.corpus import Corpus, Text
+from fstlm.ngram.model import BackoffModel, Model
+from fstlm.ngram.protocol import LanguageModel
+from fstlm.recognizers.ranking import best_of
+from fstlm.recognizers.settings import SEARCH
+from fstlm.recognizers.sphinx import Segment
+from fstlm.text.corpus import Corpus
 from fstlm.text.turns import Hypothesis
 from fstlm.text.vocabulary import MARKERS, UNKNOWN
-from fstlm.verbs.loading import as_model, as_network, name_of
 from fstlm.wfst import algorithms
-from fstlm.wfst.backoff import path_costs
 from fstlm.wfst.formats import fsg
+from fstlm.wfst.forward import Matcher
 from fstlm.wfst.lattice import Lattice
 from fstlm.wfst.network import EPSILON, Network
 
-_MODEL_WEIGHT = 12  # from dev speech, synthetic and real; PocketSphinx gives 9.5 in its last pass
-_GRAMMAR_WEIGHT = 6.5  # PocketSphinx's own
+Searchable = Grammar | Network | LanguageModel
+
 _SEARCH_ORDER = 3  # PocketSphinx looks no further back
-_SPARE = 4  # paths to draw for each one wanted, where a sentence may be refused or have several readings
 
 
 class Found(NamedTuple):
@@ -37,21 +37,21 @@ class Found(NamedTuple):
     lattice: Lattice | None
 
 
-def search_for(source: Any, lm_weight: float | None) -> "Search":
-    is_model = is_backoff_model(source)
-    if isinstance(source, Grammar | Network | Text) and not is_model:
-        network = as_network(source)
-        if not algorithms.is_acyclic(with_arcs(network, network.words == EPSILON)):
-            network = algorithms.remove_epsilons(network)
-        return GrammarSearch(network, lm_weight or _GRAMMAR_WEIGHT)
-    return ModelSearch(as_model(source), lm_weight or _MODEL_WEIGHT, name_of(source))
+def search_for(source: Searchable, lm_weight: float | None) -> "Search":
+    """A model that has no n-grams for PocketSphinx, such as a user's own, is searched as its network."""
+    if isinstance(source, BackoffModel):
+        return ModelSearch(source, lm_weight or SEARCH.model_weight, source.name)
+    network = source.to_network() if isinstance(source, LanguageModel) else stochastic_network(source)
+    if not algorithms.is_acyclic(network.with_arcs(network.words == EPSILON)):
+        network = algorithms.remove_epsilons(network)
+    return GrammarSearch(replace(network, outputs=None), lm_weight or SEARCH.grammar_weight)
 
 
 @dataclass(frozen=True, eq=False)
 class ModelSearch:
     """The recognizer searches with a word trigram. Its lattice is then scored by the model itself."""
 
-    model: LanguageModel
+    model: BackoffModel
     lm_weight: float
     name: str
     kind = "model"
@@ -70,7 +70,7 @@ class ModelSearch:
 
     def hypotheses(self, results: Sequence[Found], count: int) -> list[list[Hypothesis]]:
         lattices = [found.lattice for found in results if found.lattice]
-        ranked = best_of(lattices, count * _SPARE, self.lm_weight, self.model)
+        ranked = best_of(lattices, count * SEARCH.spare_paths, self.lm_weight, self.model)
         return [self._scored(next(ranked), one.words[-1])[:count] if one.lattice else [] for one in results]
 
     def _scored(self, candidates: dict[str, float], last: Segment) -> list[Hypothesis]:
@@ -105,7 +105,7 @@ class GrammarSearch:
         """The file for the recognizer, unless nothing can be pronounced."""
         sayable = np.array([word in pronounced for word in self.network.vocabulary.words])
         sayable[EPSILON], sayable[UNKNOWN] = True, False
-        network = algorithms.trim(with_arcs(self.network, sayable.take(self.network.words)))
+        network = algorithms.trim(self.network.with_arcs(sayable.take(self.network.words)))
         if not network.words.any():
             return None
         path = stem.with_suffix(".fsg")
@@ -113,38 +113,55 @@ class GrammarSearch:
         return str(path)
 
     def hypotheses(self, results: Sequence[Found], count: int) -> list[list[Hypothesis]]:
+        """The best path of each turn, and then the other sentences of its lattice."""
         lattices = [found.lattice for found in results if found.lattice]
-        ranked = best_of(lattices, count * _SPARE)
+        ranked = best_of(lattices, count * SEARCH.spare_paths)
         bests = [" ".join(word.name for word in found.words if word.name) for found in results]
         others = [next(ranked) if found.lattice else {} for found in results]
         texts = list(dict.fromkeys([*bests, *(text for candidates in others for text in candidates)]))
-        lms = dict(zip(texts, -path_costs(self.network, Corpus.of(texts))[1]))
-        # A grammar's lattice has the weights of the words in its scores, but not those of empty arcs.
-        silent = replace(self.network, costs=self.network.costs * (self.network.words == EPSILON))
-        missing = dict(zip(texts, -self.lm_weight * path_costs(silent, Corpus.of(texts))[0]))
+        lms, epsilon_scores = self._grammar_scores(texts)
         lists: list[list[Hypothesis]] = []
         for found, text, candidates in zip(results, bests, others):
             if not found.words or lms[text] == -math.inf:
                 lists.append([])
                 continue
             # The search's acoustic score of each word or pause has the weighted word penalty in it.
-            am = sum(word.score - self.lm_weight * WORD_PENALTY for word in found.words)
+            am = sum(word.score - self.lm_weight * SEARCH.word_penalty for word in found.words)
             best = _hypothesis(text, am, lms[text], self.lm_weight)
-            totals = {one: total + missing[one] for one, total in candidates.items() if lms[one] > -math.inf}
-            top = totals.pop(text, max(totals.values(), default=0.0))
-            lists.append([best])
-            for other in sorted(totals, key=lambda one: -totals[one])[: count - 1]:
-                score = best.score + min(totals[other] - top, 0)
-                am = score - _hypothesis(other, 0, lms[other], self.lm_weight).score
-                lists[-1].append(_hypothesis(other, am, lms[other], self.lm_weight))
+            # A grammar's lattice has the weights of the words in its scores, but not those of empty arcs.
+            totals = {
+                one: total + epsilon_scores[one] for one, total in candidates.items() if lms[one] > -math.inf
+            }
+            lists.append([best, *self._runners_up(best, totals, lms)[: count - 1]])
         return lists
+
+    def _grammar_scores(self, texts: list[str]) -> tuple[dict[str, float], dict[str, float]]:
+        """Each text's ln probability, and the weighted score of its best path's epsilon arcs and end."""
+        corpus, network = Corpus.of(texts), self.network
+        epsilons_alone = replace(network, costs=network.costs * (network.words == EPSILON))
+        costs = Matcher(network, wildcards=False).costs(corpus)
+        epsilon_costs = Matcher(epsilons_alone, wildcards=False).costs(corpus, best=True)
+        return dict(zip(texts, -costs)), dict(zip(texts, -self.lm_weight * epsilon_costs))
+
+    def _runners_up(
+        self, best: Hypothesis, totals: dict[str, float], lms: dict[str, float]
+    ) -> list[Hypothesis]:
+        """A lattice's totals are on a scale of their own, so each keeps its distance from the best's."""
+        top = totals.get(best.text, max(totals.values(), default=0.0))
+        hyps = []
+        for text in sorted(totals, key=lambda one: -totals[one]):
+            if text != best.text:
+                score = best.score + min(totals[text] - top, 0)
+                am = score - _hypothesis(text, 0, lms[text], self.lm_weight).score
+                hyps.append(_hypothesis(text, am, lms[text], self.lm_weight))
+        return hyps
 
 
 Search = ModelSearch | GrammarSearch
 
 
 def _hypothesis(text: str, am: float, lm: float, lm_weight: float) -> Hypothesis:
-    score = am + lm_weight * lm + WORD_PENALTY * len(text.split())
+    score = am + lm_weight * lm + SEARCH.word_penalty * len(text.split())
     return Hypothesis(text, round(float(score), 4), round(float(am), 4), round(float(lm), 4))
 
 

@@ -13,14 +13,9 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from fstlm.base.errors import import_extra
+from fstlm.recognizers.settings import SEARCH, Beams
 
-WORD_PENALTY = math.log(0.65)  # PocketSphinx's own
 _SCORE_SHIFT = 1024  # searches hold their scores divided by this
-_MODEL_SETTINGS = {"beam": 1e-48, "pbeam": 1e-48, "wbeam": 7e-29, "lw": 6.5}
-# A grammar has no backoff to recover by, so the default beams lose every complete sentence too often.
-_GRAMMAR_SETTINGS = _MODEL_SETTINGS | {"beam": 1e-80, "pbeam": 1e-80, "wbeam": 1e-60}
-# Building a grammar's lattice is quadratic in its word ends, so a second search keeps fewer of them.
-_LATTICE_BEAM = {"wbeam": 1e-40}
 
 
 class Segment(NamedTuple):
@@ -33,6 +28,8 @@ class Segment(NamedTuple):
 
 
 class Recognizer:
+    """One PocketSphinx decoder, with any number of named searches."""
+
     def __init__(self) -> None:
         self.library = import_extra("pocketsphinx", "pocketsphinx")
         self.decoder: Any = None
@@ -59,9 +56,9 @@ class Recognizer:
         """An FSG or an ARPA file, as a search that is named by its path."""
         if path.endswith(".fsg"):
             self.grammar_weights[path] = lm_weight
-            self._load_grammar(path, path, _GRAMMAR_SETTINGS)
+            self._load_grammar(path, path, SEARCH.grammar_beams)
         else:
-            self._configure(_MODEL_SETTINGS)
+            self._configure(SEARCH.model_beams)
             self.decoder.add_lm_file(path, path)
 
     def unload(self, path: str) -> None:
@@ -74,7 +71,7 @@ class Recognizer:
             return best
         if path in self.grammar_weights:
             if self.narrowed != path:
-                self._load_grammar("narrow", path, _GRAMMAR_SETTINGS | _LATTICE_BEAM)
+                self._load_grammar("narrow", path, SEARCH.grammar_lattice_beams)
                 self.narrowed = path
             narrow = self._segments("narrow", samples) or []
             if [one.name for one in narrow] != [one.name for one in best]:
@@ -85,17 +82,17 @@ class Recognizer:
 
     def align(self, texts: list[str], samples: bytes) -> list[list[Segment] | None]:
         """The best phones of a free loop, and then the phones of each text."""
-        self._configure(_GRAMMAR_SETTINGS)
+        self._configure(SEARCH.grammar_beams)
         self.decoder.add_allphone_file("phones", None)
         return [self._segments("phones", samples), *(self._phones(text, samples) for text in texts)]
 
-    def _configure(self, settings: dict[str, float]) -> None:
+    def _configure(self, beams: Beams, lm_weight: float = SEARCH.first_pass_weight) -> None:
         """For the searches that are added next."""
-        for name, value in settings.items():
+        for name, value in (beams._asdict() | {"lw": lm_weight}).items():
             self.decoder.config[name] = value
 
-    def _load_grammar(self, name: str, path: str, settings: dict[str, float]) -> None:
-        self._configure(settings | {"lw": self.grammar_weights[path]})
+    def _load_grammar(self, name: str, path: str, beams: Beams) -> None:
+        self._configure(beams, self.grammar_weights[path])
         with open(path, "rb") as file:
             ends = re.findall(rb"^(?:START|FINAL)_STATE (\d+)", file.read(200), re.MULTILINE)
         self._add_grammar(name, self.decoder.read_fsg(path), map(int, ends))
@@ -143,6 +140,7 @@ def _score(exponentiated: float) -> float:
 
 
 def serve() -> None:
+    """Answer requests until the parent closes standard input."""
     requests, answers = os.fdopen(0, "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # whatever the library prints goes to its log
     recognizer = Recognizer()

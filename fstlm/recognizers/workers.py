@@ -12,8 +12,8 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager, suppress
-from typing import IO, Any, TypeVar, cast
+from contextlib import suppress
+from typing import IO, Any, NamedTuple, TypeVar, cast
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -25,11 +25,19 @@ class Stopped(Exception):
     """The recognizer's process ended before it answered. Reads as the last thing that it said."""
 
 
+class Setup(NamedTuple):
+    """The arguments of `sphinx.Recognizer.start`."""
+
+    acoustic_model: str
+    dictionary: str
+    comparable: bool = False
+
+
 class Worker:
     """A `sphinx.Recognizer`. It starts with its first call, and again with the first after a crash."""
 
-    def __init__(self, *settings: Any) -> None:
-        self.settings = settings
+    def __init__(self, setup: Setup) -> None:
+        self.setup = setup
         self.rate = 0
         self._process: subprocess.Popen[bytes] | None = None
         self._searches: set[str] = set()
@@ -47,7 +55,7 @@ class Worker:
                 stdout=subprocess.PIPE,
                 stderr=self._log,
             )
-            self.rate = self.call("start", *self.settings)
+            self.rate = self.call("start", *self.setup)
 
     def hold(self, searches: Sequence[str], lm_weight: float) -> None:
         """Have these searches loaded, and no others."""
@@ -60,7 +68,8 @@ class Worker:
                 self.call("load", path, lm_weight)
                 self._searches.add(path)
 
-    def call(self, method: str, *arguments: Any) -> Any:
+    def call(self, method: str, *arguments: object) -> Any:
+        """What that method of the recognizer returns."""
         self.start()
         process = cast("subprocess.Popen[bytes]", self._process)
         requests, answers = cast(IO[bytes], process.stdin), cast(IO[bytes], process.stdout)
@@ -97,36 +106,31 @@ class Worker:
         return (said[:1] or re.findall(r"^\w+Error: (.+)", log, re.MULTILINE) or ["it crashed"])[-1].strip()
 
 
-@contextmanager
-def pool(jobs: int, *settings: Any) -> Iterator[Callable[..., Iterator[Any]]]:
-    """Yield `run(work, items)`, which gives `work(worker, item)` for each item in order."""
-    workers = [Worker(*settings) for _ in range(jobs)]
-    idle: queue.SimpleQueue[Worker] = queue.SimpleQueue()
-    for worker in workers:
-        idle.put(worker)
-    threads = ThreadPoolExecutor(jobs)
+class Pool:
+    """Workers that each serve one thread at a time. Closing it interrupts those that are busy."""
 
-    def run(work: Callable[[Worker, Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    def __init__(self, size: int, setup: Setup) -> None:
+        self._workers = [Worker(setup) for _ in range(size)]
+        self._idle: queue.SimpleQueue[Worker] = queue.SimpleQueue()
+        for worker in self._workers:
+            self._idle.put(worker)
+        self._threads = ThreadPoolExecutor(size)
+
+    def map(self, work: Callable[[Worker, Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+        """`work(worker, item)` for each item, in order."""
+
         def with_a_worker(item: Item) -> Result:
-            worker = idle.get()
+            worker = self._idle.get()
             try:
                 return work(worker, item)
             finally:
-                idle.put(worker)
+                self._idle.put(worker)
 
-        return threads.map(with_a_worker, items)
+        return self._threads.map(with_a_worker, items)
 
-    try:
-        yield run
-    finally:
-        for worker in workers:
+    def close(self) -> None:
+        for worker in self._workers:
             worker.interrupt()
-        threads.shutdown(cancel_futures=True)
-        for worker in workers:
+        self._threads.shutdown(cancel_futures=True)
+        for worker in self._workers:
             worker.close()
-
-
-def ask_once(settings: Sequence[Any], method: str, *arguments: Any) -> tuple[Any, int]:
-    """One answer from a worker of its own, and the sample rate."""
-    with closing(Worker(*settings)) as worker:
-        return worker.call(method, *arguments), worker.rate

@@ -7,7 +7,7 @@ from fstlm.base.errors import FstlmError, Place
 from fstlm.text import files
 from fstlm.text.corpus import Text
 from fstlm.text.files import FilePath
-from fstlm.verbs.loading import as_network, as_source
+from fstlm.verbs.coercion import as_network, as_source
 from fstlm.verbs.types import PyniniFst, Source
 from fstlm.wfst import binary
 from fstlm.wfst.characters import TokenType

@@ -171,13 +171,13 @@ class Labeling:
         """-1 where the user's table lacks the word."""
         return word_ids if self.labels is None else self.labels.take(word_ids)
 
-    def machine(self, network: Network, backoff: bool = False) -> Machine:
+    def machine(self, network: Network) -> Machine:
         """In a form that is read back as the same kind of network.
 
         Arcs whose words have no label are dropped. The epsilon arcs of a `DisambiguatedNetwork` read #0.
         """
         inputs = outputs = self.labels_of(network.words)
-        if backoff or isinstance(network, DisambiguatedNetwork):
+        if isinstance(network, DisambiguatedNetwork):
             inputs = np.where(inputs == EPSILON, np.int32(self.backoff_label()), inputs)
         if network.outputs is not None:
             outputs = network.outputs

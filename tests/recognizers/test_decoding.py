@@ -70,6 +70,12 @@ def test_own_pronunciations_and_upper_case(wav, write):
     assert best(fstlm.decode(wav["off"], model)) == [SAID["off"].upper()]
 
 
+def test_a_models_own_word_sil_is_kept(wav, write):
+    own = write("lexiconp.txt", "sil 1 K IH CH AH N\n")
+    model = fstlm.train(["turn off the sil light", "turn on the light"])
+    assert best(fstlm.decode(wav["off"], model, dictionary=own)) == ["turn off the sil light"]
+
+
 def test_history_beyond_a_trigram_counts(wav):
     # Homophones, which only the word four places back tells apart.
     text = ["turn off the kitchen lite", *["go off the kitchen light"] * 5] * 5
@@ -142,8 +148,9 @@ def test_lattices_come_back_for_rescoring(cli, wav, grammar, write, tmp_path):
 def test_thinning_a_lattice_keeps_its_best_sentence(wav, grammar, monkeypatch):
     model = fstlm.train(grammar)
     (whole,) = fstlm.decode(wav["snug"], model, nbest=1000)
-    monkeypatch.setattr(ranking, "_LEAST_KEPT", 1)
-    monkeypatch.setattr(ranking, "_KEPT_FOR_EACH_STEP", 3)
+    monkeypatch.setattr(
+        ranking, "SEARCH", ranking.SEARCH._replace(least_lattice_arcs=1, lattice_arcs_per_step=3)
+    )
     (thinned,) = fstlm.decode(wav["snug"], model, nbest=1000)
     assert thinned.hyps[0] == whole.hyps[0]
     assert len(thinned.hyps) < len(whole.hyps)

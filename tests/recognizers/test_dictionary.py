@@ -65,3 +65,8 @@ def test_cmu_kaldi_and_htk_lines(write):
 def test_a_word_without_phones(write):
     with pytest.raises(FstlmError, match=r"own.dict:2: stop has no pronunciation"):
         dictionary.read(write("own.dict", "go G OW\nstop\n"))
+
+
+@pytest.mark.parametrize("numbers", ["1", "1.0", "1.", ".5", "1e-05", "1 0.2 1.1 1", "[sil] 1"])
+def test_kaldis_probabilities_are_no_phones(numbers, write):
+    assert dictionary.read(write("lexiconp.txt", f"sil {numbers} S IH L\n")).entries == {"sil": ["S IH L"]}

@@ -130,3 +130,10 @@ def test_a_damaged_archive_gets_a_message(write, tmp_path):
     for size in range(len(data)):
         with pytest.raises(FstlmError):
             far.read(write("cut.far", data[:size]), PLAIN, rules=["B"])
+
+
+def test_the_table_for_an_output_does_not_turn_characters_into_ids(cli, write, tmp_path):
+    listed = ["<eps>", "lights", "on", "off", *(f"w{number}" for number in range(200))]
+    words = write("lang/words.txt", "".join(f"{word} {label}\n" for label, word in enumerate(listed)))
+    cli("compile", saved(LIGHTS, tmp_path / "g.fst"), "--words", words, "-o", tmp_path / "lang" / "G.fst")
+    assert set(paths(fstlm.load(tmp_path / "lang" / "G.fst"))) == {"lights on", "lights off"}

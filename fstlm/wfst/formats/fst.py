@@ -2,8 +2,7 @@
 
 from dataclasses import replace
 
-import numpy as np
-
+from fstlm.base.arrays import sorted_distinct
 from fstlm.base.errors import FstlmError, Place
 from fstlm.text import files
 from fstlm.text.files import FilePath
@@ -37,23 +36,36 @@ def network_of(machine: Machine, how: Interpretation, path: FilePath, words: Fil
 
 
 def _table_for(machine: Machine, how: Interpretation, path: FilePath, words: FilePath | None) -> Table | None:
-    """None for an FST over characters, which may happen to lie beside another FST's words.txt."""
-    if words is not None:
-        return symbols.read_table(words, how.reading)
-    used = np.unique(machine.inputs[machine.inputs > 0])
-    table, is_text = symbols.table_beside(path, how.reading, used), characters.looks_like_text(used)
+    """None for an FST over characters. A table may be at hand all the same, for the output or another FST."""
+    used = sorted_distinct(machine.inputs[machine.inputs > 0])
+    table = (
+        symbols.table_beside(path, how.reading, used)
+        if words is None
+        else symbols.read_table(words, how.reading)
+    )
     either = "add --words words.txt if they are word ids, or else --token-type byte or utf8"
-    if table is None and not (is_text or machine.output_symbols) and len(used):
-        raise FstlmError(labels.no_table_error(how.name).cause, Place(how.name), either)
-    if table is None or not is_text:
+    if not characters.looks_like_text(used):
+        if table is None and not machine.output_symbols and len(used):
+            raise FstlmError(labels.no_table_error(how.name).cause, Place(how.name), either)
         return table
-    if table.keys() >= set(used.tolist()):
+    if table is None or not table.keys() >= set(used.tolist()) or _spells_words_of(table, machine):
+        return None
+    if words is None:
         cause = "its labels could be characters, or ids in the symbol table beside it"
         raise FstlmError(cause, Place(how.name), either)
-    return None
+    return table
 
 
-def write(network: Network, path: FilePath, words: FilePath | None = None, backoff: bool = False) -> None:
+def _spells_words_of(table: Table, machine: Machine) -> bool:
+    """Whether its labels, as characters, spell a word of the table that is too long for chance."""
+    try:
+        _, spelled = characters.words_of(machine, None, "")
+    except FstlmError:
+        return False
+    return not set(table.values()).isdisjoint(word for word in spelled if len(word) > 2)
+
+
+def write(network: Network, path: FilePath, words: FilePath | None = None) -> None:
     """Standard arcs, sorted by input. The epsilons of a `DisambiguatedNetwork` are `#0:<eps>`.
 
     The user's own table is not embedded, since Kaldi's scripts expect `fstprint` to show numbers.
@@ -61,7 +73,7 @@ def write(network: Network, path: FilePath, words: FilePath | None = None, backo
     labeling = symbols.Labeling.for_output(network.vocabulary, path, words)
     table = labeling.table if labeling.is_ours else None
     output_table = table if network.outputs is None else labels.output_table(network.output_names)
-    machine = replace(labeling.machine(network, backoff), input_symbols=table, output_symbols=output_table)
+    machine = replace(labeling.machine(network), input_symbols=table, output_symbols=output_table)
     with files.open_output(path) as stream:
         stream.writelines(binary.encode(machine, "standard"))
         labeling.save()

@@ -93,13 +93,13 @@ def _is_acceptor(fields: Fields, arcs: Array, finals: Array, input_symbols: list
     return True
 
 
-def write(network: Network, path: FilePath, words: FilePath | None = None, backoff: bool = False) -> None:
+def write(network: Network, path: FilePath, words: FilePath | None = None) -> None:
     """Five fields an arc, with symbols for labels. The epsilons of a `DisambiguatedNetwork` are `#0:<eps>`.
 
     A transducer's output symbols are percent-encoded where they hold spaces, and go to STEM.outputs.txt.
     """
     labeling = symbols.Labeling.for_output(network.vocabulary, path, words)
-    machine, output_table = labeling.machine(network, backoff), labeling.table
+    machine, output_table = labeling.machine(network), labeling.table
     if network.outputs is not None:
         tags = labels.output_table(network.output_names).items()
         output_table = {label: _BREAKS_A_FIELD.sub(lambda found: quote(found[0]), tag) for label, tag in tags}

@@ -7,6 +7,7 @@ import fstlm
 from fstlm import FstlmError
 from fstlm.text.reading import PLAIN
 from fstlm.wfst.formats import fst, fst_text
+from fstlm.wfst.network import DisambiguatedNetwork
 from tests.wfst.samples import STEEP_BACKOFF, network_of, paths, probabilities, random_arpa, random_network
 
 GO_HOME = network_of([(0, 1, "go", 0.5), (0, 2, "stop", 0.5), (1, 2, "home", 1), (1, 2, "", 0.1)], {2: 1})
@@ -34,7 +35,7 @@ def test_the_file_is_self_contained(tmp_path):
 
 def test_the_users_ids_are_followed_and_sorted(write, tmp_path):
     words = write("words.txt", THEIRS)
-    fst.write(GO_HOME, tmp_path / "G.fst", words, backoff=True)
+    fst.write(DisambiguatedNetwork.of(GO_HOME), tmp_path / "G.fst", words)
     assert labels(tmp_path / "G.fst") == [(1, 1), (3, 3), (2, 2), (5, 0)]
     assert words.read_text() == THEIRS
     assert probabilities(fst.read(tmp_path / "G.fst", PLAIN)) == pytest.approx(probabilities(GO_HOME))
@@ -77,7 +78,7 @@ def test_missing_words_are_noted_and_dropped(write, cli, tmp_path):
 )
 def test_an_unfit_table_is_refused(write, tmp_path, table, message):
     with pytest.raises(FstlmError, match=message):
-        fst.write(GO_HOME, tmp_path / "G.fst", write("words.txt", table), backoff=True)
+        fst.write(DisambiguatedNetwork.of(GO_HOME), tmp_path / "G.fst", write("words.txt", table))
     assert not (tmp_path / "G.fst").exists()
 
 
