@@ -76,6 +76,16 @@ def test_a_models_own_word_sil_is_kept(wav, write):
     assert best(fstlm.decode(wav["off"], model, dictionary=own)) == ["turn off the sil light"]
 
 
+def test_a_users_own_model_is_searched_as_its_network(wav):
+    class Uniform(fstlm.LanguageModel):
+        vocabulary = fstlm.Vocabulary.of(SAID["other"].split())
+
+        def expand(self, states, words):
+            return np.arange(len(words)), np.full(len(words), np.log10(1 / 7)), states
+
+    assert best(fstlm.decode(wav["other"], Uniform())) == [SAID["other"]]
+
+
 def test_history_beyond_a_trigram_counts(wav):
     # Homophones, which only the word four places back tells apart.
     text = ["turn off the kitchen lite", *["go off the kitchen light"] * 5] * 5
