@@ -97,11 +97,11 @@ def test_a_full_disk_gets_a_message(cli, write):
     assert "no space left" in cli("train", write("t.txt", "go home"), "-o", "/dev/full", status=1).stderr
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_an_interrupted_command_leaves_no_file(write, tmp_path, number):
     grammar, folder = write("g.jsgf", "public <g> = go home;"), tmp_path / "out"
     command = [*FSTLM, "sample", grammar, "-n", "1000000000", "-o", folder / "corpus.txt"]
-    restore = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)  # noqa: E731  (a background shell ignores it)
+    restore = lambda: signal.signal(number, signal.SIG_DFL)  # noqa: E731  (a background shell ignores it)
     with subprocess.Popen(command, stderr=subprocess.PIPE, preexec_fn=restore) as process:
         while process.poll() is None and not any(file.stat().st_size for file in folder.glob("*")):
             time.sleep(0.01)

@@ -1,15 +1,59 @@
-"""The files in stored/ were written by the format version in their names. They are never written again."""
+"""The files in stored/ were written by the format version in their names. They are never written again.
 
+answers.json has what each file answered when it was written, by the release that wrote it.
+"""
+
+import json
+import shutil
 import struct
+from dataclasses import fields
 from pathlib import Path
 
 import pytest
 
 import fstlm
 from fstlm.text import store
+from fstlm.text.store import container
 
 STORED = Path(__file__).parent / "stored"
 MODEL = (STORED / "1-model.fstlm").read_bytes()
+NAMES = sorted(path.stem for path in STORED.glob("*.fstlm"))
+SENTENCES = [
+    "call spa please",
+    "turn on the living room light",
+    "switch off the värmeväxlarrummet lights at twenty one",
+    "could you dim the attic",
+    "yes please",
+]
+STATES = [None, "open", "confirm"]
+
+
+def answers(thing):
+    """For each state: a model's log10 probabilities, or a rescorer's lists with their scores."""
+    if thing.__class__.__name__ != "Rescorer":
+        models = [thing.for_state(state) for state in STATES] if getattr(thing, "states", ()) else [thing]
+        return {
+            f"{state}: {sentence}": fstlm.score(model, [sentence]).log10_prob
+            for state, model in zip(STATES, models)
+            for sentence in SENTENCES
+        }
+    found = {}
+    for state in STATES:
+        for heard in ["turn on the hall night", "call spar", "yet please"]:
+            hyps = [{"text": heard, "score": -1.0}, {"text": f"oh {heard}", "score": -1.5}]
+            rescored = thing({"state": state, "hyps": hyps}).hyps
+            found |= {f"{state}: {heard}: {one.text}": one.score for one in rescored}
+    return found
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_every_stored_file_answers_as_when_it_was_written(name, tmp_path):
+    expected = pytest.approx(json.loads((STORED / "answers.json").read_text())[name], abs=1e-4)
+    loaded = fstlm.load(STORED / f"{name}.fstlm")
+    assert answers(loaded) == expected
+    fstlm.save(loaded, tmp_path / "again.fstlm")
+    assert (tmp_path / "again.fstlm").read_bytes()[8:12] == struct.pack("<I", store.VERSION)
+    assert answers(fstlm.load(tmp_path / "again.fstlm")) == expected
 
 
 @pytest.mark.parametrize(
@@ -39,3 +83,47 @@ def test_a_newer_file_asks_for_an_upgrade(write):
 def test_a_damaged_file_is_refused(write, content):
     with pytest.raises(fstlm.FstlmError, match="cut short or damaged"):
         fstlm.load(write("m.fstlm", content))
+
+
+def test_a_loaded_model_outlives_a_copy_over_its_file(tmp_path):
+    path = shutil.copy(STORED / "1-long-words.fstlm", tmp_path / "model.fstlm")
+    expected, loaded = answers(fstlm.load(path)), fstlm.load(path)
+    shutil.copyfile(STORED / "1-model.fstlm", path)
+    assert answers(loaded) == expected
+
+
+@pytest.mark.parametrize("name", ["model.fstlm", "model.fstlm.gz"])
+def test_a_file_that_is_large_enough_to_map_gives_the_same(tmp_path, monkeypatch, name):
+    model = fstlm.load(STORED / "1-long-words.fstlm")
+    fstlm.save(model, tmp_path / name)
+    monkeypatch.setattr(container, "LARGEST_UNMAPPED", 0)
+    assert answers(fstlm.load(tmp_path / name)) == answers(model)
+
+
+def test_a_subclass_is_stored_as_its_parent(tmp_path):
+    class Mine(fstlm.Model):
+        pass
+
+    model = fstlm.train(["go home", "stop"])
+    mine = Mine(**{field.name: getattr(model, field.name) for field in fields(model) if field.init})
+    fstlm.save(mine, tmp_path / "m.fstlm")
+    loaded = fstlm.load(tmp_path / "m.fstlm")
+    assert type(loaded) is fstlm.Model and answers(loaded) == answers(model)
+
+
+@pytest.mark.parametrize("kind", ["grammar", "os.system", None])
+def test_a_kind_that_cannot_be_stored_is_refused(tmp_path, kind):
+    store.write_record(store.read_record(STORED / "1-model.fstlm") | {"kind": kind}, tmp_path / "m.fstlm")
+    with pytest.raises(fstlm.FstlmError, match="damaged"):
+        fstlm.load(tmp_path / "m.fstlm")
+
+
+@pytest.mark.parametrize("option", ["--lower", "--strip-punctuation"])
+def test_words_are_respelled_as_in_an_arpa_file(cli, write, tmp_path, option):
+    model = fstlm.train(["Call Anna", "call home!", "CALL home", "Stop!"])
+    text, scores = write("t.txt", "call anna\ncall home\nStop\n"), []
+    for name in ("m.arpa", "m.fstlm"):
+        fstlm.save(model, tmp_path / name)
+        scores.append(json.loads(cli("score", tmp_path / name, text, option, "--json").stdout))
+    assert scores[1] == pytest.approx(scores[0], abs=1e-4)
+    assert scores[1]["oov"] == 1  # "stop" with one option, and "anna" with the other
