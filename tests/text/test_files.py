@@ -83,17 +83,17 @@ def test_a_hangup_that_nohup_ignores_is_ignored(grammar, tmp_path):
 @pytest.mark.parametrize(
     "arguments",
     [
-        "train t.txt --classes classes -o old.arpa --write-classes classes/",
-        "train t.txt --classes classes -o old.arpa --write-classes classes/city.txt",
-        "train t.txt --classes classes -o new.arpa --write-classes link",
-        "train t.txt --classes classes -o classes/city.txt",
-        "train t.txt --classes classes -o m.lmctl --dictionary m.lmctl.dict",
+        "compile tagged.arpa --classes classes -o old.arpa --write-classes classes/",
+        "compile tagged.arpa --classes classes -o old.arpa --write-classes classes/city.txt",
+        "compile tagged.arpa --classes classes -o new.arpa --write-classes link",
+        "compile tagged.arpa --classes classes -o classes/city.txt",
+        "compile tagged.arpa --classes classes -o m.lmctl --dictionary m.lmctl.dict",
         "sample g.jsgf --list city=classes/city.txt -o link",
     ],
 )
 def test_a_side_output_does_not_replace_an_input(cli, write, tmp_path, monkeypatch, arguments):
     monkeypatch.chdir(tmp_path)
-    write("t.txt", "to oslo\nto rome at noon\n")
+    cli("train", write("t.txt", "to $city\nto $city at $hour\n"), "-o", "tagged.arpa")
     write("g.jsgf", "public <g> = to <city>;")
     write("old.arpa", "an earlier model")
     write("m.lmctl.dict", "".join(f"{word} AH\n" for word in ["to", "oslo", "rome", "at", "noon", "spare"]))
