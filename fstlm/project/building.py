@@ -4,10 +4,9 @@ import json
 import os
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from fstlm.project import notes
-from fstlm.project.cache import Cache, key_of, program_key
+from fstlm.project.cache import Cache, Figures, key_of, program_key
 from fstlm.project.destination import Destination
 from fstlm.project.recipe import Recipe
 from fstlm.text import files
@@ -18,12 +17,19 @@ _COLUMNS = {"ngrams": ("n-grams", ","), "perplexity": ("perplexity", ".2f"), "we
 
 @dataclass(frozen=True)
 class Build:
-    """`report` holds the figures of report.json, and `ran` names the steps that the cache did not have."""
+    """What `build` made. As a string, it is the table that the command prints.
+
+    Attributes:
+        folder: Where the files are.
+        files: Every output, the report included.
+        ran: The names of the steps that the cache did not have. It is empty if nothing had changed.
+        report: The figures of report.json.
+    """
 
     folder: Path
     files: list[Path]
     ran: list[str]
-    report: dict[str, Any] = field(repr=False)
+    report: Figures = field(repr=False)
 
     def __str__(self) -> str:
         models = [model for model in self.report["models"] if any(map(model.get, _COLUMNS))]
@@ -42,23 +48,31 @@ class Build:
 
 
 def build(recipe: FilePath, output: FilePath | None = None) -> Build:
-    """Make what a recipe asks for in the folder `output`, which by default is `build` beside the recipe.
+    """Make the networks, models and report that a recipe asks for.
 
     A step that was finished before with the same content is not done again. Only files that a build made,
     and that are still as it left them, are ever replaced or removed.
+
+    Args:
+        recipe: A TOML file, or a folder that has a recipe.toml. docs/recipes.md lists the keys.
+        output: The folder to build into. The default is `build`, beside the recipe.
+
+    Example:
+        >>> built = fstlm.build(fstlm.init("pizza"))
+        >>> built.report["final"]
+        'mixed'
     """
     plan, program = Recipe.read(recipe), program_key()
     destination = Destination(Path(output or os.path.join(os.path.dirname(plan.file), "build")))
     cache, key = Cache(destination.cache, program), key_of(program, os.path.basename(plan.file), plan.source)
-    with files.unguarded(), destination.claimed(), notes.relayed():
-        if (made := destination.finished(key, plan)) is None:
-            from fstlm.project import (
-                steps,
-            )  # with numpy and the rest, which an unchanged project does without
-            from fstlm.project.inputs import Inputs
+    if (made := destination.finished(key, plan)) is None:
+        # These bring numpy and the rest, which an unchanged project does without.
+        from fstlm.project import steps
+        from fstlm.project.inputs import Inputs
 
+        with files.unguarded(), destination.claimed(), notes.relayed():
             inputs = Inputs(plan)
             made = destination.publish(steps.run(inputs, destination, cache), key, plan, inputs.digests)
             cache.forget_unused()
-        report = json.loads((destination.folder / "report.json").read_bytes())
+    report = json.loads((destination.folder / "report.json").read_bytes())
     return Build(destination.folder, [destination.folder / name for name in made], cache.ran, report)

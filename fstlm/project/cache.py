@@ -17,11 +17,14 @@ from fstlm.base.errors import FstlmError, Place, reason_of
 from fstlm.text import files
 from fstlm.text.files import FilePath
 
+Figures = dict[str, Any]  # names and values that JSON can hold
+
 _RESULT = "step.json"
 _ENTRY = re.compile(r"[0-9a-f]{32}(\.draft)?")
 
 
-def key_of(*parts: Any) -> str:
+def key_of(*parts: object) -> str:
+    """A digest of values that JSON can hold."""
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:32]
 
 
@@ -58,19 +61,22 @@ class Step:
     key: str
     folder: Path
     files: dict[str, str | None]
-    figures: Any
+    figures: Figures
 
 
 class Cache:
+    """A folder with one subfolder for each finished step. `ran` names those that this build had to do."""
+
     def __init__(self, folder: Path, program: str) -> None:
         self.folder, self.program = folder, program
         self.ran: list[str] = []
         self._keys: set[str] = set()
 
-    def step(self, name: str, needs: Any, work: Callable[[Path], Any]) -> Step:
-        """`work` writes into the folder that it is given, and returns figures that JSON can hold.
+    def step(self, name: str, needs: object, work: Callable[[Path], Figures | None]) -> Step:
+        """`work` writes into the folder that it is given, and may return figures.
 
-        It is skipped if it has finished before with the same `needs`, and its files are still sound.
+        `needs` is all that the result depends on, as values that JSON can hold. The work is skipped if it
+        has finished before with the same `needs`, and its files are still sound.
         """
         key = key_of(self.program, name, needs)
         self._keys.add(key)
@@ -80,7 +86,7 @@ class Cache:
         for leftover in (draft, self.folder / key):
             shutil.rmtree(leftover, ignore_errors=True)
         draft.mkdir()
-        figures = work(draft)
+        figures = work(draft) or {}
         written = sorted(path for path in draft.rglob("*") if path.is_file())
         made = dict(zip((path.relative_to(draft).as_posix() for path in written), digests(written)))
         result = json.dumps({"files": made, "figures": figures})
@@ -90,11 +96,12 @@ class Cache:
         # Through JSON, so that a fresh step gives just what a reused one does.
         return Step(key, self.folder / key, **json.loads(result))
 
-    def figures(self, name: str, needs: Any, work: Callable[[], Any]) -> Any:
+    def figures(self, name: str, needs: object, work: Callable[[], Figures | None]) -> Figures:
         """A step that writes no files."""
         return self.step(name, needs, lambda _: work()).figures
 
     def forget_unused(self) -> None:
+        """Remove the steps that this build did not ask for."""
         for entry in self.folder.iterdir():
             if _ENTRY.fullmatch(entry.name) and entry.name not in self._keys:
                 shutil.rmtree(entry, ignore_errors=True)

@@ -4,48 +4,60 @@ import json
 import os
 import shutil
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path, PurePath
-from typing import Any
 
 from fstlm.base.errors import FstlmError, Place, reason_of
 from fstlm.project.cache import Step, digest, digests
 from fstlm.project.recipe import Recipe
 from fstlm.text import files
 
+Digests = Mapping[str, str | None]  # by file name; None for a file that is absent
+
 
 class Destination:
-    """`made` gives the digests that each output may have: two, while one version replaces another."""
+    """The output folder, and its ledger of what builds have put there.
+
+    The ledger's `made` gives the digests that each output may have: two, while one version replaces another,
+    so that an interrupted build still knows its own files. `last` has the key and the inputs' digests of the
+    last build that ended.
+    """
 
     def __init__(self, folder: Path) -> None:
         self.folder, self.cache = folder, folder / ".fstlm-cache"
         self._ledger = folder / ".fstlm-made.json"  # apart, so that the cache can be deleted
         self._made: dict[str, list[str | None]] = {}
-        self._last: dict[str, Any] = {}
+
+    def finished(self, key: str, recipe: Recipe) -> list[str] | None:
+        """The outputs, if the last build had this key and none of its inputs or outputs has changed."""
+        last_key, inputs = self._read_ledger()
+        if last_key != key:
+            return None
+        expected = {recipe.path(name): one for name, one in inputs.items()}
+        expected |= {str(self.folder / name): known[-1] for name, known in self._made.items()}
+        return list(self._made) if digests(expected) == list(expected.values()) else None
 
     @contextmanager
     def claimed(self) -> Iterator[None]:
         """One build at a time."""
-        with ExitStack() as stack:
-            try:
-                self.cache.mkdir(parents=True, exist_ok=True)
-                self._take(stack.enter_context(open(self.cache / "lock", "a")).fileno())
-            except OSError as error:
-                cause = f"cannot be built into: {reason_of(error)}"
-                raise FstlmError(cause, Place(str(self.folder)), "name another folder with -o") from error
-            with suppress(FileNotFoundError, ValueError, LookupError, TypeError, AttributeError):
-                ledger = json.loads(self._ledger.read_bytes())
-                self._made = {name: list(one) for name, one in ledger["made"].items() if _is_inside(name)}
-                self._last = dict(ledger["last"])
-            yield
+        import filelock  # it is slow to import, and an unchanged project needs no lock
 
-    def finished(self, key: str, recipe: Recipe) -> list[str] | None:
-        """The outputs, if the last build had this key and none of its inputs or outputs has changed."""
-        if self._last.get("key") != key:
-            return None
-        expected = {recipe.path(name): one for name, one in self._last["inputs"].items()}
-        expected |= {str(self.folder / name): known[-1] for name, known in self._made.items()}
-        return list(self._made) if digests(expected) == list(expected.values()) else None
+        lock = filelock.FileLock(self.cache / "lock")
+        try:
+            self.cache.mkdir(parents=True, exist_ok=True)
+            with suppress(NotImplementedError):  # some network disks have no locks
+                lock.acquire(blocking=False)
+        except filelock.Timeout as error:
+            cause = "another build is running in this folder"
+            raise FstlmError(cause, Place(str(self.folder)), "wait for it to end") from error
+        except OSError as error:
+            cause = f"cannot be built into: {reason_of(error)}"
+            raise FstlmError(cause, Place(str(self.folder)), "name another folder with -o") from error
+        try:
+            self._read_ledger()
+            yield
+        finally:
+            lock.release()
 
     def require_free(self, names: Iterable[str], inputs: Iterable[str]) -> None:
         """Stop if writing these would replace an input, or a file that is not as a build left it."""
@@ -59,6 +71,7 @@ class Destination:
                 raise FstlmError(
                     "is in the way of a folder", Place(str(path.parent)), "move it away, or use -o"
                 )
+            files.require_writable(path)
             if os.path.lexists(path) and not self._is_ours(name):
                 cause = (
                     "has been changed since it was built" if name in self._made else "was not made by a build"
@@ -67,9 +80,7 @@ class Destination:
                     f"{cause}, so it is not replaced", Place(str(path)), "move it away, or use -o"
                 )
 
-    def publish(
-        self, steps: Iterable[Step], key: str, recipe: Recipe, inputs: Mapping[str, Any]
-    ) -> list[str]:
+    def publish(self, steps: Iterable[Step], key: str, recipe: Recipe, inputs: Digests) -> list[str]:
         """Put the steps' files in place, and take away what earlier builds made and this one does not."""
         origins = {name: step for step in steps for name in step.files}
         made = {name: [step.files[name]] for name, step in origins.items()}
@@ -93,19 +104,18 @@ class Destination:
         path = self.folder / name
         return path.is_file() and not path.is_symlink() and digest(path) in self._made.get(name, ())
 
-    def _record(self, made: dict[str, list[str | None]], last: dict[str, Any]) -> None:
+    def _read_ledger(self) -> tuple[str | None, Digests]:
+        """Sets `_made`, and returns the last build's key and inputs. A damaged ledger counts as none."""
+        self._made = {}
+        with suppress(OSError, ValueError, LookupError, TypeError, AttributeError):
+            ledger = json.loads(self._ledger.read_bytes())
+            self._made = {name: list(one) for name, one in ledger["made"].items() if _is_inside(name)}
+            return ledger["last"]["key"], dict(ledger["last"]["inputs"])
+        return None, {}
+
+    def _record(self, made: dict[str, list[str | None]], last: Mapping[str, object]) -> None:
         files.write(self._ledger, [json.dumps({"made": made, "last": last})])
-        self._made, self._last = made, last
-
-    def _take(self, lock: int) -> None:
-        with suppress(ImportError, OSError):  # Windows and some network disks have no such lock
-            import fcntl
-
-            try:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError as error:
-                cause = "another build is running in this folder"
-                raise FstlmError(cause, Place(str(self.folder)), "wait for it to end") from error
+        self._made = made
 
 
 def _is_inside(name: str) -> bool:

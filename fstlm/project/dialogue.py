@@ -1,24 +1,27 @@
 """The steps that need turns: a model for each state, and a rescorer."""
 
 import fstlm
+from fstlm.ngram.model import BackoffModel
 from fstlm.project import notes
 from fstlm.project.cache import Step
-from fstlm.project.modeling import TRANSCRIPTS, Made, Modeling, model_step, stored
+from fstlm.project.modeling import TRANSCRIPTS, Modeling
+from fstlm.project.stored import Made, model_of, model_step
 
 
 def state_models(modeling: Modeling) -> Step | None:
+    """The general model adapted to each state, if the turns or the recipe name any."""
     inputs, recipe, general = modeling.inputs, modeling.recipe, modeling.models[-1]
 
     def make() -> Made:
-        model = stored(general)
+        model: BackoffModel | None = model_of(general)
         if inputs.turns and not inputs.dev:
             # The weights are then tuned on held-out training turns, which this model must not have seen.
-            corpora = {label: stored(part) for label, part in modeling.parts.items() if label != TRANSCRIPTS}
+            corpora = {label: part for label, part in modeling.part_models().items() if label != TRANSCRIPTS}
             model = modeling.blend(general.figures.get("worth"), corpora).merged() if corpora else None
         with notes.withheld():
             adapted = fstlm.adapt(
                 inputs.turns or None,
-                dev=inputs.dev and inputs.dev.turns,
+                dev=inputs.dev.turns if inputs.dev else None,
                 classes=inputs.classes,
                 grammar=inputs.grammar,
                 moves=inputs.moves or None,
@@ -35,6 +38,7 @@ def state_models(modeling: Modeling) -> Step | None:
 
 
 def rescorer(modeling: Modeling, model: Step) -> Step | None:
+    """A rescorer with this model, if dev has N-best lists to tune it on."""
     inputs = modeling.inputs
     if not (inputs.dev and (lists := inputs.dev.with_lists)):
         return None
@@ -42,7 +46,7 @@ def rescorer(modeling: Modeling, model: Step) -> Step | None:
 
     def make() -> Made:
         with notes.withheld():
-            tuned = fstlm.tune(lists, stored(model), confusions=confusions or None)
+            tuned = fstlm.tune(lists, model_of(model), confusions=confusions or None)
         return tuned, {"description": "The last model" + ", with learned confusions" * bool(confusions)}
 
     return model_step(modeling.cache, "rescorer", [model.key, inputs.of("text", "turns", "dev")], make)

@@ -4,43 +4,32 @@ import os
 from collections.abc import Callable
 from dataclasses import asdict
 from functools import partial
-from typing import Any
 
 import fstlm
-from fstlm.project.cache import Step
+from fstlm.modeling.vocabularies import unknown_rate
+from fstlm.project.cache import Figures, Step
 from fstlm.project.curves import curves
 from fstlm.project.measuring import GROUPINGS, Measuring
-from fstlm.project.modeling import Modeling, setting, shown, stored
+from fstlm.project.modeling import Modeling, setting, shown
+from fstlm.project.stored import model_of, rescorer_of
 from fstlm.rescoring.error_rates import percent
-from fstlm.rescoring.rescorer import rescore
 from fstlm.text.corpus import Text
-from fstlm.text.store import Record
 from fstlm.text.vocabulary import END, MARKERS, Vocabulary
-from fstlm.verbs.workshop import unknown_rate
 
 _UNCOVERED = 20
 _ROLES = {"text": "transcripts", "turns": "transcripts", "dev": "tuning", "test": "this report"}
 
 
-class Figures:
+class Gatherer:
+    """Each part of the report is a cached step, so that a change measures only what it touched."""
+
     def __init__(self, modeling: Modeling) -> None:
         self.modeling, self.inputs, self.recipe = modeling, modeling.inputs, modeling.recipe
         self.measuring = Measuring(self.inputs, self.inputs.measured) if self.inputs.measured else None
 
-    def gather(self, states: Step | None, rescorer: Step | None) -> Record:
+    def gather(self, models: list[Step], rescorer: Step | None) -> Figures:
+        """All of report.json but the list of outputs. The last of `models` is the one to lead with."""
         inputs, measuring = self.inputs, self.measuring
-        models = [*self.modeling.models, *filter(None, [states])]
-        rows = [self._step("network figures", inputs.of_grammar, self._of_network)] if inputs.grammar else []
-        for model in models:
-            rows.append(
-                self._step(f"{model.figures['name']} figures", model.key, partial(self._of_model, model))
-            )
-        if measuring and measuring.sample.with_lists:
-            rows.insert(0, self._step("recognizer figures", None, partial(_of_recognizer, measuring)))
-            if rescorer:
-                rows.append(
-                    self._step("rescorer figures", rescorer.key, partial(_of_rescorer, measuring, rescorer))
-                )
         everything = inputs.of("classes", "text", "turns", "corpora"), inputs.of_grammar
         return {
             "fstlm": fstlm.__version__,
@@ -49,14 +38,30 @@ class Figures:
             "measured_on": measuring and self._step("groups", None, measuring.overview),
             "wer_from": measuring and measuring.wer_from,
             "final": models[-1].figures["name"],
-            "models": rows,
+            "models": self._rows(models, rescorer),
             "curves": curves(self.modeling, measuring) if measuring else {},
-            "coverage": self._step("coverage", everything, self._coverage) if inputs.grammar else None,
-            "sources": self._step("sources", everything, self._sources),
+            "coverage": self._step("coverage", everything, self._coverage) or None,
+            "sources": self._step("sources", everything, lambda: {"rows": self._sources()})["rows"],
             "settings": self._settings(),
         }
 
-    def _step(self, name: str, needs: Any, work: Callable[[], Any]) -> Any:
+    def _rows(self, models: list[Step], rescorer: Step | None) -> list[Figures]:
+        """The table of models, from the recognizer as it is to the rescorer."""
+        rows = []
+        with_lists = self.measuring if self.measuring and self.measuring.sample.with_lists else None
+        if with_lists:
+            rows.append(self._step("recognizer figures", None, partial(_of_recognizer, with_lists)))
+        if self.inputs.grammar:
+            rows.append(self._step("network figures", self.inputs.of_grammar, self._of_network))
+        for model in models:
+            work = partial(self._of_model, model)
+            rows.append(self._step(f"{model.figures['name']} figures", model.key, work))
+        if with_lists and rescorer:
+            work = partial(_of_rescorer, with_lists, rescorer)
+            rows.append(self._step("rescorer figures", rescorer.key, work))
+        return rows
+
+    def _step(self, name: str, needs: object, work: Callable[[], Figures | None]) -> Figures:
         return self.modeling.cache.figures(name, [needs, self.measuring and self.measuring.needs], work)
 
     def _name(self) -> str:
@@ -64,7 +69,7 @@ class Figures:
         names = [os.path.basename(self.recipe.file), *(shown(name) for _, name in self.recipe.named_paths())]
         return next((one for one in (name.partition(".")[0] for name in names) if one != "recipe"), "recipe")
 
-    def _settings(self) -> list[Record]:
+    def _settings(self) -> list[Figures]:
         modeling, recipe, settings = self.modeling, self.recipe, []
         for key, name in {"order": "Order", "smoothing": "Smoothing", "size": "Most n-grams"}.items():
             if value := getattr(recipe, key):
@@ -72,30 +77,30 @@ class Figures:
         steps = filter(None, (modeling.words, modeling.selection, modeling.unpruned))
         return settings + [one for step in steps for one in step.figures.get("settings", ())]
 
-    def _of_model(self, step: Step) -> Record:
-        model, row = stored(step), _row(step.figures["name"], step.figures["description"])
+    def _of_model(self, step: Step) -> Figures:
+        model, row = model_of(step), _row(step.figures["name"], step.figures["description"])
         row.update(ngrams=sum(model.describe()["ngrams"]), words=len(self.modeling.vocabulary) - len(MARKERS))
         return row | (self.measuring.of_model(model) if self.measuring else {})
 
-    def _of_network(self) -> Record:
+    def _of_network(self) -> Figures:
         network, measuring = self.inputs.network, self.measuring
         row, words = _row("network", "The grammar as it stands"), network.vocabulary
         row.update(arcs=network.arc_count, words=len(words) - len(MARKERS), oov_rate=self._oov_rate(words))
         if measuring and measuring.wer_from == "decoded":
-            row |= measuring.errors(measuring.recognized(network))
+            row |= measuring.errors(measuring.decoded(network))
         return row
 
-    def _coverage(self) -> Record | None:
+    def _coverage(self) -> Figures | None:
         """Of training and dev, since a grammar that is mended from test would spoil the test."""
         inputs = self.inputs
         samples = list(filter(None, (*inputs.training, inputs.dev))) or list(filter(None, [inputs.test]))
-        if not samples:
+        if not (samples and inputs.grammar):
             return None
         turns = [turn for sample in samples for turn in sample.turns]
         found = fstlm.coverage(inputs.grammar, turns, top=_UNCOVERED)
         return {"files": [shown(sample.file) for sample in samples], **asdict(found)}
 
-    def _sources(self) -> list[Record]:
+    def _sources(self) -> list[Figures]:
         inputs, recipe = self.inputs, self.recipe
         rows = [self._source(recipe.grammar, "grammar", inputs.network.vocabulary)] if recipe.grammar else []
         if recipe.classes and inputs.classes:
@@ -104,13 +109,13 @@ class Figures:
         samples = filter(None, (*inputs.training, inputs.dev, inputs.test))
         return rows + [self._text(sample.file, _ROLES[sample.key], sample.text) for sample in samples]
 
-    def _text(self, name: str, role: str, text: Text) -> Record:
+    def _text(self, name: str, role: str, text: Text) -> Figures:
         counts = fstlm.count(text, order=1)
         words = counts.values(counts.trie.level(1))[END + 1 :].sum()
         sizes = {"sentences": round(counts.sentences), "words": round(words)}
         return self._source(name, role, counts.vocabulary) | sizes
 
-    def _source(self, name: str, role: str, words: Vocabulary) -> Record:
+    def _source(self, name: str, role: str, words: Vocabulary) -> Figures:
         file, size = shown(name, self.recipe.corpora if role == "corpus" else ()), len(words) - len(MARKERS)
         return {"file": file, "role": role, "vocabulary": size, "oov_rate": self._oov_rate(words)}
 
@@ -119,16 +124,16 @@ class Figures:
         return percent(unknown_rate(words, measured.text.corpus()), 1) if measured else None
 
 
-def _of_recognizer(measuring: Measuring) -> Record:
+def _of_recognizer(measuring: Measuring) -> Figures:
     turns = measuring.sample.with_lists
     row = _row("recognizer", "The first entry of each list, as given")
     return row | measuring.errors(turns) | {"oracle_wer": fstlm.wer(turns).oracle_wer}
 
 
-def _of_rescorer(measuring: Measuring, rescorer: Step) -> Record:
-    rescored = rescore(measuring.sample.with_lists, stored(rescorer))
+def _of_rescorer(measuring: Measuring, rescorer: Step) -> Figures:
+    rescored = list(fstlm.rescore(measuring.sample.with_lists, rescorer_of(rescorer)))
     return _row("rescorer", rescorer.figures["description"]) | measuring.errors(rescored)
 
 
-def _row(name: str, description: str) -> Record:
+def _row(name: str, description: str) -> Figures:
     return {"name": name, "description": description, **{grouping: {} for grouping in GROUPINGS}}

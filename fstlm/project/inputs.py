@@ -1,11 +1,11 @@
 """A recipe's files, loaded and checked before any long work."""
 
 import os
-from contextlib import suppress
-from dataclasses import dataclass
-from functools import cached_property, partial
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import fstlm
 from fstlm.base import progress
@@ -14,24 +14,24 @@ from fstlm.dialogue.moves import matching
 from fstlm.grammar.analysis import references
 from fstlm.grammar.selection import tags_of
 from fstlm.grammar.tree import Grammar
-from fstlm.project import notes
+from fstlm.modeling.sources import check_case, stochastic_network
+from fstlm.ngram.classes.classes import Classes
 from fstlm.project.cache import digests
 from fstlm.project.recipe import Recipe
 from fstlm.text import files
 from fstlm.text.corpus import Text
 from fstlm.text.turns import Turn
-from fstlm.verbs.classes import as_classes
 from fstlm.verbs.formats import format_to_read
-from fstlm.verbs.loading import as_grammar, as_network, as_text, check_case
+from fstlm.verbs.loading import as_grammar, as_text
+from fstlm.verbs.types import Loaded
 from fstlm.wfst.network import Network
-from fstlm.wfst.symbols import tables_for
 
 
 @dataclass(frozen=True, eq=False)
 class Sample:
     """What was said in the domain: the turns that have a `ref`, or a text's sentences as turns."""
 
-    key: str
+    key: str  # of the recipe: "text", "turns", "dev" or "test"
     file: str  # as the recipe has it
     turns: list[Turn]
     text: Text
@@ -46,7 +46,13 @@ class Sample:
 
 
 class Inputs:
-    """`digests` has every file that is read, imports and audio too, by its path from the recipe."""
+    """A recipe's sources in memory, and the digests of their files.
+
+    Attributes:
+        digests: Every file that is read, imports and audio too, by its path from the recipe. A file that was
+            looked for in vain has None, since it would take over an import if it came to be.
+        measured: The sample that the report is measured on.
+    """
 
     def __init__(self, recipe: Recipe) -> None:
         self.recipe = recipe
@@ -67,19 +73,21 @@ class Inputs:
             recordings = (str(turn.audio) for turn in self.measured.with_audio)
             self._add("audio", [os.path.join(os.path.dirname(self.measured.file), one) for one in recordings])
 
-    def of(self, *keys: str) -> list[Any]:
+    def of(self, *keys: str) -> list[object]:
         """What a step needs if it uses these keys of the recipe: their values, and their files' content."""
         values = [getattr(self.recipe, key, None) for key in keys]
         contents = [[self.digests[name] for name in self._files.get(key, ())] for key in keys]
-        return [values, contents, vars(self.recipe.reading)]
+        return [values, contents, asdict(self.recipe.reading)]
 
     @property
-    def of_grammar(self) -> list[Any]:
+    def of_grammar(self) -> list[object]:
         return self.of("grammar", "lists", "rule", "depth", "language")
 
     @cached_property
     def network(self) -> Network:
-        return as_network(self.grammar)
+        """The grammar compiled, in a recipe that has one."""
+        assert self.grammar is not None
+        return stochastic_network(self.grammar)
 
     @cached_property
     def turns(self) -> list[Turn]:
@@ -87,17 +95,14 @@ class Inputs:
         return [turn for sample in self.training for turn in sample.turns]
 
     @cached_property
-    def moves(self) -> dict[str, Any]:
+    def moves(self) -> dict[str, str | Sequence[str]]:
         """The rules or tags for each state: the recipe's, and those that are named after a state of dev."""
+        moves: dict[str, str | Sequence[str]] = {}
         seen = sorted({turn.state for turn in self.dev.turns if turn.state}) if self.dev else []
-        names = (
-            [*self.grammar.rules, *tags_of(self.grammar)]
-            if seen and isinstance(self.grammar, Grammar)
-            else []
-        )
-        return {state: [name] for state in seen if (name := matching(state, names))} | dict(
-            self.recipe.states
-        )
+        if seen and isinstance(self.grammar, Grammar):
+            names = [*self.grammar.rules, *tags_of(self.grammar)]
+            moves = {state: [name] for state in seen if (name := matching(state, names))}
+        return {**moves, **self.recipe.states}
 
     @cached_property
     def states(self) -> set[str]:
@@ -105,35 +110,48 @@ class Inputs:
         return {*self.moves, *(turn.state for turn in self.turns if turn.state)}
 
     @property
-    def recognizer(self) -> dict[str, Any]:
-        """The settings of `decode`."""
-        named = self.recipe.named_paths("dictionary", "acoustic_model")
-        return {key: self.recipe.path(name) for key, name in named}
+    def dictionary(self) -> str | None:
+        return self.recipe.dictionary and self.recipe.path(self.recipe.dictionary)
+
+    @property
+    def acoustic_model(self) -> str | None:
+        return self.recipe.acoustic_model and self.recipe.path(self.recipe.acoustic_model)
 
     def _add(self, key: str, names: list[str]) -> None:
         self._files.setdefault(key, []).extend(names)
         self.digests.update(zip(names, digests(map(self.recipe.path, names))))
 
-    def _load(self, name: str, **settings: Any) -> Any:
-        return fstlm.load(self.recipe.path(name), **vars(self.recipe.reading), **settings)
-
-    def _add_imports(self, key: str, name: str, loaded: Any) -> None:
-        path = self.recipe.path(name)
-        others = tables_for(path, None) if isinstance(loaded, Network) else getattr(loaded, "sources", ())
+    @contextmanager
+    def _following(self, key: str) -> Iterator[None]:
+        """Add to a key's files all that the block reads or looks for."""
+        with files.watched() as paths:
+            yield
         start = os.path.realpath(os.path.dirname(self.recipe.file))
-        found = (
-            os.path.join(os.path.realpath(os.path.dirname(one)), os.path.basename(one)) for one in others
-        )
-        self._add(key, [os.path.relpath(one, start) for one in found])
+        # A link to a file stays as it is, since it may come to lead elsewhere.
+        found = (os.path.join(os.path.realpath(os.path.dirname(one)), os.path.basename(one)) for one in paths)
+        self._add(key, list(dict.fromkeys(os.path.relpath(one, start) for one in found)))
+
+    def _load(self, name: str) -> Loaded:
+        return fstlm.load(self.recipe.path(name), **asdict(self.recipe.reading))
 
     def _grammar(self, name: str) -> Grammar | Network:
         recipe = self.recipe
+
+        def load(lists: Mapping[str, str]) -> Loaded:
+            return fstlm.load(
+                recipe.path(name),
+                rule=recipe.rule,
+                depth=recipe.depth,
+                language=recipe.language,
+                lists=lists,
+                **asdict(recipe.reading),
+            )
+
         lists = {rule: recipe.path(file) for rule, file in recipe.lists.items()}
-        load = partial(self._load, name, rule=recipe.rule, depth=recipe.depth, language=recipe.language)
-        loaded = load(lists=lists)
-        if isinstance(loaded, Grammar) and (members := self._class_lists(loaded)):
-            loaded = load(lists=lists | members)
-        self._add_imports("grammar", name, loaded)
+        with self._following("grammar"):
+            loaded = load(lists)
+            if isinstance(loaded, Grammar) and (members := self._class_lists(loaded)):
+                loaded = load(lists | members)
         for key in ("rule", "lists", "states"):
             if getattr(recipe, key) and not isinstance(loaded, Grammar):
                 raise FstlmError(f"{name} has no rules", recipe.place(key), "remove this line")
@@ -154,18 +172,11 @@ class Inputs:
             and format_to_read(path, self.recipe.reading).name in ("list", "text")
         }
 
-    def _classes(self, name: str) -> Any:
-        path = self.recipe.path(name)
-        classes = as_classes(path, self.recipe.reading)
-        for file in sorted(os.listdir(path)) if os.path.isdir(path) else ():
-            with suppress(FstlmError), notes.withheld():  # what cannot be read was no class
-                if format_to_read(os.path.join(path, file), self.recipe.reading).name != "list":
-                    self._add_imports(
-                        "classes", os.path.join(name, file), self._load(os.path.join(name, file))
-                    )
-        return classes
+    def _classes(self, name: str) -> Classes:
+        with self._following("classes"):
+            return fstlm.as_classes(self.recipe.path(name), self.recipe.reading)
 
-    def _text(self, loaded: Any, name: str) -> Text:
+    def _text(self, loaded: Loaded, name: str) -> Text:
         path = self.recipe.path(name)
         text = as_text(loaded)
         text = Text(text.source, label=path) if isinstance(loaded, list) else text

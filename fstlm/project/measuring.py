@@ -1,23 +1,27 @@
 """Perplexity and word errors on the held-out sentences: in all, by state, and in and out of the grammar."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cached_property
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
 
 import fstlm
+from fstlm.ngram.protocol import LanguageModel
 from fstlm.ngram.scoring import Score
 from fstlm.project import notes
+from fstlm.project.cache import Figures
 from fstlm.project.inputs import Inputs, Sample
 from fstlm.project.modeling import shown
 from fstlm.rescoring.error_rates import percent
-from fstlm.rescoring.rescorer import rescore
-from fstlm.text.store import Record
 from fstlm.text.turns import Turn
+from fstlm.wfst.network import Network
 
 GROUPINGS = ("by_grammar", "by_state")
+
+Group = tuple[str, str]  # a grouping and a name in it, such as ("by_state", "confirm")
+Item = TypeVar("Item")
 
 
 class Measuring:
@@ -29,16 +33,20 @@ class Measuring:
         self.wer_from = "decoded" if sample.with_audio else "rescored" if can_rescore else None
         self.needs = inputs.of("dev", "test", "audio", "dictionary", "acoustic_model"), inputs.of_grammar
 
-    def overview(self) -> Record:
+    def overview(self) -> Figures:
         """The number of sentences in all and in each group."""
         spoken = [turn for turn in self.sample.turns if turn.ref]
         counts = Counter(group for turn in spoken for group in self._groups(turn))
-        figures: Record = {"role": self.sample.key, "file": shown(self.sample.file), "sentences": len(spoken)}
+        figures: Figures = {
+            "role": self.sample.key,
+            "file": shown(self.sample.file),
+            "sentences": len(spoken),
+        }
         figures["words"] = sum(len(str(turn.ref).split()) for turn in spoken)
         ordered = sorted(counts, key=lambda group: (group[1] == "out_of_grammar", -counts[group], group))
         return figures | _grouped({group: counts[group] for group in ordered}, int)
 
-    def of_model(self, model: Any) -> Record:
+    def of_model(self, model: LanguageModel) -> Figures:
         figures = self._perplexities(model)
         errors = self.errors(self.recognized(model)) if self.wer_from else {}
         for grouping in GROUPINGS:
@@ -46,34 +54,40 @@ class Measuring:
                 figures[grouping].setdefault(name, {}).update(rates)
         return figures | errors
 
-    def recognized(self, model: Any, most: int | None = None) -> list[Turn]:
+    def recognized(self, model: LanguageModel, most: int | None = None) -> list[Turn]:
         """The turns as this model makes them out, or an even sample of at `most` so many."""
         if self.wer_from == "decoded":
-            return fstlm.decode(
-                spread(self.sample.with_audio, most), model, nbest=1, **self.inputs.recognizer
-            )
+            return self.decoded(model, most)
         tuning = self.inputs.dev.with_lists if self.inputs.dev else []
         with notes.withheld():
             rescorer = fstlm.tune(spread(tuning, most), model)
-            return rescore(spread(self.sample.with_lists, most), rescorer)
+            return list(fstlm.rescore(spread(self.sample.with_lists, most), rescorer))
 
-    def errors(self, turns: list[Turn]) -> Record:
+    def decoded(self, model: LanguageModel | Network, most: int | None = None) -> list[Turn]:
+        turns, inputs = spread(self.sample.with_audio, most), self.inputs
+        return fstlm.decode(
+            turns, model, nbest=1, dictionary=inputs.dictionary, acoustic_model=inputs.acoustic_model
+        )
+
+    def errors(self, turns: list[Turn]) -> Figures:
+        """The word error rate of recognized turns, in all and in each group."""
         result = fstlm.wer(turns)
-        rows: dict[tuple[str, str], list[int]] = defaultdict(list)
+        rows: dict[Group, list[int]] = defaultdict(list)
         for row, turn in enumerate(turns):
             for group in self._groups(turn):
                 rows[group].append(row)
         figures = _grouped(rows, lambda own: {"wer": result.scored.rates(np.array(own)).wer})
         return {"wer": result.wer, "interval": result.interval, "turns": len(turns), **figures}
 
-    def _perplexities(self, model: Any) -> Record:
-        cells: dict[tuple[tuple[str, str], ...], list[Turn]] = defaultdict(list)
+    def _perplexities(self, model: LanguageModel) -> Figures:
+        # Turns that are in the same groups are scored together, and each group sums its cells.
+        cells: dict[tuple[Group, ...], list[Turn]] = defaultdict(list)
         for turn in self.sample.turns:
             if turn.ref:
                 cells[self._groups(turn)].append(turn)
         with notes.withheld():
             scores = {cell: fstlm.score(model, turns) for cell, turns in cells.items()}
-        parts: dict[tuple[str, str], list[Score]] = defaultdict(list)
+        parts: dict[Group, list[Score]] = defaultdict(list)
         for cell, score in scores.items():
             for group in cell:
                 parts[group].append(score)
@@ -81,7 +95,7 @@ class Measuring:
         figures = _grouped(parts, lambda own: {"perplexity": Score.total(own).perplexity})
         return {"perplexity": total.perplexity, "oov_rate": percent(total.oov, total.words), **figures}
 
-    def _groups(self, turn: Turn) -> tuple[tuple[str, str], ...]:
+    def _groups(self, turn: Turn) -> tuple[Group, ...]:
         groups = [("by_state", turn.state)] if turn.state else []
         if self.inputs.grammar:
             groups.append(("by_grammar", "in_grammar" if turn.ref in self._accepted else "out_of_grammar"))
@@ -90,17 +104,18 @@ class Measuring:
     @cached_property
     def _accepted(self) -> set[str]:
         sentences = list(dict.fromkeys(turn.ref or "" for turn in self.sample.turns))
-        parses = fstlm.parse(self.inputs.grammar, sentences)
+        parses = fstlm.parse(self.inputs.grammar, sentences) if self.inputs.grammar else ()
         return {sentence for sentence, parse in zip(sentences, parses) if parse["accepted"]}
 
 
-def spread(items: list[Any], most: int | None) -> list[Any]:
+def spread(items: list[Item], most: int | None) -> list[Item]:
     """At most so many, evenly drawn from the first to the last."""
     rows = np.linspace(0, len(items) - 1, min(most or len(items), len(items))).round().astype(int)
     return [items[row] for row in rows]
 
 
-def _grouped(members: dict[tuple[str, str], Any], measure: Callable[[Any], Any]) -> Record:
+def _grouped(members: Mapping[Group, Item], measure: Callable[[Item], object]) -> Figures:
+    """Each group's measure, by grouping and then by name."""
     return {
         one: {name: measure(own) for (kind, name), own in members.items() if kind == one} for one in GROUPINGS
     }

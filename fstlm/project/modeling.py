@@ -1,62 +1,57 @@
 """The steps that make the general model. Each further source adds a model that builds on the last."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property, partial
-from pathlib import Path
-from typing import Any
 
 import fstlm
+from fstlm.modeling.mixture import Mixture
+from fstlm.modeling.selection import Selection
+from fstlm.modeling.vocabularies import unknown_rate
+from fstlm.ngram.classes.classes import Classes
+from fstlm.ngram.classes.model import ClassModel
+from fstlm.ngram.counts import Counts
+from fstlm.ngram.model import BackoffModel
 from fstlm.ngram.worth import best_worth, default_worth
 from fstlm.project import notes
-from fstlm.project.cache import Cache, Step, key_of
+from fstlm.project.cache import Cache, Figures, Step, key_of
 from fstlm.project.inputs import Inputs
+from fstlm.project.stored import Made, model_of, model_step
 from fstlm.text.corpus import Text
-from fstlm.text.store import Record
 from fstlm.text.vocabulary import MARKERS, Vocabulary
-from fstlm.verbs.mixture import Mixture, mixture
-from fstlm.verbs.workshop import unknown_rate
 
 TRANSCRIPTS, SELECTED = "the transcripts", "the selected sentences"
-_STORED = "model.fstlm"
 _CORPUS_WORDS = (0, 300, 1000, 3000, 10_000, 30_000)
 _UNTUNED_CORPUS_WORDS = 1000
 _NEARLY_AS_FEW = 0.005  # more unknown words than with the largest vocabulary, as a share of dev
 _UNTUNED_CORPUS_SHARE = 1 / 3  # what the TALK report found for conversations beside a grammar
 
-Made = tuple[Any, Record]  # a model, and its figures
 
-
-def stored(step: Step) -> Any:
-    return fstlm.load(step.folder / _STORED)
-
-
-def model_step(cache: Cache, name: str, needs: Any, make: Callable[[], Made]) -> Step:
-    """The figures are for the report: a `description`, and the `settings` that were chosen."""
-
-    def work(folder: Path) -> Record:
-        model, figures = make()
-        fstlm.save(model, folder / _STORED)
-        return {"name": name, **figures}
-
-    return cache.step(name, needs, work)
-
-
-def setting(name: str, value: Any, chosen_by: str) -> Record:
+def setting(name: str, value: object, chosen_by: str) -> Figures:
+    """A row of the report's table of settings."""
     return {"name": name, "value": value, "chosen_by": chosen_by}
 
 
 class Modeling:
-    """`models` are those to compare, and the last is the general model. All have the same vocabulary."""
+    """Constructing it makes the models, or finds them in the cache. All have the same vocabulary.
+
+    Attributes:
+        models: Those for the report to compare. The last is the general model.
+        unpruned: The general model before the recipe's `size` is applied.
+        parts: What is mixed with the grammar's model, by the name that the report gives it.
+        seed: The model of the domain before any corpus, if there are corpora.
+        selection: The model of the corpora's sentences that are most like `seed`.
+        words: The step that chose the vocabulary.
+    """
 
     def __init__(self, inputs: Inputs, cache: Cache) -> None:
         self.inputs, self.recipe, self.cache = inputs, inputs.recipe, cache
         self.dev = inputs.dev and inputs.dev.text
         self.tuned = "dev" if self.dev else "default"
         self.models: list[Step] = []
-        self.parts: dict[str, Step] = {}  # what is mixed with the grammar's model
+        self.parts: dict[str, Step] = {}
+        self.seed: Step | None = None
         self.selection: Step | None = None
-        self.seed: Step | None = None  # the model of the domain, before any corpus
 
         sources = inputs.of("classes", "text", "turns", "corpora", "corpus_words", "dev"), inputs.of_grammar
         self.words = cache.step("vocabulary", sources, lambda _: self._choose_words())
@@ -81,44 +76,66 @@ class Modeling:
     def vocabulary(self) -> Vocabulary:
         return Vocabulary.of(self.words.figures["words"])
 
-    def blend(self, worth: float | None, parts: dict[str, Any]) -> Mixture:
+    def part_models(self) -> dict[str, BackoffModel]:
+        return {label: model_of(part) for label, part in self.parts.items()}
+
+    def blend(self, worth: float | None, parts: Mapping[str, BackoffModel]) -> Mixture:
         """The grammar's model at this worth, if there is a grammar, and the parts' models."""
         models = list(parts.values())
         if self.inputs.grammar:
             # Member weights that the transcripts have taught hold for the whole mixture.
-            classes = getattr(parts.get(TRANSCRIPTS), "classes", self.inputs.classes)
-            models.insert(0, self.train(self._expected_counts, worth=worth, classes=classes))
+            taught = parts.get(TRANSCRIPTS)
+            classes = taught.classes if isinstance(taught, ClassModel) else self.inputs.classes
+            models.insert(0, self._train(self._expected_counts, worth=worth, classes=classes))
         corpora = len(parts.keys() - {TRANSCRIPTS})
-        shares = ((1 - _UNTUNED_CORPUS_SHARE, len(models) - corpora), (_UNTUNED_CORPUS_SHARE, corpora))
-        weights = None if self.dev else [share / count for share, count in shares for _ in range(count)]
+        weights = None if self.dev else _untuned_weights(len(models) - corpora, corpora)
         with notes.withheld():
-            return mixture(*models, weights=weights, dev=self.dev)
+            return fstlm.mixture(*models, weights=weights, dev=self.dev)
 
-    def train(self, *sources: Any, **settings: Any) -> Any:
-        recipe = self.recipe
+    def select(self, keep: int | None = None) -> Selection:
+        """The corpora's sentences that are most like the seed: so many, or as many as serve dev best."""
+        seed, order = self.seed and model_of(self.seed), self.recipe.order
+        with notes.withheld():
+            return fstlm.select(*self.inputs.corpora, like=seed, keep=keep, dev=self.dev, order=order)
+
+    def of_corpus(self, corpus: Text) -> BackoffModel:
+        """Closed, since much of a corpus is beyond the domain's words, and would be lost to `<unk>`."""
+        return self._train(corpus, closed=self.seed is not None)
+
+    def word_model(self) -> Step:
+        """The class model spelled out in words, and only then pruned: spelling out multiplies n-grams."""
+
+        def make() -> Made:
+            with notes.withheld():
+                model = fstlm.prune(model_of(self.unpruned).to_word_model(), size=self.recipe.size)
+            return model, {"description": "What ARPA holds: the classes spelled out, then cut to size"}
+
+        return model_step(self.cache, "pruned words", [self.unpruned.key, self.recipe.size], make)
+
+    def _train(
+        self,
+        *sources: Text | Counts,
+        worth: float | None = None,
+        classes: Classes | None = None,
+        closed: bool = False,
+    ) -> BackoffModel:
         return fstlm.train(
-            *sources, order=recipe.order, smoothing=recipe.smoothing, vocab=self.vocabulary, **settings
+            *sources,
+            order=self.recipe.order,
+            smoothing=self.recipe.smoothing,
+            vocab=self.vocabulary,
+            worth=worth,
+            classes=classes,
+            closed=closed,
         )
-
-    def select(self, keep: int | None = None) -> Any:
-        seed = self.seed and stored(self.seed)
-        with notes.withheld():
-            return fstlm.select(
-                *self.inputs.corpora, like=seed, keep=keep, dev=self.dev, order=self.recipe.order
-            )
-
-    def of_corpus(self, corpus: Text) -> Any:
-        """Much of a corpus is beyond the domain's vocabulary, and that share would be lost to `<unk>`."""
-        return self.train(corpus, closed=self.seed is not None)
 
     @cached_property
-    def _expected_counts(self) -> Any:
-        inputs = self.inputs
-        return fstlm.count(
-            inputs.grammar, order=self.recipe.order, vocab=self.vocabulary, classes=inputs.classes
-        )
+    def _expected_counts(self) -> Counts:
+        grammar, classes = self.inputs.grammar, self.inputs.classes
+        assert grammar is not None
+        return fstlm.count(grammar, order=self.recipe.order, vocab=self.vocabulary, classes=classes)
 
-    def _choose_words(self) -> Record:
+    def _choose_words(self) -> Figures:
         """Every word of the domain, and as few of the corpora's as serve dev nearly as well as all."""
         inputs, top = self.inputs, self.recipe.corpus_words
         own = [fstlm.vocab(sample.text) for sample in inputs.training]
@@ -141,7 +158,7 @@ class Modeling:
         return {"words": with_top(top).words[len(MARKERS) :], "settings": settings}
 
     def _of_transcripts(self) -> Made:
-        model = self.train(*(sample.text for sample in self.inputs.training), classes=self.inputs.classes)
+        model = self._train(*(sample.text for sample in self.inputs.training), classes=self.inputs.classes)
         return model, {
             "description": "What was said in training" + ", with classes" * bool(self.inputs.classes)
         }
@@ -149,7 +166,7 @@ class Modeling:
     def _add_corpora(self) -> None:
         self.seed = self.models[-1] if self.models else None
         for name, corpus in zip(self.recipe.corpora, self.inputs.corpora):
-            needs: Any = [self._common, name, self.inputs.digests[name], bool(self.seed)]
+            needs: object = [self._common, name, self.inputs.digests[name], bool(self.seed)]
             label = shown(name, self.recipe.corpora)
             self.parts[label] = model_step(self.cache, label, needs, partial(self._of_whole, corpus))
         if self.seed and self.dev:
@@ -177,7 +194,8 @@ class Modeling:
         self.models.append(model_step(self.cache, name, needs, partial(self._blended, description)))
 
     def _blended(self, description: str) -> Made:
-        parts = {label: stored(part) for label, part in self.parts.items()}
+        """The mixture of all sources so far, with its free settings tuned on dev."""
+        parts = self.part_models()
         worth, settings = self.recipe.worth, []
         if self.inputs.grammar:
             chosen_by = "the recipe" if worth else self.tuned
@@ -185,23 +203,30 @@ class Modeling:
             if chosen_by == "dev":
                 worth = best_worth(lambda worth: self.blend(worth, parts).perplexity or 0, worth)
             settings.append(setting("Worth of the grammar, in sentences", round(worth), chosen_by))
-        mixed, labels = self.blend(worth, parts), ["the grammar"] * bool(self.inputs.grammar) + list(parts)
+        mixed = self.blend(worth, parts)
+        model, by_history = mixed.merged(), False
+        labels = ["the grammar", *parts] if self.inputs.grammar else list(parts)
         if len(labels) > 1:
-            settings += [
-                setting(f"Weight of {one}", share, self.tuned) for one, share in zip(labels, mixed.weights)
-            ]
-        options, by_history = {False: mixed.merged()}, False
-        if self.dev and len(labels) > 1:
-            options[True] = mixed.merged(by_history=True)
-            by_history = min(options, key=lambda option: fstlm.score(options[option], self.dev).perplexity)
-            settings.append(setting("Weights vary by history", "yes" if by_history else "no", "dev"))
+            for label, weight in zip(labels, mixed.weights):
+                settings.append(setting(f"Weight of {label}", weight, self.tuned))
+            if self.dev:
+                varying = mixed.merged(by_history=True)
+                if fstlm.score(varying, self.dev).perplexity < fstlm.score(model, self.dev).perplexity:
+                    model, by_history = varying, True
+                settings.append(setting("Weights vary by history", "yes" if by_history else "no", "dev"))
         figures = {"description": description, "worth": worth, "by_history": by_history, "settings": settings}
-        return options[by_history], figures
+        return model, figures
 
     def _pruned(self) -> Made:
         with notes.withheld():
-            model = fstlm.prune(stored(self.unpruned), size=self.recipe.size)
+            model = fstlm.prune(model_of(self.unpruned), size=self.recipe.size)
         return model, {"description": "The model above, cut to size"}
+
+
+def _untuned_weights(own: int, corpora: int) -> list[float]:
+    """For so many models of the domain, then so many of corpora. Each group divides its share equally."""
+    groups = (1 - _UNTUNED_CORPUS_SHARE, own), (_UNTUNED_CORPUS_SHARE, corpora)
+    return [share / count for share, count in groups for _ in range(count)]
 
 
 def shown(name: str, among: Sequence[str] = ()) -> str:

@@ -5,13 +5,17 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import fstlm
 from fstlm.base.errors import FstlmError, did_you_mean
 from fstlm.project.inputs import Inputs
+from fstlm.text.vocabulary import Vocabulary
 from fstlm.verbs.formats import FORMATS, format_to_write
+from fstlm.verbs.types import Loaded
 from fstlm.wfst.symbols import beside
+
+# What an output holds for a state, or for None where it is one file. A state may have nothing to write.
+Content = Callable[[str | None], Loaded | Vocabulary | None]
 
 _FOR_STATES = "turns with states, or a states table"
 # For each name: what its formats hold, and what the recipe needs to make it.
@@ -37,6 +41,8 @@ _USUAL = (
 
 @dataclass(frozen=True)
 class Output:
+    """One entry of the recipe's `outputs`, such as `model.arpa` or `states/*.fst`."""
+
     name: str
     inputs: Inputs
 
@@ -51,16 +57,20 @@ class Output:
     def kind(self) -> str:
         return self.name.partition(".")[0]
 
+    @property
+    def is_word_model(self) -> bool:
+        """Whether it is the general model, in a format that has no classes."""
+        return self.kind == "model" and format_to_write(self.name, None).holds == "model"
+
     def paths(self) -> list[str]:
         """Every file that it may write."""
         own = list(self._by_state().values())
         return own + [beside(one, "words.txt").as_posix() for one in own if self._has_own_table]
 
-    def write(self, thing_for: Callable[[Any], Any], folder: Path) -> None:
-        """`thing_for` takes a state, or None where there is one file. A state may have nothing to write."""
+    def write(self, content: Content, folder: Path) -> None:
         recipe = self.inputs.recipe
         for state, name in self._by_state().items():
-            if (thing := thing_for(state)) is not None:
+            if (thing := content(state)) is not None:
                 own = beside(folder / name, "words.txt") if self._has_own_table else None
                 fstlm.save(thing, folder / name, words=recipe.path(recipe.words) if recipe.words else own)
 

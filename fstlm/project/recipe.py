@@ -9,11 +9,12 @@ from typing import Any
 
 from fstlm.base import limits
 from fstlm.base.errors import FstlmError, Place, did_you_mean
+from fstlm.ngram.smoothers import SMOOTHERS
 from fstlm.text import files
 from fstlm.text.files import FilePath
 from fstlm.text.reading import PLAIN, Reading
 
-_SMOOTHINGS = ("kneser-ney", "witten-bell", "katz", "absolute")
+_SMOOTHINGS = tuple(SMOOTHERS)
 # What people call a key, where the spelling is no hint.
 _SYNONYMS = {
     "train": "text or turns",
@@ -30,16 +31,27 @@ _SYNONYMS = {
 }
 
 
-def _is_name(value: Any) -> bool:
+def _is_name(value: object) -> bool:
     return isinstance(value, str) and bool(value) and "\0" not in value
 
 
-def _are_names(value: Any) -> bool:
+def _are_names(value: object) -> bool:
     return _is_name(value) or (isinstance(value, list) and all(map(_is_name, value)))
 
 
-def _key(wanted: str, fits: Callable[[Any], bool], default: Any = None, path: str = "") -> Any:
-    """`path` says whether the values name a "file", a "folder" or a "file or folder"."""
+def _is_worth(value: object) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool) and 0 < value < 1e15
+
+
+def _key(wanted: str, fits: Callable[[object], bool], default: object = None, path: str = "") -> Any:
+    """A field of Recipe. Like `dataclasses.field`, it and its variants below stand for a value of any type.
+
+    Args:
+        wanted: What the value must be, for the message.
+        fits: Whether a value from the file is that.
+        default: The value where the key is absent.
+        path: "file", "folder" or "file or folder", if the values name those.
+    """
     return field(default_factory=lambda: default, metadata={"wanted": wanted, "fits": fits, "path": path})
 
 
@@ -60,7 +72,7 @@ def _switch() -> Any:
     return _key("true or false", lambda value: isinstance(value, bool), False)
 
 
-def _table(wanted: str, fits: Callable[[Any], bool], path: str = "") -> Any:
+def _table(wanted: str, fits: Callable[[object], bool], path: str = "") -> Any:
     return _key(wanted, lambda table: isinstance(table, dict) and all(map(fits, table.values())), {}, path)
 
 
@@ -78,7 +90,9 @@ class Recipe:
     lists: Mapping[str, str] = _table(
         'a table of files by rule, as in { city = "city.txt" }', _is_name, "file"
     )
-    states: Mapping[str, Any] = _table('a table of rules by state, as in { confirm = "yes_no" }', _are_names)
+    states: Mapping[str, str | list[str]] = _table(
+        'a table of rules by state, as in { confirm = "yes_no" }', _are_names
+    )
     classes: str | None = _path("file or folder")
     text: tuple[str, ...] = _paths()
     turns: tuple[str, ...] = _paths()
@@ -92,8 +106,8 @@ class Recipe:
     acoustic_model: str | None = _path("folder")
 
     order: int = _whole(1, limits.ORDER, 3)
-    smoothing: str = _key(f"one of {', '.join(_SMOOTHINGS)}", _SMOOTHINGS.__contains__, _SMOOTHINGS[0])
-    worth: float | None = _key("a number above zero", lambda n: type(n) in (int, float) and 0 < n < 1e15)
+    smoothing: str = _key(f"one of {', '.join(_SMOOTHINGS)}", _SMOOTHINGS.__contains__, "kneser-ney")
+    worth: float | None = _key("a number above zero", _is_worth)
     corpus_words: int | None = _whole(0)
     size: int | None = _whole(1)
 
@@ -128,6 +142,7 @@ class Recipe:
         return Reading(self.encoding, self.lower, self.strip_punctuation)
 
     def path(self, name: str) -> str:
+        """Where a file that the recipe names lies. One that is called `-` is a file too."""
         path = os.path.join(os.path.dirname(self.file), os.path.expanduser(name))
         return os.path.join(os.curdir, path) if path == files.STANDARD else path
 

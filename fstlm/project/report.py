@@ -4,31 +4,31 @@ import difflib
 import json
 import math
 from pathlib import Path
-from typing import Any
 
 import jinja2
 
 from fstlm.project import charts
+from fstlm.project.cache import Figures
 from fstlm.text import files
 
 FILES = ("report.html", "report.json")
 
 
-def write(figures: dict[str, Any], folder: Path) -> None:
-    figures = _rounded(figures)
+def write(figures: Figures, folder: Path) -> None:
+    figures = {name: _rounded(value) for name, value in figures.items()}
     texts = page(figures), json.dumps(figures, indent=1, ensure_ascii=False) + "\n"
     for name, text in zip(FILES, texts):
         files.write(folder / name, [text.encode(errors="replace")])
 
 
-def page(figures: dict[str, Any]) -> str:
+def page(figures: Figures) -> str:
     templates = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
     templates.filters |= {"number": _number, "percent": _percent, "against": _against}
     template = templates.from_string(Path(__file__).with_name("report.html").read_text(encoding="utf-8"))
     return template.render(figures, charts=charts)
 
 
-def _rounded(figures: Any) -> Any:
+def _rounded(figures: object) -> object:
     """To four decimals, and with null for what JSON cannot hold."""
     if isinstance(figures, dict):
         return {name: _rounded(value) for name, value in figures.items()}
@@ -39,11 +39,11 @@ def _rounded(figures: Any) -> Any:
     return figures
 
 
-def _number(value: Any, decimals: int = 0) -> str:
+def _number(value: object, decimals: int = 0) -> str:
     return f"{value:,.{decimals}f}" if isinstance(value, int | float) else "–"
 
 
-def _percent(value: Any) -> str:
+def _percent(value: object) -> str:
     return _number(value, 1) + "%" * isinstance(value, int | float)
 
 

@@ -9,7 +9,15 @@ from fstlm.text.files import FilePath
 
 
 def init(folder: FilePath = ".") -> Path:
-    """Write the starter project and return the path of its recipe. If one file is in the way, write none."""
+    """Write the starter project and return the path of its recipe. If one file is in the way, write none.
+
+    Args:
+        folder: Where to put it. It is made if need be.
+
+    Example:
+        >>> fstlm.init("starter").as_posix()
+        'starter/recipe.toml'
+    """
     starter = Path(__file__).with_name("starter")
     copies = {Path(folder) / original.name: original for original in sorted(starter.iterdir())}
     if taken := next(filter(os.path.lexists, copies), None):

@@ -1,8 +1,6 @@
 """A whole build in order: checks, models, the files asked for, and the report."""
 
-from collections.abc import Callable
 from functools import cache, partial
-from typing import Any
 
 from fstlm.base import parallel
 from fstlm.base.errors import FstlmError, import_extra
@@ -10,10 +8,11 @@ from fstlm.dialogue.moves import chosen_moves
 from fstlm.project import dialogue, report
 from fstlm.project.cache import Cache, Step
 from fstlm.project.destination import Destination
-from fstlm.project.figures import Figures
+from fstlm.project.figures import Gatherer
 from fstlm.project.inputs import Inputs
-from fstlm.project.modeling import Modeling, stored
-from fstlm.project.outputs import Output
+from fstlm.project.modeling import Modeling
+from fstlm.project.outputs import Content, Output
+from fstlm.project.stored import model_of, rescorer_of
 
 
 def run(inputs: Inputs, destination: Destination, steps: Cache) -> list[Step]:
@@ -28,31 +27,43 @@ def run(inputs: Inputs, destination: Destination, steps: Cache) -> list[Step]:
     general = modeling.models[-1]
     states = dialogue.state_models(modeling)
     rescorer = dialogue.rescorer(modeling, states or general)
-    made: dict[str, Any] = {"model": general, "states": states, "rescorer": rescorer}
+    needs_words = inputs.classes and inputs.recipe.size and any(output.is_word_model for output in outputs)
+    word_model = modeling.word_model() if needs_words else None
 
-    @cache
-    def load(name: str) -> Any:
-        return stored(made[name])
-
-    # For each kind of output: what it depends on, and what is written for a state.
-    kinds: dict[str, tuple[Any, Callable[[Any], Any]]] = {
-        "grammar": (inputs.of_grammar, lambda _: inputs.grammar),
-        "model": (general.key, lambda _: load("model")),
-        "vocabulary": (modeling.words.key, lambda _: modeling.vocabulary),
-        "states": (states and states.key, lambda _: load("states")),
-        "states/*": (states and states.key, lambda state: load("states").for_state(state)),
-        "grammars/*": (states and states.key, lambda state: load("states").grammar_for(state)),
-        "rescorer": (rescorer and rescorer.key, lambda _: load("rescorer")),
-    }
+    contents = _contents(modeling, states, rescorer)
     written = []
     for output in outputs:
-        needs, thing_for = kinds[output.kind]
-        written.append(steps.step(output.name, [needs, inputs.of("words")], partial(output.write, thing_for)))
+        needs, content = _whole(word_model) if word_model and output.is_word_model else contents[output.kind]
+        written.append(steps.step(output.name, [needs, inputs.of("words")], partial(output.write, content)))
 
     sizes = {name: (step.folder / name).stat().st_size for step in written for name in step.files}
-    figures = Figures(modeling).gather(states, rescorer)
+    figures = Gatherer(modeling).gather([*modeling.models, *filter(None, [word_model, states])], rescorer)
     figures["outputs"] = [{"file": name, "bytes": size} for name, size in sizes.items()]
     return [*written, steps.step("report", figures, partial(report.write, figures))]
+
+
+def _contents(
+    modeling: Modeling, states: Step | None, rescorer: Step | None
+) -> dict[str, tuple[object, Content]]:
+    """For each kind of output that can be made: what it depends on, and what it holds."""
+    contents: dict[str, tuple[object, Content]] = {
+        "grammar": (modeling.inputs.of_grammar, lambda _: modeling.inputs.grammar),
+        "model": _whole(modeling.models[-1]),
+        "vocabulary": (modeling.words.key, lambda _: modeling.vocabulary),
+    }
+    if states:
+        state_model = cache(partial(model_of, states))
+        contents["states"] = _whole(states)
+        contents["states/*"] = states.key, lambda state: state_model().for_state(state)
+        contents["grammars/*"] = states.key, lambda state: state_model().grammar_for(state)
+    if rescorer:
+        contents["rescorer"] = rescorer.key, lambda _: rescorer_of(rescorer)
+    return contents
+
+
+def _whole(step: Step) -> tuple[object, Content]:
+    model = cache(partial(model_of, step))
+    return step.key, lambda _: model()
 
 
 def _check_states(inputs: Inputs, steps: Cache) -> None:
@@ -80,9 +91,7 @@ def _check_recognizer(inputs: Inputs, steps: Cache) -> None:
         from fstlm.recognizers.preparation import Acoustics
 
         parallel.each(lambda turn: audio.read(str(turn.audio_path))[1], turns)
-        own = inputs.recognizer.get("dictionary")
-        Acoustics.load(
-            inputs.recognizer.get("acoustic_model"), dictionary.read(own) if own else dictionary.Dictionary()
-        )
+        own = dictionary.read(inputs.dictionary) if inputs.dictionary else dictionary.Dictionary()
+        Acoustics.load(inputs.acoustic_model, own)
 
     steps.figures("audio check", inputs.of("audio", "dictionary", "acoustic_model"), check)

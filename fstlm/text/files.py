@@ -145,7 +145,7 @@ def note_input(path: FilePath) -> None:
 def note_output(path: FilePath) -> None:
     """Tell the guard of a file that will be written, so that a refusal comes before the work."""
     if path != STANDARD and _descriptor_named(path) is None:
-        _require_writable(path)
+        require_writable(path)
     if _guard:
         _guard.note_output(_identity(path, sys.stdout), _output_name(path))
 
@@ -285,8 +285,8 @@ def _destination(path: FilePath, update: bool) -> AbstractContextManager[BinaryI
     return open(descriptor, "wb", closefd=False)
 
 
-def _require_writable(path: FilePath) -> None:
-    """Renaming a draft over a file would need no leave to write that file, and root always has leave."""
+def require_writable(path: FilePath) -> None:
+    """Refuse a write-protected file. The system would let a draft be renamed over it."""
     if os.path.isfile(path) and not (os.stat(path).st_mode & 0o222 and os.access(path, os.W_OK)):
         remedy = "write the result to another file, or allow it with chmod u+w"
         raise FstlmError("cannot be written: it is write-protected", Place(os.fspath(path)), remedy)
@@ -298,7 +298,7 @@ def _replacing(given: FilePath, update: bool) -> Iterator[BinaryIO]:
     path = Path(os.path.realpath(given))
     if path.is_dir():
         raise IsADirectoryError("is a directory")
-    _require_writable(given)
+    require_writable(given)
     if _guard and not update:
         _guard.require_unwritten(path, os.fspath(given))
     path.parent.mkdir(parents=True, exist_ok=True)

@@ -50,13 +50,26 @@ def test_a_grammar_alone_gives_what_the_verbs_give(lights, tmp_path):
         assert 10 ** next(fstlm.parse(folder / name, ["yes"]))["log10_prob"] == pytest.approx(1 / 8, rel=1e-4)
 
 
+@pytest.mark.parametrize("output", ["model.arpa", "model.arpa.gz"])
+def test_size_bounds_the_arpa_file_of_a_class_model_and_the_report_measures_it(write, output):
+    write("said.txt", "from town1 to town2\nfly town3 town4\nto town5 please\n")
+    write("classes/city.txt", "".join(f"town{number}\n" for number in range(40)))
+    test = write("test.txt", "from town7 to town8\nto town1\n")
+    keys = 'text = "said.txt"\nclasses = "classes"\ntest = "test.txt"\nsize = 60\n'
+    built = build(write("recipe.toml", f'{keys}outputs = ["{output}", "model.fstlm"]\n'))
+    final, arpa = rows(built)[built.report["final"]], built.folder / output
+    assert 50 < final["ngrams"] == sum(fstlm.info(arpa)["ngrams"]) <= 60
+    assert final["perplexity"] == pytest.approx(fstlm.score(arpa, test).perplexity, 1e-4)
+    assert isinstance(fstlm.load(built.folder / "model.fstlm"), fstlm.ClassModel)
+
+
 def test_every_source_is_used_and_the_report_measures_the_files(lights, tmp_path):
     sources = 'classes = "classes"', 'turns = "train.jsonl"', 'corpora = "chatter.txt"', "size = 90"
     built = build(lights(*sources, 'dev = "dev.jsonl"', 'test = "test.jsonl"'))
     models, test, folder = rows(built), fstlm.load(tmp_path / "test.jsonl"), built.folder
-    assert (
-        ", ".join(models)
-        == "recognizer, network, grammar, transcripts, mixed, with corpora, pruned, per state, rescorer"
+    assert ", ".join(models) == (
+        "recognizer, network, grammar, transcripts, mixed, with corpora, pruned, pruned words, per state, "
+        "rescorer"
     )
     assert models["pruned"]["ngrams"] <= 90 < models["with corpora"]["ngrams"]
     assert {"garden", "attic"} <= set(fstlm.load(folder / "model.arpa").vocabulary.words)

@@ -72,6 +72,27 @@ def test_files_that_the_recipe_does_not_name_are_followed(lights, write, name, t
     assert "cellar" in build(recipe).files[0].read_text()
 
 
+@pytest.mark.parametrize("folder", ["", "classes/lib/"])
+def test_a_new_file_that_takes_over_an_import_is_noticed(lights, write, folder):
+    write(
+        "classes/level.jsgf", "#JSGF V1.0;\ngrammar level;\nimport <lib.rooms.*>;\npublic <level> = <room>;"
+    )
+    write("classes/lib/rooms.jsgf", "#JSGF V1.0;\ngrammar lib.rooms;\npublic <room> = loft;")
+    recipe = lights('classes = "classes"' if folder else "", 'outputs = "vocabulary.txt"')
+    assert "cellar" not in build(recipe).files[0].read_text()
+    write(f"{folder}rooms.gram", "#JSGF V1.0;\ngrammar rooms;\npublic <room> = cellar;")
+    assert "cellar" in build(recipe).files[0].read_text()
+
+
+def test_a_protected_output_is_not_replaced(lights):
+    model = build(lights('outputs = "model.arpa"')).files[0]
+    model.chmod(0o444)
+    before = model.read_bytes()
+    with pytest.raises(FstlmError, match="write-protected"):
+        build(lights('outputs = "model.arpa"', "order = 2"))
+    assert model.read_bytes() == before
+
+
 def test_another_version_builds_anew(lights, monkeypatch):
     ran = build(lights()).ran
     monkeypatch.setattr(fstlm, "__version__", "99")
