@@ -10,7 +10,7 @@ Array = NDArray[Any]
 
 
 def offsets_of(lengths: Array) -> Array:
-    """Where each of these consecutive runs starts, and where the last one ends."""
+    """Where each of these consecutive runs starts, and where the last one ends: [2, 3] gives [0, 2, 5]."""
     offsets = np.zeros(len(lengths) + 1, np.int64)
     np.cumsum(lengths, out=offsets[1:])
     return offsets
@@ -32,7 +32,7 @@ def changes(*columns: Array) -> Array:
 
 
 def sorted_distinct(values: Array) -> Array:
-    """`np.unique`, which hashes, is many times slower on integers."""
+    """The distinct values in rising order. `np.unique`, which hashes, is many times slower on integers."""
     values = np.sort(values)
     return values[changes(values)]
 
@@ -55,8 +55,9 @@ def pair(high: Array, low: Array) -> Array:
 def sort_order(*columns: Array) -> Array:
     """The stable order that sorts rows of non-negative integers, first column first.
 
-    Sorting values is several times quicker than `argsort` or `lexsort`, so the rows are read as one long
-    number, whose digits are packed above the row number and sorted from the least significant up.
+    This is a least-significant-digit radix sort. Sorting values is several times quicker than `argsort` or
+    `lexsort`, so each pass packs a digit above the row number in one int64, and sorts those. Digits are as
+    wide as that leaves room for, so one pass often does.
     """
     size = len(columns[0])
     rows = np.arange(size)
@@ -73,30 +74,33 @@ def sort_order(*columns: Array) -> Array:
 
 
 def _digits(columns: Sequence[Array], width: int) -> list[Array]:
+    """Each row's bits end to end, cut into digits of `width` bits, the least significant first.
+
+    A column takes only the bits that its range needs, and may straddle two digits.
+    """
     digits: list[Array] = []
-    used = width
+    filled = 0  # bits of the last digit
     for column in reversed(columns):
         lowest = int(column.min())
-        bits = (int(column.max()) - lowest).bit_length()
+        bits_left = (int(column.max()) - lowest).bit_length()
         values = np.subtract(column, lowest, dtype=np.int64)
-        while bits:
-            used %= width
-            taken = min(bits, width - used)
+        while bits_left:
+            taken = min(bits_left, width - filled)
             part = values
-            if taken < bits:
+            if taken < bits_left:
                 part, values = values & ((1 << taken) - 1), values >> taken
-            if used:
-                part <<= used
+            if filled:
+                part <<= filled
                 digits[-1] |= part
             else:
                 digits.append(part)
-            used += taken
-            bits -= taken
+            filled = (filled + taken) % width
+            bits_left -= taken
     return digits
 
 
 def sort_rows(*columns: Array) -> list[Array]:
-    """The columns, as int64, with their rows sorted."""
+    """The columns, as int64, with their rows sorted. Only the first column may have negative numbers."""
     if not len(columns[0]):
         return [column.astype(np.int64) for column in columns]
     lowest = int(columns[0].min())

@@ -1,7 +1,7 @@
 """Shard tasks on a Dask cluster. They are the tasks that otherwise run on local threads."""
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+from typing import Generic
 
 from fstlm.base import parallel
 from fstlm.base.errors import FstlmError, Place, import_extra
@@ -37,14 +37,14 @@ def stream(work: Callable[[Item], Result], items: Iterable[Item], scheduler: str
             raise FstlmError(f"the cluster failed: {error}", Place(scheduler), remedy) from error
 
 
-class _Wrapped:
-    def __init__(self, value: Any) -> None:
+class _Wrapped(Generic[Item]):
+    def __init__(self, value: Item) -> None:
         self.value = value
 
 
-def _unwrapped(wrapped: _Wrapped) -> Any:
+def _unwrapped(wrapped: _Wrapped[Item]) -> Item:
     return wrapped.value
 
 
-def _call(work: Callable[[Any], Any], item: _Wrapped) -> Any:
+def _call(work: Callable[[Item], Result], item: _Wrapped[Item]) -> Result:
     return work(item.value)

@@ -41,10 +41,11 @@ def hash_rows(*columns: Array) -> Array:
 
 
 def hash_spans(data: Buffer, starts: Array, lengths: Array) -> Array:
-    """A 64-bit hash of each span of bytes. Spans of one length, up to eight bytes, never collide.
+    """A 64-bit hash of each span of bytes.
 
     A span is cut into chunks of eight bytes. One chunk is its own hash, and several are each mixed with
-    their offset and summed. The result is mixed once more.
+    their offset and summed. The result is mixed once more. Every step is one to one, so spans of one length
+    that differ only in their last chunk never collide.
     """
     chunk_at = _chunks(b"".join([np.frombuffer(data, np.uint8).data, bytes(_CHUNK)]))
 
@@ -141,20 +142,26 @@ class KeyIndex:
 
 def distinct(keys: Array) -> tuple[Array, Array]:
     """One position for each distinct 64-bit key, and each key's number among those. Nothing is sorted."""
-    rows = np.arange(len(keys), dtype=np.int32)
-    chosen = np.empty(len(keys), np.int32)
-    pending, pending_keys = rows, keys
+    rows = np.arange(len(keys))
     # Equal keys share a slot, so whichever of them holds it stands for all. The others try again.
+    chosen = _slot_holders(keys, rows)
+    pending = np.flatnonzero(keys.take(chosen) != keys)
     while len(pending):
-        table = np.empty(min(2 << len(pending).bit_length(), 1 << 18), np.int32)
-        slots = home_slots(pending_keys, len(table))
-        table[slots] = pending
-        chosen[pending] = holders = table.take(slots)
-        displaced = np.flatnonzero(keys.take(holders) != pending_keys)
-        pending, pending_keys = pending.take(displaced), pending_keys.take(displaced)
+        pending_keys = keys.take(pending)
+        chosen[pending] = holders = _slot_holders(pending_keys, pending)
+        pending = pending[keys.take(holders) != pending_keys]
     positions = np.flatnonzero(chosen == rows)
-    rows[positions] = np.arange(len(positions), dtype=np.int32)
-    return positions, rows.take(chosen)
+    numbers = np.empty(len(keys), np.int32)
+    numbers[positions] = np.arange(len(positions), dtype=np.int32)
+    return positions, numbers.take(chosen)
+
+
+def _slot_holders(keys: Array, rows: Array) -> Array:
+    """Write each key's row to its slot of a table that fits the cache, and read back the row that stayed."""
+    table = np.empty(min(2 << len(keys).bit_length(), 1 << 18), np.intp)
+    slots = home_slots(keys, len(table))
+    table[slots] = rows
+    return table.take(slots)
 
 
 class ByteSpans(NamedTuple):
@@ -228,22 +235,21 @@ def collisions(spans: ByteSpans, known: ByteSpans, matches: Array) -> Array:
     if not len(known.starts):
         return np.zeros(0, np.int64)
     differs = known.lengths.take(matches, mode="clip") != spans.lengths
-    # Within one chunk, the same length and hash mean the same bytes.
-    longer = np.flatnonzero((spans.lengths > _CHUNK) > differs)
+    # With the same length and hash, the last chunks are the same if all before them are.
+    longer = np.flatnonzero((spans.lengths > _CHUNK) & ~differs)
     if len(longer):
         known_starts = known.starts.take(matches.take(longer), mode="clip")
-        differs[longer] = _differ(spans.take(longer), known.data, known_starts)
+        differs[longer] = _leading_chunks_differ(spans.take(longer), known.data, known_starts)
     rows = np.flatnonzero(differs)
     return rows[matches.take(rows) != MISSING]
 
 
-def _differ(spans: ByteSpans, other: Buffer, other_starts: Array) -> Array:
-    """Whether each span, of over eight bytes, differs from as many bytes of another buffer."""
-    ours, theirs, last = _chunks(spans.data), _chunks(other), spans.lengths - _CHUNK
+def _leading_chunks_differ(spans: ByteSpans, other: Buffer, other_starts: Array) -> Array:
+    """Whether each span, of two chunks or more, differs from another buffer's before its last chunk."""
+    ours, theirs = _chunks(spans.data), _chunks(other)
     differs = ours[spans.starts] != theirs[other_starts]
-    differs |= ours[spans.starts + last] != theirs[other_starts + last]
-    if len(longest := np.flatnonzero(last > _CHUNK)):
-        counts = (last.take(longest) - 1) // _CHUNK  # of chunks between the first and the last
+    if len(longest := np.flatnonzero(spans.lengths > 2 * _CHUNK)):
+        counts = (spans.lengths.take(longest) - 1) // _CHUNK - 1  # between the first and the last
         owners, within = longest.repeat(counts), _CHUNK * ranges(np.ones_like(counts), counts)
         unequal = ours[spans.starts.take(owners) + within] != theirs[other_starts.take(owners) + within]
         differs[owners[unequal]] = True

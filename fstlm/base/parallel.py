@@ -11,13 +11,16 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 BLOCK = 1 << 17  # items; a block's temporary arrays stay in the processor's cache
+MOST_THREADS = 16
 
 
 def cores() -> int:
+    """How many this process may use. Only Linux tells that apart from how many there are."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def blocks(start: int, stop: int, size: int = BLOCK) -> list[slice]:
+    """Consecutive slices of at most `size` that cover `range(start, stop)`."""
     return [slice(first, min(first + size, stop)) for first in range(start, stop, size)]
 
 
@@ -30,7 +33,7 @@ def stream(work: Callable[[Item], Result], items: Iterable[Item], threads: int =
         return
     # Once glibc has freed a chunk this large, it reuses the blocks' memory and stops faulting in fresh pages.
     bytes(31 << 20)
-    threads = threads or min(cores(), 16)
+    threads = threads or min(cores(), MOST_THREADS)
     pool = ThreadPoolExecutor(threads)
     try:
         yield from in_order((pool.submit(work, item) for item in chain(head, items)), threads + 1)
@@ -39,7 +42,7 @@ def stream(work: Callable[[Item], Result], items: Iterable[Item], threads: int =
 
 
 def in_order(futures: Iterator[Future[Result]], ahead: int) -> Iterator[Result]:
-    """The results of futures that are submitted as they are drawn."""
+    """The results of futures that are submitted as they are drawn, with `ahead` of them kept waiting."""
     pending = deque(islice(futures, ahead))
     for future in futures:
         pending.append(future)
@@ -49,4 +52,5 @@ def in_order(futures: Iterator[Future[Result]], ahead: int) -> Iterator[Result]:
 
 
 def each(work: Callable[[Item], Result], items: Iterable[Item], threads: int = 0) -> list[Result]:
+    """All the results of `stream`. With `threads` at 0 there is one for each core, up to MOST_THREADS."""
     return list(stream(work, items, threads))

@@ -11,9 +11,9 @@ import tempfile
 import threading
 import weakref
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from fstlm.base import cluster, parallel
 from fstlm.base.arrays import Array
@@ -22,8 +22,9 @@ from fstlm.base.parallel import Item, Result
 
 LEAST_MEMORY = 256 << 20
 _RESERVED = 256 << 20  # for Python, the libraries and the blocks in progress
-_THREAD_BYTES = 128 << 20
-_SEGMENT = 32 << 20
+_THREAD_BYTES = 128 << 20  # of temporary arrays
+_SEGMENT = 32 << 20  # small arrays share a temporary file of this size
+_ALIGNMENT = 64
 _UNITS = {"k": 1 << 10, "m": 1 << 20, "g": 1 << 30, "t": 1 << 40}
 
 _spilled: "weakref.WeakKeyDictionary[mmap.mmap, int]" = weakref.WeakKeyDictionary()  # with its budget
@@ -31,18 +32,27 @@ _lock = threading.RLock()
 
 
 class Workspace:
+    """Where one job's large arrays and parallel tasks go.
+
+    A third of the budget is for arrays that are held in memory, a third for the threads' temporary arrays,
+    and the rest for mapped pages between two calls of `release`.
+    """
+
     def __init__(self, memory: int | str | None = None, scheduler: str | None = None) -> None:
-        """`memory` is bytes or a size such as "1G". The default is half of what the machine allows."""
+        """`memory` is bytes or a size such as "1G". The default is half of what the machine allows.
+
+        `scheduler` is the address of a Dask scheduler, for `shards`.
+        """
         self.scheduler = scheduler
         self.memory = _machine_memory() // 2 if memory is None else parse_size(memory)
         if self.memory < LEAST_MEMORY:
             cause = f"a memory budget of {memory} is too small"
             raise FstlmError(cause, remedy=f"give at least {LEAST_MEMORY >> 20}M")
-        self.threads = min(parallel.cores(), 16, self.memory // (3 * _THREAD_BYTES) or 1)
-        self._room = (self.memory - _RESERVED) // 3
-        self._segment = np.empty(0, np.uint8)
+        self.threads = min(parallel.cores(), parallel.MOST_THREADS, self.memory // (3 * _THREAD_BYTES) or 1)
+        self._room = (self.memory - _RESERVED) // 3  # bytes left for arrays in memory
+        self._segment = np.empty(0, np.uint8)  # what is left of the latest temporary file
 
-    def zeros(self, size: int, dtype: Any) -> Array:
+    def zeros(self, size: int, dtype: DTypeLike) -> Array:
         """An array that is held in memory if there is room for it."""
         length = size * np.dtype(dtype).itemsize
         with _lock:
@@ -52,7 +62,7 @@ class Workspace:
                 return array
             if length > len(self._segment):
                 self._segment = np.frombuffer(self._map(max(length, _SEGMENT)), np.uint8)
-            taken, self._segment = self._segment[:length], self._segment[length + -length % 64 :]
+            taken, self._segment = self._segment[:length], self._segment[length + -length % _ALIGNMENT :]
             return taken.view(dtype)
 
     def keep(self, array: Array) -> Array:
@@ -64,6 +74,7 @@ class Workspace:
         return self.copy(array)
 
     def copy(self, array: Array) -> Array:
+        """A copy within the budget, made a block at a time."""
         copied, flat = self.zeros(array.size, array.dtype), array.reshape(-1)
         for block in parallel.blocks(0, array.size, 1 << 20):
             copied[block] = flat[block]
@@ -87,6 +98,7 @@ class Workspace:
         return parallel.stream(work, items, self.threads)
 
     def _claim(self, array: Array) -> None:
+        """Count the array against the budget for as long as it lives."""
         self._room -= array.nbytes
         weakref.finalize(array, self._return, array.nbytes)
 
@@ -130,6 +142,7 @@ def released_blocks(array: Array, size: int = 1 << 22) -> Iterator[Array]:
 
 
 def parse_size(size: int | str) -> int:
+    """Bytes, from a number or a text such as "500M". Units are powers of 1,024."""
     if isinstance(size, int):
         return size
     match = re.fullmatch(r"(\d+(?:\.\d*)?) *([kmgt])i?b?", size.strip().lower())

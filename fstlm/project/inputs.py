@@ -11,8 +11,8 @@ import fstlm
 from fstlm.base import progress
 from fstlm.base.errors import FstlmError, Place
 from fstlm.dialogue.moves import matching
-from fstlm.grammar.analysis import references
 from fstlm.grammar.selection import tags_of
+from fstlm.grammar.structure import references
 from fstlm.grammar.tree import Grammar
 from fstlm.modeling.sources import check_case, stochastic_network
 from fstlm.ngram.classes.classes import Classes
@@ -152,6 +152,8 @@ class Inputs:
             loaded = load(lists)
             if isinstance(loaded, Grammar) and (members := self._class_lists(loaded)):
                 loaded = load(lists | members)
+            for source in loaded.sources if isinstance(loaded, Grammar) else ():
+                files.note_input(source)  # a library may have read it
         for key in ("rule", "lists", "states"):
             if getattr(recipe, key) and not isinstance(loaded, Grammar):
                 raise FstlmError(f"{name} has no rules", recipe.place(key), "remove this line")

@@ -27,7 +27,19 @@ _WORD = re.compile(r"[^\x00-\x20]+")
 
 @dataclass(frozen=True)
 class Reading:
-    """How users' files are read. Every reader takes one."""
+    """How users' files are read. Every reader takes one.
+
+    All text is tidied: accents are composed (NFC), unusual spaces become plain ones, and lines end in LF.
+
+    Attributes:
+        encoding: For files that are not UTF-8. A byte-order mark overrides it.
+        lower: Read spoken words in lower case.
+        strip_punctuation: Drop punctuation from spoken words, except within one, as in "don't" or "9:30".
+
+    Example:
+        >>> Reading(lower=True, strip_punctuation=True).words("Don't call at 9:30!")
+        ["don't", 'call', 'at', '9:30']
+    """
 
     encoding: str | None = None
     lower: bool = False
@@ -38,6 +50,7 @@ class Reading:
         return self.decode(files.read_bytes(path), files.name_of(path), declared)
 
     def decode(self, data: bytes, name: str, declared: str | None = None) -> str:
+        """`text` for bytes that are already read. `name` is for messages."""
         text = _Decoder(self._encoding_of(data, declared), name).decode(data, final=True)
         return unicodedata.normalize("NFC", text)
 
@@ -66,7 +79,7 @@ class Reading:
         """The start of a file, for telling what it is. It never fails to decode, and uses up no pipe."""
         data = files.head_of(path)
         encoding = self._encoding_of(data)
-        _Decoder(encoding, files.name_of(path))
+        _require_known(encoding, files.name_of(path))
         return tidy(data.decode(encoding, "replace")).replace("\r\n", "\n").replace("\r", "\n")
 
     def spoken(self, text: str) -> str:
@@ -118,9 +131,18 @@ def _plain_spaces(text: str) -> str:
 def _punctuation() -> re.Pattern[str]:
     """Marks, except an apostrophe, hyphen or underscore inside a word, and a point or colon in a number."""
     marks = "".join(c for c in map(chr, range(0x10000)) if unicodedata.category(c).startswith("P"))
-    kept_inside = r"(?<!\w['\-_])|(?!\w)"
-    kept_in_numbers = r"(?<!\d[.,:])|(?!\d)"
-    return re.compile(rf"[{re.escape(marks)}](?:{kept_inside})(?:{kept_in_numbers})(?<!</)")
+    not_inside_word = r"(?<!\w['\-_])|(?!\w)"
+    not_inside_number = r"(?<!\d[.,:])|(?!\d)"
+    not_of_end_marker = r"(?<!</)"  # the slash of </s>
+    return re.compile(rf"[{re.escape(marks)}](?:{not_inside_word})(?:{not_inside_number}){not_of_end_marker}")
+
+
+def _require_known(encoding: str, name: str) -> None:
+    try:
+        b"\0\0\0\0".decode(encoding, "ignore")  # unlike codecs.lookup, this refuses codecs such as zlib
+    except (LookupError, ValueError) as error:
+        cause = f"{encoding!r} is not a known encoding"
+        raise FstlmError(cause, Place(name), "use a name such as utf-8 or latin-1") from error
 
 
 class _Decoder:
@@ -128,11 +150,7 @@ class _Decoder:
 
     def __init__(self, encoding: str, name: str) -> None:
         self.encoding, self.name, self.line = encoding.removesuffix("-sig"), name, 1
-        try:
-            b"\0\0\0\0".decode(encoding, "ignore")
-        except (LookupError, ValueError) as error:
-            cause = f"{encoding!r} is not a known encoding"
-            raise FstlmError(cause, Place(name), "use a name such as utf-8 or latin-1") from error
+        _require_known(encoding, name)
         self._decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(), True)
 
     def decode(self, data: bytes, final: bool) -> str:

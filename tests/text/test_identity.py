@@ -18,11 +18,12 @@ SEEDS = range(10)
 
 @pytest.fixture
 def weak_hash(monkeypatch):
-    """Every word of over eight bytes gets the hash of its first letter, which is a word too."""
+    """A word's hash is that of its last chunk of up to eight bytes, which may be a word too."""
     strong = hashing.hash_spans
 
     def weak(data, starts, lengths):
-        return strong(data, starts, np.where(lengths > 8, 1, lengths))
+        skipped = np.maximum(lengths - 1, 0) // 8 * 8
+        return strong(data, starts + skipped, lengths - skipped)
 
     def weaken():
         for module in (hashing, strings, vocabulary):
@@ -105,6 +106,14 @@ def test_spans_are_grouped_by_their_bytes(weak_hash, seed):
     assert [texts[row] for row in examples[numbers]] == texts and len(examples) == len(set(texts))
     wanted = sorted(set(texts[:40]))
     assert spans.find(wanted).tolist() == [wanted.index(one) if one in wanted else -1 for one in texts]
+
+
+@pytest.mark.parametrize("length", [1, 8, 9, 16, 17, 30])
+def test_spans_that_differ_only_in_their_last_chunk_never_collide(length):
+    rows, last = np.full((20_000, length), ord("a"), np.uint8), (length - 1) % 8 + 1
+    rows[:, -last:] = np.random.default_rng(0).choice([0, 1, 128, 255], (len(rows), last))
+    hashes = hashing.hash_spans(rows.tobytes(), np.arange(len(rows)) * length, np.full(len(rows), length))
+    assert len(set(hashes.tolist())) == len(set(map(bytes, rows)))
 
 
 def test_keys_that_crowd_one_slot_are_found(monkeypatch):

@@ -29,7 +29,7 @@ STATES = [None, "open", "confirm"]
 
 
 def answers(thing):
-    """For each state: a model's log10 probabilities, or a rescorer's lists with their scores."""
+    """For each state: a model's log10 probabilities, or a rescorer's best text and all its scores."""
     if thing.__class__.__name__ != "Rescorer":
         models = [thing.for_state(state) for state in STATES] if getattr(thing, "states", ()) else [thing]
         return {
@@ -42,7 +42,9 @@ def answers(thing):
         for heard in ["turn on the hall night", "call spar", "yet please"]:
             hyps = [{"text": heard, "score": -1.0}, {"text": f"oh {heard}", "score": -1.5}]
             rescored = thing({"state": state, "hyps": hyps}).hyps
-            found |= {f"{state}: {heard}: {one.text}": one.score for one in rescored}
+            # Further down, entries tie, and rounding orders them.
+            found |= {f"{state}: {heard}: {one.text}": one.score for one in rescored[:1]}
+            found |= {f"{state}: {heard}: {rank}": one.score for rank, one in enumerate(rescored[1:], 2)}
     return found
 
 

@@ -4,7 +4,7 @@ Checksums find damage. These find a file that was written wrongly, which would o
 Each gives back what it was given, or raises ValueError, which users see as "the file is damaged".
 """
 
-from typing import Any
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -22,7 +22,9 @@ def require(condition: object) -> None:
         raise ValueError("the parts of a record do not fit together")
 
 
-def numbers(held: Any, least: float = -LARGEST, most: float = LARGEST, shape: tuple[int, ...] = ()) -> Array:
+def numbers(
+    held: Array | list[float], least: float = -LARGEST, most: float = LARGEST, shape: tuple[int, ...] = ()
+) -> Array:
     """Floats within these bounds. Without a `shape`, any number of them in a row."""
     array = np.array(held, float) if isinstance(held, list) else held
     require(array.dtype.kind == "f" and array.shape == (shape or (len(array),)))
@@ -37,7 +39,7 @@ def indexes(array: Array, stop: int, size: int | None = None, least: int = 0) ->
     return array
 
 
-def names(held: Any) -> tuple[str, ...]:
+def names(held: Iterable[str]) -> tuple[str, ...]:
     require(isinstance(held, list | tuple) and all(isinstance(name, str) for name in held))
     return tuple(held)
 
