@@ -4,6 +4,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cache
 from itertools import chain, islice
 from typing import TypeVar
 
@@ -31,14 +32,19 @@ def stream(work: Callable[[Item], Result], items: Iterable[Item], threads: int =
     if len(head) < 2:
         yield from map(work, head)
         return
-    # Once glibc has freed a chunk this large, it reuses the blocks' memory and stops faulting in fresh pages.
-    bytes(31 << 20)
+    _keep_freed_memory()
     threads = threads or min(cores(), MOST_THREADS)
     pool = ThreadPoolExecutor(threads)
     try:
         yield from in_order((pool.submit(work, item) for item in chain(head, items)), threads + 1)
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+@cache
+def _keep_freed_memory() -> None:
+    """Once glibc has freed a chunk this large, it reuses blocks' memory and stops faulting in fresh pages."""
+    bytes(31 << 20)
 
 
 def in_order(futures: Iterator[Future[Result]], ahead: int) -> Iterator[Result]:

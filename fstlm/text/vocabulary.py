@@ -7,7 +7,7 @@ from itertools import combinations
 
 import numpy as np
 
-from fstlm.base.arrays import Array
+from fstlm.base.arrays import Array, sorted_distinct
 from fstlm.base.errors import FstlmError, Place
 from fstlm.base.hashing import MISSING, ByteSpans, KeyIndex, SpanIndex, distinct_spans, hash_spans
 from fstlm.text.strings import Spans, Strings
@@ -134,7 +134,7 @@ class Vocabulary:
         return (
             np.array_equal(hash_spans(*spans), self.hashes)
             and bool(((held >= 0) & (held < len(self))).all())
-            and len(held) == len(np.unique(self.hashes))
+            and len(held) == len(sorted_distinct(self.hashes))
             and np.array_equal(self._find(spans, self.hashes, MISSING), np.arange(len(self)))
         )
 

@@ -1,11 +1,14 @@
 """Objects as records. A record is what JSON can hold, with numpy arrays anywhere in it."""
 
 from collections.abc import Iterator
-from typing import Any, ClassVar, Protocol, Self, TypeVar
+from typing import Any, ClassVar, Protocol, Self, TypeVar, runtime_checkable
+
+from fstlm.base.errors import FstlmError
 
 Record = dict[str, Any]
 
 
+@runtime_checkable
 class Storable(Protocol):
     """What a .fstlm file can hold. A subclass inherits its parent's kind, and is read back as the parent."""
 
@@ -21,8 +24,11 @@ class Storable(Protocol):
 Stored = TypeVar("Stored", bound=Storable)
 
 
-def record_of(thing: Storable) -> Record:
+def record_of(thing: object) -> Record:
     """A record that names its kind, for a place where one of several kinds may lie."""
+    if not isinstance(thing, Storable):
+        cause = f"a .fstlm file cannot hold a {type(thing).__name__}"
+        raise FstlmError(cause, remedy="only fstlm's own models and rescorers are stored")
     return {"kind": thing.kind, **thing.to_record()}
 
 
