@@ -24,6 +24,7 @@ TASKS = {
         "parse": "sentences",
         "coverage": "writing",
         "weigh": "writing",
+        "rewrite": "rewriting",
     },
     "Make n-gram models": {
         "count": "models",

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from functools import cached_property
-from pathlib import Path
 
 import fstlm
 from fstlm.base import progress
@@ -16,6 +15,7 @@ from fstlm.grammar.structure import references
 from fstlm.grammar.tree import Grammar
 from fstlm.modeling.sources import check_case, stochastic_network
 from fstlm.ngram.classes.classes import Classes
+from fstlm.ngram.classes.folders import class_files
 from fstlm.project.cache import digests
 from fstlm.project.recipe import Recipe
 from fstlm.text import files
@@ -168,8 +168,8 @@ class Inputs:
         lacking = used - grammar.rules.keys()
         return {
             name: str(path)
-            for path in sorted(Path(folder).iterdir())
-            if (name := path.name.partition(".")[0]) in lacking
+            for name, path in class_files(folder).items()
+            if name in lacking
             and files.extension(path) in (".txt", ".csv", ".tsv", ".list")
             and format_to_read(path, self.recipe.reading).name in ("list", "text")
         }

@@ -100,8 +100,7 @@ class Output:
             remedy = did_you_mean(self.kind, _KINDS, f"its name is one of {', '.join(_KINDS)}")
             raise FstlmError(f"there is no output {self.name}", place, remedy)
         holds, needs = _KINDS[self.kind]
-        fitting = (one for one in FORMATS.values() if one.holds in holds)
-        writable = (one for one in fitting if one.holds == "text" or hasattr(one.module, "write"))
+        writable = (one for one in FORMATS.values() if one.holds in holds and one.is_writable)
         names = [self.kind + extension for one in writable for extension in one.extensions]
         if re.sub(r"\.(gz|bz2|xz)$", "", self.name) not in names:
             raise FstlmError(f"{self.name} cannot be written", place, f"choose from {', '.join(names)}")

@@ -150,13 +150,6 @@ def note_output(path: FilePath) -> None:
         _guard.note_output(_identity(path, sys.stdout), _output_name(path))
 
 
-@contextmanager
-def refusing_to_read(outputs: Iterable[FilePath]) -> Iterator[None]:
-    for output in outputs:
-        note_output(output)
-    yield
-
-
 def _identity(path: FilePath, standard: IO[str] | None) -> Identity | None:
     if path != STANDARD:
         return identity_of(path)

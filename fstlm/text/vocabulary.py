@@ -151,11 +151,6 @@ class Vocabulary:
             return self._find(other.strings.byte_spans(ids), other.hashes.take(ids), UNKNOWN)
         return self.ids(other).take(ids)
 
-    def ids_of_hashes(self, hashes: Array, missing: int = UNKNOWN) -> Array:
-        found = self.index.find(hashes)
-        found[found < 0] = missing
-        return found
-
     def _find(self, words: ByteSpans, hashes: Array, missing: int) -> Array:
         found = self._span_index.find(words, hashes)
         if missing != MISSING:

@@ -1,54 +1,59 @@
-"""What a .fstlm file can hold. Each kind has `to_record` and `from_record`."""
+"""Loading and saving .fstlm files. `text/store` has the format; this has the classes that it can hold."""
 
-from collections.abc import Iterator
-from typing import Any
+from dataclasses import replace
+from typing import TYPE_CHECKING
 
-import fstlm
 from fstlm.base.errors import FstlmError, Place
+from fstlm.ngram.formats.records import is_sound
+from fstlm.ngram.model import Model
 from fstlm.text import files, store
 from fstlm.text.files import FilePath
 from fstlm.text.reading import Reading
-from fstlm.text.store import Record
+from fstlm.text.store import Record, checks
 
-# A file can only pick from this table, so loading one runs no code of its choosing.
-_KINDS = {"model": "Model", "class model": "ClassModel", "state model": "StateModel", "rescorer": "Rescorer"}
+if TYPE_CHECKING:
+    from fstlm.dialogue.model import StateModel
+    from fstlm.ngram.classes.model import ClassModel
+    from fstlm.rescoring.rescorer import Rescorer
 
-
-def kind_of(thing: object) -> str | None:
-    return next((kind for kind, name in _KINDS.items() if type(thing).__name__ == name), None)
-
-
-def to_record(thing: Any) -> Record:
-    """A record that names its kind, so that it can lie inside another."""
-    return {"kind": kind_of(thing), **thing.to_record()}
+_FIELDS_OF_MODEL = {"trie", "log10_probs", "log10_backoffs"}  # a nested model need not name its kind
 
 
-def from_record(record: Record) -> Any:
-    return getattr(fstlm, _KINDS[record["kind"]]).from_record(record)
+def read(
+    path: FilePath, reading: Reading, thorough: bool = False
+) -> "Model | ClassModel | StateModel | Rescorer":
+    """What the file holds, with its words respelled as `reading` asks.
 
-
-def read(path: FilePath, reading: Reading, thorough: bool = False) -> Any:
-    """Of a large model only the ends of the arrays are checked, unless `thorough`."""
-    from fstlm.ngram.formats.records import is_sound
-
+    Of a large model only the sizes and the ends of the arrays are checked, unless `thorough`.
+    """
     record = store.read_record(path, thorough)
-    try:
-        if all(is_sound(fstlm.Model.from_record(model), thorough) for model in _models_in(record)):
-            return from_record(record)
-    except (LookupError, TypeError, ValueError, AttributeError, OverflowError, RecursionError) as error:
-        raise store.damaged(path) from error
-    raise store.damaged(path)
+    with store.reporting_damage(path):
+        for inner in store.records_in(record):
+            if inner.keys() >= _FIELDS_OF_MODEL:
+                checks.require(is_sound(Model.from_record(inner), thorough))
+        loaded = replace(_restored(record), name=files.name_of(path))
+    return loaded.respelled(reading.spoken) if reading.lower or reading.strip_punctuation else loaded
 
 
-def _models_in(held: object) -> Iterator[Record]:
-    if isinstance(held, dict) and held.keys() >= {"trie", "log10_probs", "log10_backoffs"}:
-        yield held
-    elif isinstance(held, dict | list):
-        for inner in held.values() if isinstance(held, dict) else held:
-            yield from _models_in(inner)
-
-
-def write(thing: Any, path: FilePath) -> None:
-    if kind_of(thing) is None:
+def write(thing: object, path: FilePath) -> None:
+    if not isinstance(thing, store.Storable):
         raise FstlmError("a .fstlm file holds a model or a rescorer", Place(files.name_of(path)), "use .fst")
-    store.write_record(to_record(thing), path)
+    store.write_record(store.record_of(thing), path)
+
+
+def _restored(record: Record) -> "Model | ClassModel | StateModel | Rescorer":
+    """Only the kind that the file holds is imported, so that a plain model loads quickly."""
+    match record["kind"]:
+        case "class model":
+            from fstlm.ngram.classes.model import ClassModel
+
+            return ClassModel.from_record(record)
+        case "state model":
+            from fstlm.dialogue.model import StateModel
+
+            return StateModel.from_record(record)
+        case "rescorer":
+            from fstlm.rescoring.rescorer import Rescorer
+
+            return Rescorer.from_record(record)
+    return store.restore(record, Model)

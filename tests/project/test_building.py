@@ -63,6 +63,14 @@ def test_size_bounds_the_arpa_file_of_a_class_model_and_the_report_measures_it(w
     assert isinstance(fstlm.load(built.folder / "model.fstlm"), fstlm.ClassModel)
 
 
+def test_an_empty_class_list_leaves_its_rule_unsaid(write):
+    write("g.jsgf", "public <g> = call <contact> | fly to <city> | stop;")
+    write("classes/contact.txt", "")
+    write("classes/city.txt", "oslo\n")
+    built = build(write("recipe.toml", 'grammar = "g.jsgf"\nclasses = "classes"\n'))
+    assert sorted(fstlm.enumerate(built.folder / "grammar.fst")) == ["fly to oslo", "stop"]
+
+
 def test_every_source_is_used_and_the_report_measures_the_files(lights, tmp_path):
     sources = 'classes = "classes"', 'turns = "train.jsonl"', 'corpora = "chatter.txt"', "size = 90"
     built = build(lights(*sources, 'dev = "dev.jsonl"', 'test = "test.jsonl"'))

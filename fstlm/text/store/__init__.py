@@ -6,7 +6,7 @@ kinds       objects to and from records, by the `kind` that each class declares
 checks      what a `from_record` calls to see that a record's parts fit together
 """
 
-from fstlm.text.store.container import MAGIC, damaged, read_record, write_record
+from fstlm.text.store.container import MAGIC, read_record, reporting_damage, write_record
 from fstlm.text.store.kinds import Record, Storable, record_of, records_in, restore
 from fstlm.text.store.migration import VERSION
 
@@ -15,10 +15,10 @@ __all__ = [
     "VERSION",
     "Record",
     "Storable",
-    "damaged",
     "read_record",
     "record_of",
     "records_in",
+    "reporting_damage",
     "restore",
     "write_record",
 ]

@@ -5,6 +5,8 @@ import mmap
 import os
 import struct
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import numpy as np
 
@@ -13,6 +15,7 @@ from fstlm.base.errors import FstlmError, Place
 from fstlm.base.workspace import released_blocks
 from fstlm.text import files
 from fstlm.text.files import FilePath
+from fstlm.text.store.checks import require
 from fstlm.text.store.kinds import Record
 from fstlm.text.store.migration import VERSION, upgrade
 
@@ -64,27 +67,27 @@ def read_record(path: FilePath, thorough: bool = False) -> Record:
     position = _PREAMBLE.size + length
     header = data[_PREAMBLE.size : position]
     arrays = []
-    try:
-        if zlib.crc32(header) != checksum:
-            raise ValueError("the header's checksum differs")
+    with reporting_damage(path):
+        require(zlib.crc32(header) == checksum)
         for dtype, shape, quick, checksum in json.loads(header)[0]:
             position += -position % _ALIGNMENT
             array = np.ndarray(shape, _TYPES[_TYPES.index(dtype)], data, position)
-            if _quick_checksum(array) != quick or (thorough and _checksum(array) != checksum):
-                raise ValueError("an array's checksum differs")
+            require(_quick_checksum(array) == quick and (not thorough or _checksum(array) == checksum))
             arrays.append(array)
             position += array.nbytes
         _, record = json.loads(header, object_hook=lambda held: _resolve(held, arrays))
         upgrade(record, version)
         return dict(record)
+
+
+@contextmanager
+def reporting_damage(path: FilePath) -> Iterator[None]:
+    """Around code that takes a file's record apart. Any value there may be of the wrong type or size."""
+    try:
+        yield
     except (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError) as error:
-        raise damaged(path) from error
-
-
-def damaged(path: FilePath) -> FstlmError:
-    return FstlmError(
-        "the file is cut short or damaged", Place(files.name_of(path)), "build or copy it again"
-    )
+        place = Place(files.name_of(path))
+        raise FstlmError("the file is cut short or damaged", place, "build or copy it again") from error
 
 
 def _resolve(held: Record, arrays: list[Array]) -> object:
@@ -109,5 +112,6 @@ def _checksum(array: Array) -> int:
 
 
 def _quick_checksum(array: Array) -> int:
+    """Of the first and the last bytes."""
     codes = array.reshape(-1).view(np.uint8)
     return zlib.crc32(codes[_CHECKED_BYTES:][-_CHECKED_BYTES:].data, zlib.crc32(codes[:_CHECKED_BYTES].data))
