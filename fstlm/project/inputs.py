@@ -1,9 +1,9 @@
 """A recipe's files, loaded and checked before any long work."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 
 import fstlm
@@ -12,7 +12,7 @@ from fstlm.base.errors import FstlmError, Place
 from fstlm.dialogue.moves import matching
 from fstlm.grammar.selection import tags_of
 from fstlm.grammar.structure import references
-from fstlm.grammar.tree import Grammar
+from fstlm.grammar.tree import VOID, Grammar, Rule
 from fstlm.modeling.sources import check_case, stochastic_network
 from fstlm.ngram.classes.classes import Classes
 from fstlm.ngram.classes.folders import class_files
@@ -151,7 +151,8 @@ class Inputs:
         with self._following("grammar"):
             loaded = load(lists)
             if isinstance(loaded, Grammar) and (members := self._class_lists(loaded)):
-                loaded = load(lists | members)
+                filled = {rule: path for rule, path in members.items() if recipe.reading.head(path).strip()}
+                loaded = _with_void_rules(load(lists | filled), members.keys() - filled.keys())
             for source in loaded.sources if isinstance(loaded, Grammar) else ():
                 files.note_input(source)  # a library may have read it
         for key in ("rule", "lists", "states"):
@@ -196,3 +197,10 @@ class Inputs:
         if len(turns) < len(loaded):
             progress.note(f"{text.name}: {len(loaded) - len(turns):,} turns have no ref, and are left out")
         return Sample(key, name, turns, text)
+
+
+def _with_void_rules(grammar: Loaded, names: Collection[str]) -> Loaded:
+    """A class may have no members, as a new user has no contacts. Its rule then cannot be said."""
+    if not (names and isinstance(grammar, Grammar)):
+        return grammar
+    return replace(grammar, rules={**grammar.rules, **{name: Rule(VOID) for name in sorted(names)}})

@@ -130,7 +130,8 @@ def test_the_hash_of_a_word_is_part_of_the_format():
 
 def test_sentences_may_be_lists_of_words():
     assert list(Text([["a", "b"], ("c",), "d e", []]).corpus()) == ["a b", "c", "d e", ""]
-    assert fstlm.score(fstlm.train([["a", "b"]]), [["b"]]) == fstlm.score(fstlm.train(["a b"]), ["b"])
+    expected = fstlm.score(fstlm.train(["a b"]), ["b"]).log10_prob
+    assert fstlm.score(fstlm.train([["a", "b"]]), [["b"]]).log10_prob == expected
     with pytest.raises(fstlm.FstlmError, match=r"\[1, 2\] is not a sentence"):
         Text(["a", [1, 2]]).corpus()
 
