@@ -12,7 +12,7 @@ from fstlm.project.curves import curves
 from fstlm.project.measuring import GROUPINGS, Measuring
 from fstlm.project.modeling import Modeling, setting, shown
 from fstlm.project.stored import model_of, rescorer_of
-from fstlm.rescoring.error_rates import percent
+from fstlm.rescoring.scored import percent
 from fstlm.text.corpus import Text
 from fstlm.text.vocabulary import END, MARKERS, Vocabulary
 

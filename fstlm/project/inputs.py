@@ -21,8 +21,8 @@ from fstlm.project.recipe import Recipe
 from fstlm.text import files
 from fstlm.text.corpus import Text
 from fstlm.text.turns import Turn
+from fstlm.verbs.coercion import as_grammar, as_text
 from fstlm.verbs.formats import format_to_read
-from fstlm.verbs.loading import as_grammar, as_text
 from fstlm.verbs.types import Loaded
 from fstlm.wfst.network import Network
 

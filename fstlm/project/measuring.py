@@ -14,7 +14,7 @@ from fstlm.project import notes
 from fstlm.project.cache import Figures
 from fstlm.project.inputs import Inputs, Sample
 from fstlm.project.modeling import shown
-from fstlm.rescoring.error_rates import percent
+from fstlm.rescoring.scored import percent
 from fstlm.text.turns import Turn
 from fstlm.wfst.network import Network
 

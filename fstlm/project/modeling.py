@@ -46,7 +46,7 @@ class Modeling:
 
     def __init__(self, inputs: Inputs, cache: Cache) -> None:
         self.inputs, self.recipe, self.cache = inputs, inputs.recipe, cache
-        self.dev = inputs.dev and inputs.dev.text
+        self.dev = inputs.dev.text if inputs.dev else None
         self.tuned = "dev" if self.dev else "default"
         self.models: list[Step] = []
         self.parts: dict[str, Step] = {}
@@ -94,7 +94,7 @@ class Modeling:
 
     def select(self, keep: int | None = None) -> Selection:
         """The corpora's sentences that are most like the seed: so many, or as many as serve dev best."""
-        seed, order = self.seed and model_of(self.seed), self.recipe.order
+        seed, order = model_of(self.seed) if self.seed else None, self.recipe.order
         with notes.withheld():
             return fstlm.select(*self.inputs.corpora, like=seed, keep=keep, dev=self.dev, order=order)
 
