@@ -6,8 +6,9 @@ import click
 
 import fstlm
 from fstlm.cli import options
-from fstlm.cli.options import INPUT, Inputs
-from fstlm.text import files
+from fstlm.cli.inputs import Inputs, loading
+from fstlm.cli.options import INPUT
+from fstlm.text import files, json_lines
 
 
 def _file(inputs: Inputs, path: str) -> "fstlm.Text":
@@ -38,7 +39,7 @@ def _file(inputs: Inputs, path: str) -> "fstlm.Text":
 @click.option("--align", is_flag=True, help="Write the alignments in place of the figures.")
 @options.as_json
 @options.seed
-@options.loading()
+@loading()
 def wer(
     inputs: Inputs,
     turns: str,
@@ -62,7 +63,7 @@ def wer(
     result = fstlm.wer(_file(inputs, turns), second, **settings)
     if as_json:
         listed = {"confusions": result.confusions(confusions)} if confusions else {}
-        options.write_json_lines(output, result.alignments() if align else [result.figures() | listed])
+        json_lines.write(output, result.alignments() if align else [result.figures() | listed])
     else:
         files.write(output, reports.aligned(result) if align else reports.summary(result, confusions))
 
@@ -76,7 +77,7 @@ def wer(
 )
 @click.option("--margin", type=float, help="How far SECOND must be ahead to win.  [default: 0]")
 @click.option("--dev", type=INPUT, nargs=2, metavar="A B", help="Tune the margin on this pair of decodes.")
-@options.loading(grammars=False)
+@loading(grammars=False)
 def choose(
     inputs: Inputs, first: str, second: str, output: str, dev: tuple[str, str] | None, **settings: Any
 ) -> None:

@@ -7,7 +7,8 @@ import click
 import fstlm
 from fstlm.base import progress
 from fstlm.cli import options
-from fstlm.cli.options import INPUT, OUTPUT, Inputs
+from fstlm.cli.inputs import Inputs, loading
+from fstlm.cli.options import INPUT, OUTPUT
 from fstlm.text import files
 
 _models = click.option("--lm", type=INPUT, multiple=True, metavar="MODEL", help="A model. May be repeated.")
@@ -46,7 +47,7 @@ _count = click.option(
 @_acoustic_scale
 @_count
 @options.words
-@options.loading()
+@loading()
 def tune(
     inputs: Inputs,
     dev: str,
@@ -121,7 +122,7 @@ def _export(rescorer: "fstlm.Rescorer", path: str, state: str | None) -> None:
 @click.option("--ac-cost", type=INPUT, metavar="FILE", help="The acoustic costs of Kaldi's N-best text.")
 @click.option("--lm-cost", type=INPUT, metavar="FILE", help="Its graph costs.")
 @options.words
-@options.loading()
+@loading()
 def rescore(
     inputs: Inputs,
     nbest: str,

@@ -127,7 +127,8 @@ def error_rates(
     if second is None:
         return result
     others = _scored(second, references or first, unit, optional_words)
-    if references is None and _disagree(first, second):
+    same_refs = [turn.ref for turn in others.turns] == [turn.ref for turn in scored.turns]
+    if not same_refs or (references is None and _disagree(first, second)):
         cause = f"its references are not those of {first.name}"
         raise FstlmError(cause, Place(second.name), "name the right ones with --ref")
     comparison = _compare(scored, others, blocks, seed)

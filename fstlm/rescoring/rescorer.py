@@ -35,6 +35,7 @@ from fstlm.wfst.lattice import Lattice
 from fstlm.wfst.network import Network
 
 _BATCH = 4_000  # hypotheses
+_STORED_MODELS: tuple[type[Model | ClassModel | StateModel], ...] = (Model, ClassModel, StateModel)
 _WHOLE_SENTENCE = ("rank", "grammar", "confusions")  # features that no lattice can carry
 
 
@@ -89,7 +90,7 @@ class Rescorer:
             confusions = Confusions.from_record(record["confusions"])
             if record["evidence"] is not None:
                 evidence = Evidence.from_record(record["evidence"], confusions.vocabulary, confusions.states)
-        models = tuple(store.restore(model, Model, ClassModel, StateModel) for model in record["models"])
+        models = tuple(store.restore(model, *_STORED_MODELS) for model in record["models"])
         grammars = {state: network_from_record(network) for state, network in record["grammars"]}
         checks.require(not grammars or None in grammars)
         checks.names([state for state in grammars if state is not None])
@@ -274,7 +275,7 @@ def _rescored(source: Hypothesis, total: float, new_text: str | None) -> Hypothe
 
 
 def _model_record(model: LanguageModel) -> Record:
-    if not isinstance(model, Model | ClassModel | StateModel):
+    if not isinstance(model, _STORED_MODELS):
         cause = f"a .fstlm file holds no code, so it cannot hold a model of the class {type(model).__name__}"
         raise FstlmError(cause, remedy="pickle the rescorer, or tune it each time the program starts")
     return store.record_of(model)

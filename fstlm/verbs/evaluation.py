@@ -15,7 +15,7 @@ from fstlm.text import files, store
 from fstlm.text.corpus import Corpus, Text
 from fstlm.text.reading import PLAIN
 from fstlm.text.turns import Hypothesis, Turn
-from fstlm.verbs.loading import as_grammar, as_turns, load, wrong_kind
+from fstlm.verbs.coercion import as_grammar, as_loaded, as_turns, wrong_kind
 from fstlm.verbs.types import Source
 
 ResultsSource = Source | Results
@@ -113,10 +113,10 @@ def results_source(source: ResultsSource, format: str | None = None) -> Results 
         return source
     if isinstance(source, str | os.PathLike):
         if not os.path.isdir(source) and files.head_of(source).startswith(store.MAGIC):
-            raise wrong_kind(load(source), "a recognizer's results")
+            raise wrong_kind(as_loaded(source), "a recognizer's results")
         return ResultsFile(source, format, reading)
     if not isinstance(source, Iterable):
-        raise wrong_kind(source, "a recognizer's results")
+        raise wrong_kind(as_loaded(source), "a recognizer's results")
     given = list(source)
     if not (given and all(isinstance(item, str) for item in given)):
         return Results("<turns>", as_turns(given))

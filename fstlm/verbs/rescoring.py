@@ -1,7 +1,7 @@
 """`tune` and `rescore`: a second pass over a recognizer's N-best lists and lattices."""
 
 from collections.abc import Sequence
-from typing import Literal, TypeGuard, overload
+from typing import TYPE_CHECKING, Literal, cast, overload
 
 import numpy as np
 
@@ -16,9 +16,12 @@ from fstlm.rescoring.rescorer import Rescorer, check_case_of
 from fstlm.text import files
 from fstlm.text.turns import Turn
 from fstlm.text.vocabulary import Vocabulary, require_same_case
-from fstlm.verbs.loading import as_grammar, as_model, as_network, as_source, as_turns, wrong_kind
+from fstlm.verbs.coercion import as_grammar, as_model, as_network, as_source, as_turns, wrong_kind
 from fstlm.verbs.types import Source
 from fstlm.wfst.lattice import Lattice
+
+if TYPE_CHECKING:
+    from typing_extensions import TypeIs
 
 ListsSource = Source | ListsFile | Sequence[Lattice]
 Models = Source | Sequence[Source]
@@ -60,7 +63,7 @@ def tune(
     vocabularies = [model.spoken_vocabulary for model in models]
     vocabularies += [] if parsed is None else [as_network(parsed).vocabulary]
     results = (_as_results(source, vocabularies) for source in (dev, confusions) if source is not None)
-    lists = [best_turns(one, count) if _are_lattices(one) else as_turns(one) for one in results]
+    lists = [best_turns(one, count) if _are_lattices(one) else list(one) for one in results]
     dev_turns, *training = lists if ref is None else _with_references(lists, ref)
     return tune_rescorer(dev_turns, models, training[0] if training else None, parsed)
 
@@ -142,7 +145,7 @@ def rescore(
             return chosen.rescore_lattices(given)
         turns = chosen.lists_of(given, count)
     else:
-        turns = as_turns(given)
+        turns = list(given)
         check_case_of(turns, chosen.models)
         if as_lattices and turns:
             raise FstlmError("only lattices can be written as lattices", remedy="write turns")
@@ -165,7 +168,8 @@ def _as_rescorer(
 
 
 def _as_models(source: Models) -> list[LanguageModel]:
-    return [as_model(one) for one in source] if isinstance(source, list | tuple) else [as_model(source)]
+    several = source if isinstance(source, list | tuple) else [source]
+    return [as_model(cast(Source, one)) for one in several]
 
 
 def _as_results(
@@ -178,7 +182,7 @@ def _as_results(
     return source if _are_lattices(source) else as_turns(source)
 
 
-def _are_lattices(given: object) -> TypeGuard[Sequence[Lattice]]:
+def _are_lattices(given: object) -> "TypeIs[Sequence[Lattice]]":
     return isinstance(given, list | tuple) and bool(given) and isinstance(given[0], Lattice)
 
 

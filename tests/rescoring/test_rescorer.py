@@ -118,6 +118,7 @@ def test_command_line(cli, write, model):
         ('{"hyps": ["go"]}\n', ["--lm", "M", "--lm-weight", "nan"], "must be a number"),
         ('{"hyps": ["go"]}\n', ["--lm", "M", "--lm", "M", "--lm-weight", 1], "for each --lm"),
         ('{"hyps": ["go"]}\n', ["--lm", "M", "--to", "kaldi-lattice"], "only lattices"),
+        ('{"hyps": ["me @ home"]}\n', ["--to", "trn"], "for markup or a comment"),
     ],
 )
 def test_mistakes_are_named(cli, write, model, lines, arguments, message):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from fstlm.base import progress
 from fstlm.base.errors import FstlmError, Place, did_you_mean, listed
-from fstlm.rescoring.formats import kaldi, srilm
+from fstlm.rescoring.formats import kaldi, srilm, trn
 from fstlm.rescoring.formats.fillers import FillerLog, Speller
 from fstlm.rescoring.lists import NBEST
 from fstlm.text import files, turns
@@ -135,7 +135,12 @@ def write_turns(results: Sequence[Turn], path: FilePath, to: str) -> None:
 def _transcript(turn: Turn, to: str) -> str:
     name = re.sub(r"[\s()]" if to == "trn" else r"\s", "_", str(turn.id))
     words = split_words(turn.hyps[0].text) if turn.hyps else []
-    return " ".join([*words, f"({name})"] if to == "trn" else [name, *words]) + "\n"
+    if to != "trn":
+        return " ".join([name, *words]) + "\n"
+    if trn.has_syntax(words):
+        cause = f"sclite would take part of the best hypothesis of {turn.id} for markup or a comment"
+        raise FstlmError(cause, turn.place, "write it with --to kaldi-text")
+    return " ".join([*words, f"({name})"]) + "\n"
 
 
 def _inputs(path: FilePath) -> Sequence[FilePath]:

@@ -33,6 +33,11 @@ def parse(lines: list[str], name: str, reading: Reading) -> list[Turn]:
     return turns
 
 
+def has_syntax(words: list[str]) -> bool:
+    """Whether a line of these words would lose some when read. The format has no escapes."""
+    return not {"@", "{", "}"}.isdisjoint(words) or (bool(words) and words[0].startswith(_COMMENTS))
+
+
 def _is_entry(line: str) -> bool:
     return bool(start := line.lstrip()) and not start.startswith(_COMMENTS)
 
