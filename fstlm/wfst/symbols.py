@@ -167,6 +167,14 @@ class Labeling:
         added = dict(enumerate((symbol for symbol in ours.values() if symbol not in known), max(table) + 1))
         return cls(table | added, _labels_in(table | added, vocabulary), True, usual, is_saved=not added)
 
+    def moved_beside(self, output: FilePath, words: FilePath | None) -> "Labeling":
+        """The same labels, for an output in another place."""
+        if words is not None:
+            return replace(self, copy_path=_place_for_a_copy(output, words))
+        usual = Path(output).with_name("words.txt")
+        path = usual if _is_ours(usual) or not usual.exists() else beside(output, "words.txt")
+        return Labeling(self.table, self.labels, True, path)
+
     def labels_of(self, word_ids: Array) -> Array:
         """-1 where the user's table lacks the word."""
         return word_ids if self.labels is None else self.labels.take(word_ids)

@@ -77,3 +77,13 @@ def test_a_class_takes_kaldis_nonterminal(write, tmp_path):
     assert set(paths(fst.read(tmp_path / "G.fst", PLAIN))) == {"call $contact"}
     with pytest.raises(FstlmError, match=r"no label for the class \$song; .* #nonterm:song"):
         symbols.require_labels(["$contact", "$song"], words)
+
+
+def test_a_part_has_the_labels_of_its_whole_whatever_was_there_before(tmp_path):
+    whole, part = tmp_path / "lang" / "G.fst", tmp_path / "parts" / "contact.fst"
+    fst.write(network_of([(0, 1, "stop", 1)], {1: 1}), whole)
+    network = network_of([(0, 1, "call", 1), (1, 2, "mom", 1)], {2: 1})
+    fst.write(network, whole)
+    fst.write(network, part, part_of=whole)
+    for folder in (whole.parent, part.parent):
+        assert sentences_by(folder / "words.txt", part) == {"call mom"}

@@ -65,12 +65,17 @@ def _spells_words_of(table: Table, machine: Machine) -> bool:
     return not set(table.values()).isdisjoint(word for word in spelled if len(word) > 2)
 
 
-def write(network: Network, path: FilePath, words: FilePath | None = None) -> None:
+def write(
+    network: Network, path: FilePath, words: FilePath | None = None, *, part_of: FilePath | None = None
+) -> None:
     """Standard arcs, sorted by input. The epsilons of a `DisambiguatedNetwork` are `#0:<eps>`.
 
     The user's own table is not embedded, since Kaldi's scripts expect `fstprint` to show numbers.
+    `part_of` is another output with the same vocabulary, whose labels this shares, as for `fstreplace`.
     """
-    labeling = symbols.Labeling.for_output(network.vocabulary, path, words)
+    labeling = symbols.Labeling.for_output(network.vocabulary, part_of or path, words)
+    if part_of is not None:
+        labeling = labeling.moved_beside(path, words)
     table = labeling.table if labeling.is_ours else None
     output_table = table if network.outputs is None else labels.output_table(network.output_names)
     machine = replace(labeling.machine(network), input_symbols=table, output_symbols=output_table)
