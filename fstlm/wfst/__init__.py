@@ -35,4 +35,5 @@ Files and pynini
     labels           what an FST's labels mean: `symbols` of a table, or `characters`
     spelling         between a file's symbols and words
     ngram_topology   whether an automaton is a backoff model
+    rewriting        applying rewrite rules
 """

@@ -16,7 +16,7 @@ from fstlm.base.parallel import BLOCK
 from fstlm.text.vocabulary import END, Vocabulary
 from fstlm.wfst.network import EPSILON, Network
 from fstlm.wfst.numbering import PairNumbering
-from fstlm.wfst.semiring import LN_10 as LN_10
+from fstlm.wfst.semiring import LN_10
 
 
 @runtime_checkable

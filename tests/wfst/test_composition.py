@@ -1,4 +1,5 @@
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -7,7 +8,8 @@ import fstlm
 from fstlm.base import limits
 from fstlm.text.vocabulary import END, Vocabulary
 from fstlm.wfst.composition import compose
-from fstlm.wfst.lattice import join
+from fstlm.wfst.lattice import Lattice, join
+from fstlm.wfst.lattice_batch import LatticeBatch
 from fstlm.wfst.nbest import best_sentences
 from tests.wfst.samples import STEEP_BACKOFF, network_of, paths, probabilities, random_arpa, random_network
 
@@ -94,3 +96,21 @@ def test_best_sentences_of_no_path_and_of_a_cycle():
     assert list(best_sentences(network_of([(0, 1, "a", 1)], {2: 1}), 3).sentences) == []
     with pytest.raises(fstlm.FstlmError, match="cycle"):
         best_sentences(network_of([(0, 0, "a", 0.5)], {0: 0.5}), 1)
+
+
+def test_a_batch_ranks_each_lattice_as_brute_force_does(write):
+    model, rng = fstlm.load(write("m.arpa", random_arpa(1))), np.random.default_rng(0)
+    networks = [random_network(seed, WORDS, cyclic=False, size=6) for seed in range(20)]
+    lattices = [Lattice(str(n), network, rng.random(network.arc_count)) for n, network in enumerate(networks)]
+    batch = LatticeBatch.of(lattices).scaled(2).composed(model, weight=-0.5)
+    best = batch.best(3)
+    for number, (given, new) in enumerate(zip(lattices, batch.lattices(), strict=True)):
+        network = given.network
+        costs = 2 * network.costs + given.acoustic_costs
+        own = paths(replace(network, costs=costs, final_costs=2 * network.final_costs), 9)
+        corpus = fstlm.Corpus.of(own)
+        scores = corpus.sum_by_sentence(model.log10_probs(corpus)) * math.log(10)
+        expected = {text: min(own[text]) + 0.5 * score for text, score in zip(own, scores)}
+        assert best.costs[best.owners == number] == pytest.approx(sorted(expected.values())[:3], abs=1e-4)
+        found = paths(replace(new.network, costs=new.network.costs + new.acoustic_costs), 9)
+        assert {text: min(costs) for text, costs in found.items()} == pytest.approx(expected, abs=1e-4)
