@@ -67,9 +67,9 @@ _SIGNATURES = {
 }
 _SYMBOL_TABLE = r"<eps>\s+0\n|\S+\t0\n\S+\t1\n\S+\t2\n(?:\S+\t3\n|\Z)"
 _WEIGHT = r'"?-?[\d.,]{0,30}\d(?:[eE][-+]?\d+)? ?%?"?'
-# Every line of a weighted list has one of these forms.
-_WEIGHTED_LINES = (
-    rf"[^\t]+\t{_WEIGHT}",
+_WEIGHT_AFTER_TAB = rf"[^\t]+\t{_WEIGHT}"
+# A sentence may have one of these forms by chance, so they count only where all the lines, and several, do.
+_OTHER_WEIGHTS = (
     rf"{_WEIGHT}\t(?=.*[^\W\d])[^\t]+",
     rf"[^\t]*[^\d\s] *[,;] *{_WEIGHT}",
     r"0?\.\d+ .+",
@@ -129,7 +129,15 @@ def _has_turn_header(lines: list[str], is_spreadsheet: bool) -> bool:
 
 
 def _are_weighted(lines: list[str]) -> bool:
-    return bool(lines) and any(all(re.fullmatch(form, line) for line in lines) for form in _WEIGHTED_LINES)
+    """A list may leave out some weights, if the others stand after tabs."""
+    with_tabs = [line for line in lines if "\t" in line]
+    if with_tabs and 2 * len(with_tabs) >= len(lines) and _all_match(_WEIGHT_AFTER_TAB, with_tabs):
+        return True
+    return len(lines) > 1 and any(_all_match(form, lines) for form in _OTHER_WEIGHTS)
+
+
+def _all_match(pattern: str, lines: list[str]) -> bool:
+    return all(re.fullmatch(pattern, line) for line in lines)
 
 
 def _are_columns(lines: list[str]) -> bool:

@@ -31,6 +31,8 @@ SENTENCES = ["go home", "fan on", "fan off"]
         "<s> room 1\n<s> go home\n",
         '{"laugh"} yes\n',
         "[noise] yes\n",
+        "table for two, 7\n",
+        "go\thome\nturn\ton\nturn\toff\n",
         "audio\nprompt\nref\n",
         "state, speaker\n",
         "grammar is hard;\n",
@@ -256,7 +258,9 @@ def test_an_option_or_a_header_says_that_numbers_are_weights(write, cli, header,
     )
 
 
-@pytest.mark.parametrize("text", ["go, 3\nstop it, 1\n", "3\tgo\n1\tstop it\n", "0.75 go\n0.25 stop it\n"])
+@pytest.mark.parametrize(
+    "text", ["go\t3\nstop it\n", "go, 3\nstop it, 1\n", "3\tgo\n1\tstop it\n", "0.75 go\n0.25 stop it\n"]
+)
 def test_all_commands_see_the_same_weights(write, text):
     path = write("l.txt", text)
     assert dict(fstlm.count(path, order=1).items())["go",] == pytest.approx(0.75)
