@@ -7,7 +7,8 @@ import click
 
 import fstlm
 from fstlm.cli import options
-from fstlm.text import files
+from fstlm.cli.inputs import Inputs, loading
+from fstlm.text import files, json_lines
 
 if TYPE_CHECKING:
     from fstlm.grammar.batches import Sentences
@@ -40,8 +41,8 @@ max_words = click.option(
 @options.state
 @options.seed
 @options.output()
-@options.loading()
-def sample(inputs: options.Inputs, source: str, output: str, **settings: Any) -> None:
+@loading()
+def sample(inputs: Inputs, source: str, output: str, **settings: Any) -> None:
     """Write random sentences from a grammar, network or model."""
     _write(output, fstlm.sample(inputs.main(source), **settings))
 
@@ -55,8 +56,8 @@ def sample(inputs: options.Inputs, source: str, output: str, **settings: Any) ->
 @tag
 @tags
 @options.output()
-@options.loading()
-def enumerate_(inputs: options.Inputs, grammar: str, output: str, **settings: Any) -> None:
+@loading()
+def enumerate_(inputs: Inputs, grammar: str, output: str, **settings: Any) -> None:
     """Write every sentence of a grammar, once each.
 
     Here --depth bounds all recursion and every open-ended repeat, so it makes any grammar finite.
@@ -68,17 +69,17 @@ def enumerate_(inputs: options.Inputs, grammar: str, output: str, **settings: An
 @click.argument("grammar", type=options.INPUT)
 @click.argument("text", type=options.INPUT, default="-")
 @options.output()
-@options.loading()
-def parse(inputs: options.Inputs, grammar: str, text: str, output: str) -> None:
+@loading()
+def parse(inputs: Inputs, grammar: str, text: str, output: str) -> None:
     """Give each sentence's probability, tags and slots.
 
     Writes a JSON line for each line of TEXT, or of standard input.
     """
-    options.write_json_lines(output, fstlm.parse(inputs.main(grammar), inputs.other(text)))
+    json_lines.write(output, fstlm.parse(inputs.main(grammar), inputs.other(text)))
 
 
 def _write(output: str, result: "Sentences | Iterator[AnnotatedSentence]") -> None:
     if isinstance(result, Iterator):
-        options.write_json_lines(output, result)
+        json_lines.write(output, result)
     else:
         files.write(output, result.printed())

@@ -4,7 +4,8 @@ import click
 
 import fstlm
 from fstlm.cli import options
-from fstlm.text import files
+from fstlm.cli.inputs import Inputs, loading
+from fstlm.text import files, json_lines
 
 
 @options.command("coverage", "tourist.ebnf calls.txt", "music.jsgf calls.txt --top 50 --json")
@@ -19,12 +20,12 @@ from fstlm.text import files
 )
 @options.as_json
 @options.output()
-@options.loading()
-def coverage(inputs: options.Inputs, grammar: str, text: str, top: int, as_json: bool, output: str) -> None:
+@loading()
+def coverage(inputs: Inputs, grammar: str, text: str, top: int, as_json: bool, output: str) -> None:
     """Show how much of a text a grammar accepts, and what it lacks."""
     found = fstlm.coverage(inputs.main(grammar), inputs.other(text), top=top)
     if as_json:
-        options.write_json_lines(output, [vars(found)])
+        json_lines.write(output, [vars(found)])
     else:
         files.write(output, [f"{found}\n"])
 
@@ -34,8 +35,8 @@ def coverage(inputs: options.Inputs, grammar: str, text: str, top: int, as_json:
 @click.argument("text", type=options.INPUT, default="-")
 @options.output(required=True)
 @options.to_format
-@options.loading()
-def weigh(inputs: options.Inputs, grammar: str, text: str, output: str, to: str | None) -> None:
+@loading()
+def weigh(inputs: Inputs, grammar: str, text: str, output: str, to: str | None) -> None:
     """Learn a grammar's weights from example sentences."""
     fstlm.save(fstlm.weigh(inputs.main(grammar), inputs.other(text)), output, to=to)
 
@@ -45,8 +46,8 @@ def weigh(inputs: options.Inputs, grammar: str, text: str, output: str, to: str 
 @click.option("--network", is_flag=True, help="Draw a grammar's network, and not its rules.")
 @options.output()
 @options.to_format
-@options.loading()
-def draw(inputs: options.Inputs, source: str, network: bool, output: str, to: str | None) -> None:
+@loading()
+def draw(inputs: Inputs, source: str, network: bool, output: str, to: str | None) -> None:
     """Picture a grammar, network or model, as SVG or for Graphviz."""
     kind = (to or files.extension(output) or "svg").lstrip(".").lower()
     files.write(

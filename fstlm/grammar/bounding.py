@@ -20,7 +20,6 @@ from fstlm.grammar.tree import (
     Wildcard,
     shares,
 )
-from fstlm.grammar.unrolling import within_depth  # noqa: F401  (modeling.sources imports it from here)
 from fstlm.text.reading import split_words
 
 

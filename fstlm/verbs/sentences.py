@@ -11,7 +11,7 @@ from fstlm.grammar.parsing import AnnotatedSentence, Language, Parse, parse_text
 from fstlm.grammar.sampling import By, SampleRequest, sample_model, sample_sentences, sample_treebank
 from fstlm.grammar.selection import with_tags
 from fstlm.ngram.protocol import LanguageModel
-from fstlm.verbs.loading import as_grammar, as_model, as_source, as_text
+from fstlm.verbs.coercion import as_grammar, as_model, as_source, as_text
 from fstlm.verbs.types import Source
 from fstlm.wfst.network import Network
 

@@ -4,7 +4,7 @@ from typing import overload
 
 from fstlm.grammar.coverage import Coverage, measure_coverage
 from fstlm.grammar.tree import Grammar
-from fstlm.verbs.loading import as_grammar, as_text
+from fstlm.verbs.coercion import as_grammar, as_text
 from fstlm.verbs.sentences import as_language
 from fstlm.verbs.types import Source
 from fstlm.wfst.network import Network
