@@ -1,7 +1,7 @@
 """From a rule tree to a stochastic network.
 
-`fragments` lays out each rule once, `unrolling` cuts off self-embedding, `closing` turns the other recursion
-into loops, and `expansion` copies rules into their callers. docs/grammars.md says what the result means.
+Each rule is laid out once as a fragment, self-embedding is unrolled, the other recursion is closed into
+loops, and rules are copied into their callers. docs/grammars.md says what the result means.
 """
 
 import math
