@@ -55,8 +55,9 @@ def check(source: Source, *, dictionary: FilePath | None = None, reading: Readin
         reading: How the dictionary is read.
 
     Example:
-        >>> [finding.severity for finding in fstlm.check(fstlm.loads("public <a> = yes; <b> = no;"))]
-        ['warning']
+        >>> findings = fstlm.check(fstlm.loads("#JSGF V1.0; grammar g; public <a> = yes; <b> = no;"))
+        >>> print(findings[0])
+        <string>:1:42: warning: the rule b is never used
     """
     from fstlm.grammar.checking import check_grammar, unpronounceable
 

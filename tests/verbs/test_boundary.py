@@ -182,13 +182,9 @@ def test_a_public_name_has_an_example_that_runs(name, write, tmp_path, monkeypat
     public = getattr(fstlm, name)
     write("player.jsgf", PLAYER)
     monkeypatch.chdir(tmp_path)
-    test = doctest.DocTestParser().get_doctest(
-        inspect.getdoc(public),
-        {"fstlm": fstlm, "np": np, name: public} if inspect.isclass(public) else {"fstlm": fstlm},
-        name,
-        None,
-        0,
-    )
+    names = {one: getattr(fstlm, one) for one in fstlm.__all__ if one[0].isupper()}
+    given = {"fstlm": fstlm, "np": np, **names}
+    test = doctest.DocTestParser().get_doctest(inspect.getdoc(public), given, name, None, 0)
     assert test.examples or inspect.isclass(public)
     if name == "decode":
         library("pocketsphinx")
