@@ -9,11 +9,7 @@ from fstlm.ngram.model import Model as Model
 from fstlm.ngram.protocol import LanguageModel as LanguageModel
 from fstlm.project.building import build as build
 from fstlm.project.starting import init as init
-from fstlm.rescoring.choosing import choose as choose
-from fstlm.rescoring.error_rates import wer as wer
 from fstlm.rescoring.rescorer import Rescorer as Rescorer
-from fstlm.rescoring.rescorer import rescore as rescore
-from fstlm.rescoring.tuning import tune as tune
 from fstlm.text.corpus import Corpus as Corpus
 from fstlm.text.corpus import Text as Text
 from fstlm.text.reading import Reading as Reading
@@ -29,6 +25,8 @@ from fstlm.verbs.decoding import decode as decode
 from fstlm.verbs.dialogue import adapt as adapt
 from fstlm.verbs.dialogue import induce as induce
 from fstlm.verbs.dialogue import states as states
+from fstlm.verbs.evaluation import choose as choose
+from fstlm.verbs.evaluation import wer as wer
 from fstlm.verbs.inspection import check as check
 from fstlm.verbs.inspection import info as info
 from fstlm.verbs.loading import load as load
@@ -36,6 +34,8 @@ from fstlm.verbs.loading import loads as loads
 from fstlm.verbs.mixture import mix as mix
 from fstlm.verbs.mixture import mixture as mixture
 from fstlm.verbs.phrases import phrases as phrases
+from fstlm.verbs.rescoring import rescore as rescore
+from fstlm.verbs.rescoring import tune as tune
 from fstlm.verbs.rewriting import rewrite as rewrite
 from fstlm.verbs.saving import save as save
 from fstlm.verbs.scoring import score as score
