@@ -39,7 +39,7 @@ class ClusteringSettings:
     prior_words: float = 30.0  # how firmly answers are expected to be like all answers
     most_words: float = 600.0  # that a group counts as, or else the least difference looks real
     # Not tuned. A member that is missed splits a prompt, so all but the rarest of a class are tagged.
-    member_odds: float = 0.05
+    member_odds: float = 0.1
 
 
 SETTINGS = ClusteringSettings()

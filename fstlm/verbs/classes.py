@@ -98,15 +98,24 @@ def _members(source: Members, reading: Reading) -> ClassMembers:
     if isinstance(source, Mapping):
         return Phrases([reading.spoken(phrase) for phrase in source], list(source.values()))
     if isinstance(source, files.PATH_TYPES):
-        try:
-            return as_grammar(load(source, **vars(reading)))
-        except FstlmError as error:
-            if error.cause != "the list is empty":
-                raise
-            return Phrases([])
+        return _members_in(source, reading)
     if isinstance(source, Iterable) and not isinstance(source, PyniniFst):
         return Phrases([reading.spoken(phrase) for phrase in source])
     return as_grammar(source)
+
+
+def _members_in(path: FilePath, reading: Reading) -> ClassMembers:
+    """A file that is no grammar or network is a list, so a column of numbers in it can only be weights."""
+    from fstlm.grammar.formats.lists import EmptyListError
+
+    is_list = format_to_read(path, reading).holds in ("text", "counts") or files.extension(path) in (
+        ".csv",
+        ".tsv",
+    )
+    try:
+        return as_grammar(load(path, "list" if is_list else None, **vars(reading)))
+    except EmptyListError:
+        return Phrases([])
 
 
 def save_apart(

@@ -171,4 +171,6 @@ class _Side:
         here = by_context.take(contexts) - np.bincount(self._own_contexts, votes).take(self._own_contexts)
         anywhere = by_class.take(self._classes) - np.bincount(self._members, votes).take(self._members)
         kinds = np.bincount(self._class_of_context, np.minimum(by_context, 1)).clip(min=1).take(self._classes)
-        return np.log((here.clip(min=0) / self._frequencies + kinds) / (anywhere.clip(min=0) + kinds))
+        fits = np.log((here.clip(min=0) / self._frequencies + kinds) / (anywhere.clip(min=0) + kinds))
+        # Many plain words share a neighbor with the members, as all last words share the sentence's end.
+        return np.where(fits > 0, TAGGING.support * fits, fits)

@@ -11,9 +11,10 @@ class TaggingSettings:
     100,000 songs with titles such as "play", which should not.
     """
 
-    other_words: float = 30  # that a new plain word may be, beside the words of a class
+    other_words: float = 50  # that a new plain word may be, beside the words of a class
     new_word: float = 1e-6  # the probability of a plain word that the text has only inside members
     token: float = 0.1  # the probability of a class token, which makes one member likelier than two
+    support: float = 0.5  # the power of a neighbor's evidence for a member; against one, it counts in full
     rounds: int = 3  # of tagging the sample and weighing the evidence again
     sample_tokens: int = 250_000
     sample_matches: int = 1_000_000
