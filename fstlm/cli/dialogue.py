@@ -4,7 +4,8 @@ import click
 
 import fstlm
 from fstlm.cli import options
-from fstlm.cli.options import INPUT, Inputs
+from fstlm.cli.inputs import Inputs, loading
+from fstlm.cli.options import INPUT
 
 _states = click.option(
     "--states", type=INPUT, metavar="TABLE", help="Give turns the states of their prompts."
@@ -13,16 +14,14 @@ _states = click.option(
 
 def _loaded(inputs: Inputs, settings: dict[str, Any]) -> dict[str, Any]:
     """The settings, with the files that they name read."""
-    from fstlm.verbs.classes import as_classes
     from fstlm.verbs.dialogue import as_table
 
-    files = {
+    files: dict[str, object] = {
         name: inputs.other(settings[name]) for name in {"dev", "grammar", "general", "vocab"} & {*settings}
     }
-    if settings["classes"] is not None:
-        files["classes"] = as_classes(settings["classes"], inputs.reading)
+    files["classes"] = classes = inputs.classes(settings["classes"])
     if settings["states"] is not None:
-        files["states"] = as_table(settings["states"], files.get("classes"), inputs.reading)
+        files["states"] = as_table(settings["states"], classes, inputs.reading)
     return settings | files
 
 
@@ -34,13 +33,13 @@ def _loaded(inputs: Inputs, settings: dict[str, Any]) -> dict[str, Any]:
 @click.option(
     "--apply", "states", type=INPUT, metavar="TABLE", help="Write the turns with this table's states."
 )
-@options.loading(grammars=False)
+@loading(grammars=False)
 def states(inputs: Inputs, turns: str, output: str, n: int | None, **settings: Any) -> None:
     """Group the system's prompts into dialogue states.
 
     The result is a table to edit, and then to give to adapt and induce as --states.
     """
-    from fstlm.verbs.loading import as_turns
+    from fstlm.verbs.coercion import as_turns
 
     settings = _loaded(inputs, settings)
     if settings["states"] is None:
@@ -79,7 +78,7 @@ def states(inputs: Inputs, turns: str, output: str, n: int | None, **settings: A
 @click.option("--dev", type=INPUT, metavar="FILE", help="Held-out turns to measure coverage on.")
 @_states
 @click.option("--state", metavar="NAME", help="Write the grammar of this state alone.")
-@options.loading(grammars=False)
+@loading(grammars=False)
 def induce(
     inputs: Inputs, turns: str, output: str, to: str | None, words: str | None, **settings: Any
 ) -> None:
@@ -113,7 +112,7 @@ def induce(
 @options.smoothing
 @options.vocab
 @options.worth
-@options.loading()
+@loading()
 def adapt(inputs: Inputs, turns: str | None, output: str, moves: tuple[str, ...], **settings: Any) -> None:
     """Make a model for each dialogue state or move.
 

@@ -4,8 +4,8 @@ import click
 
 import fstlm
 from fstlm.cli import options
-from fstlm.cli.models import read_classes
-from fstlm.cli.options import INPUT, OUTPUT, Inputs
+from fstlm.cli.inputs import Inputs, loading
+from fstlm.cli.options import INPUT, OUTPUT
 
 
 @options.command("phrases", "calls.txt --classes classes/ --dev dev.txt -o model.fstlm")
@@ -22,7 +22,7 @@ from fstlm.cli.options import INPUT, OUTPUT, Inputs
 )
 @click.option("--write-phrases", type=OUTPUT, metavar="FILE", help="List the phrases here, one a line.")
 @options.words
-@options.loading(grammars=False)
+@loading(grammars=False)
 def phrases(
     inputs: Inputs,
     text: str,
@@ -37,7 +37,7 @@ def phrases(
     from fstlm.ngram.phrases import phrases_in
 
     settings |= {name: inputs.other(settings[name]) for name in ("dev", "vocab")}
-    model = fstlm.phrases(inputs.main(text), classes=read_classes(inputs, classes), **settings)
+    model = fstlm.phrases(inputs.main(text), classes=inputs.classes(classes), **settings)
     fstlm.save(model, output, to, words=words)
     if write_phrases:
         fstlm.save(phrases_in(model.classes), write_phrases, "text")

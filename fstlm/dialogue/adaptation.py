@@ -11,7 +11,7 @@ import numpy as np
 from fstlm.base import progress
 from fstlm.base.errors import FstlmError, Place
 from fstlm.dialogue.components import Components, similar_states
-from fstlm.dialogue.induction import Habits
+from fstlm.dialogue.habits import Habits
 from fstlm.dialogue.model import StateModel
 from fstlm.dialogue.moves import Moves, chosen_moves, default_moves, named_as
 from fstlm.dialogue.utterances import Utterances

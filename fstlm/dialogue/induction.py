@@ -1,7 +1,6 @@
 """A small grammar for each state, from what callers often say in it (Solsona et al., 2002)."""
 
 import math
-from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
@@ -9,6 +8,7 @@ import numpy as np
 
 from fstlm.base import progress
 from fstlm.base.errors import FstlmError, Place, did_you_mean
+from fstlm.dialogue.habits import MIN_COUNT, MIN_COVERAGE, Habits
 from fstlm.dialogue.moves import matching, rule_name, state_name, state_rules
 from fstlm.dialogue.utterances import Turns, Utterances, listed_turns
 from fstlm.grammar.building import Names, choice_of, sequence_of
@@ -23,36 +23,9 @@ from fstlm.modeling.sources import check_case, stochastic_network
 from fstlm.ngram.classes.classes import Classes
 from fstlm.ngram.classes.tokens import bare
 from fstlm.text.corpus import Corpus
-from fstlm.text.vocabulary import MARKERS, UNKNOWN
 from fstlm.wfst.network import Network
 
-# The defaults of the two options.
-MIN_COUNT = 4
-MIN_COVERAGE = 0.3
 _NO_STATE = "any"  # the state of turns, if none of them has one
-
-
-@dataclass(frozen=True)
-class Habits:
-    """One state's frequent utterances, with class tokens, and how often each was said."""
-
-    counts: dict[str, int]
-    turns: int
-
-    @classmethod
-    def of(cls, tagged: Corpus, min_count: int = MIN_COUNT) -> "Habits":
-        counts = Counter(tagged).most_common()
-        wild = MARKERS[UNKNOWN]  # it would match any word
-        return cls(
-            {text: n for text, n in counts if n >= min_count and wild not in text.split()}, len(tagged)
-        )
-
-    @property
-    def coverage(self) -> float:
-        return sum(self.counts.values()) / self.turns
-
-    def suit_a_grammar(self, min_coverage: float = MIN_COVERAGE) -> bool:
-        return bool(self.counts) and self.coverage >= min_coverage
 
 
 @dataclass(frozen=True)

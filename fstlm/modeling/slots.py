@@ -10,7 +10,6 @@ import numpy as np
 
 from fstlm.base import progress
 from fstlm.grammar import tree
-from fstlm.grammar.enumeration import enumerate_sentences
 from fstlm.grammar.tree import NULL, VOID, Choice, Expression, Grammar, Rule
 from fstlm.modeling.sources import listed_phrases, stochastic_network
 from fstlm.ngram.classes.classes import Classes
@@ -72,6 +71,8 @@ def slot_rules(grammar: Grammar, classes: Classes) -> dict[str, str]:
 
 def _slot(grammar: Grammar, name: str, token: str, members: Network | None) -> Expression:
     """The token in place of the rule's phrases. Those that are not among `members` stay beside it."""
+    from fstlm.grammar.enumeration import enumerate_sentences
+
     if name not in grammar.rules or grammar.rules[name].body == VOID:
         return token
     network = remove_epsilons(stochastic_network(grammar.rooted_at(name)))

@@ -9,20 +9,19 @@ from fstlm.base.errors import FstlmError, Place
 from fstlm.grammar.tree import Grammar
 from fstlm.modeling.class_sources import ClassMembers, Phrases, classes_of
 from fstlm.modeling.sources import check_case
-from fstlm.ngram.classes import files as class_files
 from fstlm.ngram.classes import folders
 from fstlm.ngram.classes.classes import Classes
-from fstlm.ngram.classes.joining import join
 from fstlm.ngram.classes.model import ClassModel
 from fstlm.ngram.model import Model
 from fstlm.text import files
 from fstlm.text.files import FilePath
 from fstlm.text.reading import PLAIN, Reading
+from fstlm.verbs import codecs
+from fstlm.verbs.coercion import as_grammar, as_model, wrong_kind
 from fstlm.verbs.formats import format_named, format_to_read, format_to_write
-from fstlm.verbs.loading import as_grammar, as_model, load, wrong_kind
-from fstlm.verbs.types import PyniniFst, Source
+from fstlm.verbs.loading import load
+from fstlm.verbs.types import Loaded, PyniniFst, Source
 from fstlm.wfst.network import Network
-from fstlm.wfst.symbols import require_labels
 
 Members: TypeAlias = FilePath | Grammar | Network | PyniniFst | Mapping[str, float] | Iterable[str]
 """One class: a list or a grammar, as a file or loaded; weights by phrase; or phrases."""
@@ -53,6 +52,8 @@ def as_classes(source: ClassSource, reading: Reading = PLAIN) -> Classes:
         cause = "this is one list, and classes were expected"
         raise FstlmError(cause, Place(files.name_of(source)), "put it in a folder, and give the folder")
     if (found := format_to_read(source, reading)).holds in ("text", "counts") or found.name == "list":
+        from fstlm.ngram.classes import files as class_files
+
         return class_files.read(source, reading)
     return _held_by(load(source, **vars(reading)), reading)
 
@@ -70,6 +71,8 @@ def with_classes(model: Source, classes: ClassSource, state: str | None = None) 
         >>> fstlm.score(model, ["call aunt zelda"]).oov
         0
     """
+    from fstlm.ngram.classes.joining import join
+
     loaded, given = as_model(model, state), as_classes(classes)
     if not isinstance(loaded, Model | ClassModel):
         raise wrong_kind(loaded, "a class model or a class ARPA", "pick one state with --state")
@@ -77,7 +80,7 @@ def with_classes(model: Source, classes: ClassSource, state: str | None = None) 
     return loaded.with_classes(given) if isinstance(loaded, ClassModel) else join(loaded, given)
 
 
-def _held_by(loaded: object, reading: Reading) -> Classes:
+def _held_by(loaded: Loaded | Classes, reading: Reading) -> Classes:
     if isinstance(loaded, Grammar):
         return _named({root: loaded.rooted_at(root) for root in loaded.roots}, reading, loaded.name)
     if isinstance(loaded, ClassModel):
@@ -119,7 +122,7 @@ def _members_in(path: FilePath, reading: Reading) -> ClassMembers:
 
 
 def save_apart(
-    model: object,
+    model: Loaded,
     path: FilePath,
     to: str | None,
     class_path: FilePath | None,
@@ -128,6 +131,7 @@ def save_apart(
 ) -> None:
     """Write the n-gram with its class tokens as they are, and the classes to a file or a folder of FSTs."""
     from fstlm.ngram.classes import exports
+    from fstlm.wfst.symbols import require_labels
 
     if not isinstance(model, ClassModel):
         raise wrong_kind(model, "a class model", "train it with --classes, or give its --classes")
@@ -138,13 +142,14 @@ def save_apart(
     ):
         raise FstlmError("is named for both the n-gram and the classes", Place(files.name_of(path)))
     chosen = format_named(to) if to else format_to_write(path, "arpa")
+    codec = chosen.codec()
     if files.extension(path) == ".lmctl":
         exports.write_lmctl(model, path, pronunciations)
-    elif chosen.holds == "network":
+    elif isinstance(codec, codecs.NetworkCodec) and codec.write:
         require_labels(model.class_tokens, words)
-        chosen.module.write(exports.with_shared_labels(model, model.ngrams.to_network()), path, words)
-    elif chosen.holds in ("model", "stored"):
-        chosen.module.write(model.ngrams, path)
+        codec.write(exports.with_shared_labels(model, model.ngrams.to_network()), path, words)
+    elif isinstance(codec, codecs.ModelCodec | codecs.StoredCodec):
+        codec.write(model.ngrams, path)
     else:
         cause = f"the {chosen.name} format cannot hold an n-gram"
         raise FstlmError(cause, Place(files.name_of(path)), "use another extension, or give --to")

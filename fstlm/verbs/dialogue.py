@@ -1,11 +1,10 @@
 """`adapt`, `induce` and `states`: models, grammars and a table for dialogue states."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, TypeAlias
 
-from fstlm.dialogue.induction import MIN_COUNT, MIN_COVERAGE, induction
-from fstlm.dialogue.moves import Moves
+from fstlm.dialogue.habits import MIN_COUNT, MIN_COVERAGE
 from fstlm.dialogue.prompts import StateTable
 from fstlm.dialogue.utterances import Utterances
 from fstlm.grammar.tree import Grammar
@@ -15,7 +14,8 @@ from fstlm.text.files import FilePath
 from fstlm.text.reading import PLAIN, Reading
 from fstlm.text.turns import Turn
 from fstlm.verbs.classes import ClassSource, as_classes
-from fstlm.verbs.loading import as_grammar, as_model, as_turns, as_vocabulary, load
+from fstlm.verbs.coercion import as_grammar, as_model, as_turns, as_vocabulary
+from fstlm.verbs.loading import load
 from fstlm.verbs.types import Source
 from fstlm.wfst.network import Network
 
@@ -32,7 +32,7 @@ def adapt(
     dev: Source | None = None,
     classes: ClassSource | None = None,
     grammar: Source | None = None,
-    moves: Moves | None = None,
+    moves: Mapping[str, str | Iterable[str]] | None = None,
     general: Source | None = None,
     states: TableSource | None = None,
     order: int = 3,
@@ -113,6 +113,8 @@ def induce(
         >>> list(grammar.rules)
         ['turn', 'confirm']
     """
+    from fstlm.dialogue.induction import induction
+
     given = None if classes is None else as_classes(classes)
     table = None if states is None else as_table(states, given)
     return induction(

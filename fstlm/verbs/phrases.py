@@ -3,7 +3,7 @@
 from fstlm.modeling.multigrams import train_multigrams
 from fstlm.ngram.classes.model import ClassModel
 from fstlm.verbs.classes import ClassSource, as_classes
-from fstlm.verbs.loading import as_text, as_vocabulary
+from fstlm.verbs.coercion import as_text, as_vocabulary
 from fstlm.verbs.types import Source
 
 

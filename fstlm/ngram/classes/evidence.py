@@ -77,8 +77,8 @@ class Evidence:
     """What a text says about the members in it."""
 
     members: MemberNumbers
-    log_coincidences: Array  # by member; NaN at a node that only begins one
-    log_fits: Array  # ln(fit / overuse), likewise
+    log_coincidences: Array  # by member, and last for -1; NaN where the text has no such member
+    log_fits: Array  # ln(fit / overuse), likewise, but with 0 for NaN
     plain_frequencies: Array  # of each word of the lexicon, outside members
 
 
@@ -117,8 +117,8 @@ class Sample:
         fits = sum(side.log_fits(votes) for side in self._sides) - np.log(overuse)
         return Evidence(
             self._numbers,
-            self._mean(coincidences, visible),
-            self._mean(fits, visible),
+            np.append(self._mean(coincidences, visible), np.nan),
+            np.append(np.nan_to_num(self._mean(fits, visible)), 0),
             plain_counts / len(self.words),
         )
 

@@ -11,12 +11,13 @@ import numpy as np
 
 from fstlm.base.arrays import Array, changes, offsets_of, ranges, sort_order
 from fstlm.ngram.classes.evidence import Evidence, MemberNumbers, Sample, log_coincidences, positions_in
-from fstlm.ngram.classes.lexicon import BATCH, Lexicon, Matches
+from fstlm.ngram.classes.lexicon import Lexicon, Matches
 from fstlm.ngram.classes.settings import TAGGING
 from fstlm.text.corpus import Corpus
 from fstlm.text.vocabulary import Vocabulary
 from fstlm.wfst.forward import in_batches
 
+_BATCH = 1 << 16  # sentences
 _UNITS = 1e6  # to a nat; scores are whole numbers, so that equally likely readings tie exactly
 _ROUNDING = 1e-9
 
@@ -34,7 +35,7 @@ class Tagger:
     def unaided(cls, lexicon: Lexicon, tokens: tuple[str, ...], least_odds: float = 1.0) -> "Tagger":
         """One that has seen no text, and goes by the members' weights and lengths alone."""
         nobody = MemberNumbers(lexicon.class_count, np.zeros(0, np.int64))
-        evidence = Evidence(nobody, np.zeros(0), np.zeros(0), np.zeros(len(lexicon.vocabulary)))
+        evidence = Evidence(nobody, np.array([np.nan]), np.zeros(1), np.zeros(len(lexicon.vocabulary)))
         return cls(lexicon, tokens, evidence, least_odds)
 
     @classmethod
@@ -44,9 +45,12 @@ class Tagger:
         corpus, matches = _first_matches(lexicon, _even_sample(text))
         if not len(matches.starts):
             return tagger
-        sample = Sample(lexicon, corpus, matches, tokens)
+        sample, before = Sample(lexicon, corpus, matches, tokens), None
         for _ in range(TAGGING.rounds):
-            tagger = replace(tagger, evidence=sample.weigh(tagger._choose(sample.words, matches)))
+            chosen = tagger._choose(sample.words, matches)
+            if before is not None and np.array_equal(chosen, before):
+                break
+            tagger, before = replace(tagger, evidence=sample.weigh(chosen)), chosen
         return tagger
 
     def find(self, corpus: Corpus) -> Matches:
@@ -81,8 +85,7 @@ class Tagger:
         """The two terms of each match. A member that the sample lacks has the first alone."""
         evidence = self.evidence
         members = evidence.members.find(words, matches)
-        coincidences = np.append(evidence.log_coincidences, np.nan)[members]
-        fits = np.nan_to_num(np.append(evidence.log_fits, np.nan))[members]
+        coincidences, fits = evidence.log_coincidences.take(members), evidence.log_fits.take(members)
         if len(rows := np.flatnonzero(np.isnan(coincidences))):
             new = matches.take(rows)
             frequencies = evidence.plain_frequencies.take(words.take(positions_in(new)))
@@ -127,7 +130,7 @@ def _whole_matches(lexicon: Lexicon, corpus: Corpus) -> Iterator[tuple[Array, Ma
         whole = np.flatnonzero(matches.is_whole)
         return batch.tokens, matches.take(whole.take(sort_order(matches.starts.take(whole))))
 
-    return in_batches(of_batch, corpus.in_vocabulary(lexicon.vocabulary), BATCH)
+    return in_batches(of_batch, corpus.in_vocabulary(lexicon.vocabulary), _BATCH)
 
 
 def _opens_cluster(starts: Array, stops: Array) -> Array:
@@ -144,9 +147,10 @@ def _overlapping(starts: Array, stops: Array) -> Array:
 
 def _best_of_each_span(matches: Matches, log_fits: Array) -> Array:
     """Where classes share a member, the row of the likeliest. A tie goes to the first class."""
-    costs = (matches.costs - log_fits).round(9)
-    order = np.lexsort((costs, matches.stops, matches.starts))
-    return order[changes(matches.starts, matches.stops)]
+    is_new = changes(matches.starts, matches.stops)
+    spans, costs = np.cumsum(is_new) - 1, (matches.costs - log_fits).round(9)
+    best = np.flatnonzero(costs == np.minimum.reduceat(costs, np.flatnonzero(is_new)).take(spans))
+    return best[changes(spans.take(best))]
 
 
 def _best_sequence(matches: Matches, gains: Array) -> Array:
