@@ -56,11 +56,14 @@ class StateModel(BackoffModel):
         parts = {name: Model.from_record(part) for name, part in record["parts"]}
         blends = {state: Blend(*fields) for state, fields in record["blends"]}
         grammars = {state: network_from_record(network) for state, network in record["grammars"]}
-        general = store.restore(record["general"], Model, ClassModel)
+        kind = ClassModel if record["general"]["kind"] == ClassModel.kind else Model
+        general: Model | ClassModel = store.restore(record["general"], kind)
         checks.names([*blends, *(state for state in grammars if state is not None)])
         for own in blends.values():
             checks.require(parts.keys() >= set(checks.names(own.parts)))
-            weights = checks.numbers([own.opening, own.later], 0, 1.001, (2, 1 + len(own.parts)))
+            weights = checks.numbers(
+                np.array([own.opening, own.later], float), 0, 1.001, (2, 1 + len(own.parts))
+            )
             checks.require(np.allclose(weights.sum(axis=1), 1))
         return cls(general, parts, blends, grammars)
 

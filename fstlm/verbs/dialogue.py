@@ -13,6 +13,7 @@ from fstlm.text import files
 from fstlm.text.files import FilePath
 from fstlm.text.reading import PLAIN, Reading
 from fstlm.text.turns import Turn
+from fstlm.text.vocabulary import Vocabulary
 from fstlm.verbs.classes import ClassSource, as_classes
 from fstlm.verbs.coercion import as_grammar, as_model, as_turns, as_vocabulary
 from fstlm.verbs.loading import load
@@ -37,7 +38,7 @@ def adapt(
     states: TableSource | None = None,
     order: int = 3,
     smoothing: str = "kneser-ney",
-    vocab: Source | None = None,
+    vocab: Source | Vocabulary | None = None,
     worth: float | None = None,
 ) -> "StateModel":
     """A general model, and one for each dialogue state or move.

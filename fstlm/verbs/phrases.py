@@ -2,6 +2,7 @@
 
 from fstlm.modeling.multigrams import train_multigrams
 from fstlm.ngram.classes.model import ClassModel
+from fstlm.text.vocabulary import Vocabulary
 from fstlm.verbs.classes import ClassSource, as_classes
 from fstlm.verbs.coercion import as_text, as_vocabulary
 from fstlm.verbs.types import Source
@@ -14,7 +15,7 @@ def phrases(
     dev: Source | None = None,
     order: int = 3,
     smoothing: str = "kneser-ney",
-    vocab: Source | None = None,
+    vocab: Source | Vocabulary | None = None,
     tries: int = 100,
 ) -> ClassModel:
     """A class multigram model of the text. `ngram.phrases.phrases_in(model.classes)` lists its phrases.

@@ -41,7 +41,8 @@ class Uses:
         Only the different members are held, with blocks that wait until they are as many.
         """
         none = np.zeros(0, np.int64)
-        total, waiting, numbers = cls(Corpus.of([]), none, none, np.zeros(0)), [], []
+        total, waiting = cls(Corpus.of([]), none, none, np.zeros(0)), []
+        numbers: list[Array] = []
         for part in parts:
             waiting.append(part)
             if sum(len(one.counts) for one in waiting) >= len(total.counts):

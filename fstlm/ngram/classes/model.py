@@ -207,7 +207,8 @@ class ClassModel(BackoffModel):
         """Sentences of the n-gram. Those that call an empty class are drawn again."""
         if not self.classes.empty:
             return self.ngrams.sample(count, rng)
-        empty, kept, drawn = Vocabulary.of(self.classes.empty), [], 0
+        empty, drawn = Vocabulary.of(self.classes.empty), 0
+        kept: list[Corpus] = []
         while (found := sum(map(len, kept))) < count:
             if drawn > _MOST_DRAWS * (found + _MOST_DRAWS):
                 cause = f"nearly every sentence needs a member of {listed(self.classes.empty)}"
