@@ -63,7 +63,7 @@ def tune(
     **settings: Any,
 ) -> None:
     """Learn rescoring weights for the least word error."""
-    from fstlm.rescoring.formats.lists import ListsFile
+    from fstlm.rescoring.formats.nbest_files import ListsFile
 
     if export_confusions and not confusions:
         raise click.UsageError("--export-confusions needs --confusions")
@@ -138,7 +138,7 @@ def rescore(
     NBEST is a file or a folder of turns, Kaldi's N-best text (kaldi), SRILM's lists (srilm), HTK's lattices
     (slf) or Kaldi's text lattices (kaldi-lattice). The names in brackets are for --from.
     """
-    from fstlm.rescoring.formats.lists import ListsFile, output_format, write_turns
+    from fstlm.rescoring.formats.nbest_files import ListsFile, output_format, write_turns
     from fstlm.wfst.formats import kaldi_lattice
     from fstlm.wfst.symbols import tables_for
 

@@ -8,7 +8,7 @@ from fstlm.base.errors import FstlmError
 from fstlm.modeling.sources import check_case
 from fstlm.rescoring.choosing import Choice, choose_between
 from fstlm.rescoring.error_rates import ErrorRates, error_rates
-from fstlm.rescoring.formats.results import TRANSCRIPTS, ResultsFile, read_together
+from fstlm.rescoring.formats.scored_files import TRANSCRIPTS, ResultsFile, read_together
 from fstlm.rescoring.pairing import Results
 from fstlm.rescoring.units import Unit
 from fstlm.text import files, store

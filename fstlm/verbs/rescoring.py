@@ -9,7 +9,7 @@ from fstlm.base import progress
 from fstlm.base.errors import FstlmError
 from fstlm.ngram.protocol import LanguageModel
 from fstlm.rescoring.formats.fillers import KnownWords
-from fstlm.rescoring.formats.lists import ListsFile
+from fstlm.rescoring.formats.nbest_files import ListsFile
 from fstlm.rescoring.lattices import OWN_WEIGHTS, best_turns
 from fstlm.rescoring.lists import NBEST
 from fstlm.rescoring.rescorer import Rescorer, check_case_of
@@ -189,7 +189,7 @@ def _are_lattices(given: object) -> "TypeIs[Sequence[Lattice]]":
 def _with_references(lists: list[list[Turn]], ref: Source) -> list[list[Turn]]:
     """Those lists that lack a reference take them all from `ref`. If none does, the first does."""
     from fstlm.dialogue.utterances import place_of
-    from fstlm.rescoring.formats.results import read_together
+    from fstlm.rescoring.formats.scored_files import read_together
     from fstlm.rescoring.pairing import Results, transcribed
     from fstlm.verbs.evaluation import results_source
 

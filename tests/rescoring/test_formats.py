@@ -4,7 +4,7 @@ import math
 import pytest
 
 import fstlm
-from fstlm.rescoring.formats.lists import ListsFile, format_of
+from fstlm.rescoring.formats.nbest_files import ListsFile, format_of
 
 LN_10, BYTELOG = math.log(10), 1024 * math.log(1.0001)
 

@@ -7,7 +7,7 @@ import pytest
 
 import fstlm
 from fstlm.rescoring import lattices
-from fstlm.rescoring.formats.lists import ListsFile
+from fstlm.rescoring.formats.nbest_files import ListsFile
 
 WORDS = ["a", "b", "c", "d"]
 

@@ -294,7 +294,7 @@ def test_check_reaches_every_model_in_a_rescorer(tmp_path):
     unnormalized = replace(sound, ngram_log10_probs=sound.ngram_log10_probs - np.float32(0.5))
     fstlm.save(fstlm.Rescorer.untuned([sound, unnormalized]), tmp_path / "r.fstlm")
     findings = list(map(str, fstlm.check(tmp_path / "r.fstlm")))
-    assert findings and all("in model 2" in finding for finding in findings)
+    assert findings and all("r.fstlm: warning: in model 2" in finding for finding in findings)
 
 
 def test_named_references_beat_those_in_dev_and_turns_left_out_are_counted(model, write, caplog):

@@ -1,8 +1,8 @@
 """The files that hold a recognizer's results, and their references.
 
-lists                   N-best lists and lattices of any format, to be rescored, and what rescoring writes
+nbest_files             N-best lists and lattices of any format, to be rescored, and what rescoring writes
 kaldi, srilm            N-best lists
-results                 any of these, or transcripts, to be scored against each other
+scored_files            any of these, or transcripts, to be scored against each other
 lines, trn, mlf         transcripts: plain and Kaldi text, sclite's, and HTK's
 fillers                 silences and noises
 """

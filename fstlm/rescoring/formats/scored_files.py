@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from fstlm.base.errors import FstlmError, Place, did_you_mean
-from fstlm.rescoring.formats import lines, lists, mlf, trn
+from fstlm.rescoring.formats import lines, mlf, nbest_files, trn
 from fstlm.rescoring.formats.fillers import KnownWords, Speller
 from fstlm.rescoring.formats.lines import Lines
 from fstlm.rescoring.pairing import Results, first_text
@@ -16,7 +16,7 @@ from fstlm.text.files import FilePath
 from fstlm.text.reading import PLAIN, Reading
 
 TRANSCRIPTS = ("text", "kaldi-text", "trn", "mlf")
-FORMATS = (*TRANSCRIPTS, *lists.FORMATS)
+FORMATS = (*TRANSCRIPTS, *nbest_files.FORMATS)
 
 _WITH_FILLERS = ("mlf", "kaldi", "srilm", "slf", "kaldi-lattice")
 # Kaldi's lists, and SRILM's without a header, can pass for transcripts. One file of them needs --from.
@@ -66,16 +66,20 @@ class _Reader:
 
     def _format(self, named: str | None) -> str | None:
         if os.path.isdir(self.path):
-            return named if named in lists.FORMATS else lists.require_format(self.path, None, self.reading)
+            return (
+                named
+                if named in nbest_files.FORMATS
+                else nbest_files.require_format(self.path, None, self.reading)
+            )
         head = self.reading.head(self.path)
         # One --from serves all the inputs, so it leaves alone those that say what they are.
         if head.lstrip().startswith(mlf.HEADER):
             return "mlf"
-        if re.match(lists.JSON, head):
+        if re.match(nbest_files.JSON, head):
             return "turns"
         if named:
             return named
-        listed = lists.format_of(self.path, self.reading)
+        listed = nbest_files.format_of(self.path, self.reading)
         if listed in ("turns", "slf") or (listed and re.search(_NEVER_A_TRANSCRIPT, head)):
             return listed
         return "trn" if files.extension(self.path) == ".trn" or trn.looks_like(self.lines.lines) else None
@@ -96,7 +100,7 @@ class _Reader:
             turns = mlf.parse(self.lines.lines, self.name, speller := Speller(self.reading, known))
             speller.report(self.name)
         else:
-            turns = lists.ListsFile(self.path, self.format, self.reading).turns(known)
+            turns = nbest_files.ListsFile(self.path, self.format, self.reading).turns(known)
         if not turns:
             raise FstlmError("it is empty", Place(self.name))
         return Results(self.name, turns, is_transcript=self.format in TRANSCRIPTS)
