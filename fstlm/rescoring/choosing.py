@@ -160,9 +160,3 @@ def _tuned_margin(dev: tuple[Results, Results], by: str) -> float:
     rate = percent(np.where(_takes_second(leads, margin), other, one).sum(), words)
     progress.note(f"the margin is {margin:.4g}, which gives {rate:.2f}% WER on dev")
     return margin
-
-
-def choose(*arguments, **settings):  # type: ignore[no-untyped-def]
-    from fstlm.verbs import evaluation
-
-    return evaluation.choose(*arguments, **settings)

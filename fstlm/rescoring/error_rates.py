@@ -15,8 +15,7 @@ from fstlm.rescoring import significance
 from fstlm.rescoring.alignment import DELETION, INSERTION
 from fstlm.rescoring.alternatives import MarkedText
 from fstlm.rescoring.pairing import Results, paired, with_references
-from fstlm.rescoring.scored import Rates, Scored
-from fstlm.rescoring.scored import percent as percent
+from fstlm.rescoring.scored import Rates, Scored, percent
 from fstlm.rescoring.units import Unit
 from fstlm.text.store import Record
 from fstlm.text.turns import Turn
@@ -224,9 +223,3 @@ def _compare(first: Scored, second: Scored, blocks: Array, seed: int) -> Compari
 
 def _without_nan(figures: Record) -> Record:
     return {name: None if value != value else value for name, value in figures.items()}
-
-
-def wer(*arguments, **settings):  # type: ignore[no-untyped-def]
-    from fstlm.verbs import evaluation
-
-    return evaluation.wer(*arguments, **settings)

@@ -285,9 +285,3 @@ def check_case_of(turns: Sequence[Turn], models: Sequence[LanguageModel]) -> Non
     """Stop if the first hypotheses are in capitals and a model is not, or the other way around."""
     heard = Corpus.of(hyp.text for turn in turns[:200] for hyp in turn.hyps or ()).vocabulary
     require_same_case({place_of(turns).file: heard} | {model.name: model.vocabulary for model in models})
-
-
-def rescore(*arguments, **settings):  # type: ignore[no-untyped-def]
-    from fstlm.verbs import rescoring
-
-    return rescoring.rescore(*arguments, **settings)

@@ -233,9 +233,3 @@ def _fit_risk(trial: _Trial, weights: dict[str, float], contenders: int) -> tupl
 
 def _identity(turn: Turn) -> Hashable:
     return turn.id, turn.ref, *((hyp.text, hyp.score) for hyp in turn.hyps or ())
-
-
-def tune(*arguments, **settings):  # type: ignore[no-untyped-def]
-    from fstlm.verbs import rescoring
-
-    return rescoring.tune(*arguments, **settings)
