@@ -121,5 +121,5 @@ def test_a_model_file_that_holds_no_record(tmp_path):
 
 
 def test_a_network_with_impossible_backoff_weights_is_no_model(write):
-    with pytest.raises(FstlmError, match="not an n-gram model"):
+    with pytest.raises(FstlmError, match="a weight is above 1e100"):
         fstlm.score(write("G.fst.txt", "1 0 #0 <eps> -700\n0 1 go go 1\n0 1\n"), ["go"])

@@ -136,10 +136,14 @@ def _tell_watchers(path: FilePath) -> None:
 
 
 def note_input(path: FilePath) -> None:
-    """Tell the guard of a file that will be read, or that a library opens by itself."""
+    """Declare an input: one that the user named, or that a library opens by itself."""
+    _note_read(path, declared=True)
+
+
+def _note_read(path: FilePath, declared: bool = False) -> None:
     _tell_watchers(path)
     if _guard:
-        _guard.note_input(_identity(path, sys.stdin), name_of(path))
+        _guard.note_input(_identity(path, sys.stdin), name_of(path), declared)
 
 
 def note_output(path: FilePath) -> None:
@@ -191,7 +195,7 @@ def open_input(path: FilePath) -> Iterator[IO[bytes]]:
     place = Place(name_of(path))
     if _guard and (updated := _guard.updated_version(path)):
         path = updated
-    note_input(path)
+    _note_read(path)
     with _reporting_faults(place):
         if is_pipe(path):
             pipe = _pipe(path)
@@ -240,7 +244,8 @@ def open_output(path: FilePath, update: bool = False) -> Iterator[BinaryIO]:
     """A stream whose `write` takes all that it is given or raises. It compresses by extension.
 
     A file appears only if the block ends well. `-`, a device or a pipe gets the bytes as they come.
-    `update` says that the command reads this file and writes it again on purpose.
+    `update` says that the command reads this file and writes it again on purpose, as it does a
+    symbol table. The guard allows that, unless the file was declared with `note_input`.
     """
     compressor = _COMPRESSORS.get(Path(path).suffix.lower(), nullcontext)
     try:
@@ -292,8 +297,8 @@ def _replacing(given: FilePath, update: bool) -> Iterator[BinaryIO]:
     if path.is_dir():
         raise IsADirectoryError("is a directory")
     require_writable(given)
-    if _guard and not update:
-        _guard.require_unwritten(path, os.fspath(given))
+    if _guard:
+        _guard.require_replaceable(path, os.fspath(given), update)
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".fstlm-{os.urandom(6).hex()}.tmp")
     try:

@@ -28,19 +28,22 @@ class Guard:
 
     A new file takes its place as soon as it is whole, so the command can read it back or hand it to another
     program. The replacement for an existing file waits as a draft until `commit`: a clash may yet show.
-    Paths given to `require_unwritten` and `finish` have their links resolved.
+    Paths given to `require_replaceable` and `finish` have their links resolved.
     """
 
     def __init__(self) -> None:
         self._read: set[Identity] = set()
+        self._declared: set[Identity] = set()  # inputs that not even an update may change
         self._written: set[Identity] = set()
         self._created: set[Path] = set()
         self._drafts: dict[Path, Path] = {}  # by the file that each will replace
         self._updated: set[Path] = set()
         self._lock = threading.Lock()
 
-    def note_input(self, file: Identity | None, name: str) -> None:
+    def note_input(self, file: Identity | None, name: str, declared: bool) -> None:
         self._note(file, name, self._read, self._written)
+        if declared and file is not None:
+            self._declared.add(file)
 
     def note_output(self, file: Identity | None, name: str) -> None:
         self._note(file, name, self._written, self._read)
@@ -52,8 +55,12 @@ class Guard:
             if file is not None:
                 alike.add(file)
 
-    def require_unwritten(self, path: Path, name: str) -> None:
-        if path in self._drafts or (path in self._created and path.exists()):
+    def require_replaceable(self, path: Path, name: str, update: bool) -> None:
+        """Before a draft is begun. Only an update may follow an earlier write, and only one of its kind."""
+        if update:
+            self._note(identity_of(path), name, set(), self._declared)
+        is_written = path in self._drafts or (path in self._created and path.exists())
+        if is_written and not (update and path in self._updated):
             raise FstlmError("is named for two outputs", Place(name), "give each a file of its own")
 
     def updated_version(self, path: str | os.PathLike[str]) -> Path | None:
@@ -64,6 +71,8 @@ class Guard:
     def finish(self, draft: Path, path: Path, update: bool) -> None:
         """Take over a whole draft of this file."""
         with self._lock:
+            if update:
+                self._updated.add(path)
             if path in self._created or not path.exists():
                 self._created.add(path)
                 os.replace(draft, path)
@@ -71,8 +80,6 @@ class Guard:
             if earlier := self._drafts.get(path):
                 earlier.unlink()
             self._drafts[path] = draft
-            if update:
-                self._updated.add(path)
 
     def commit(self) -> None:
         """Put every draft in place."""

@@ -147,6 +147,13 @@ def test_a_command_reads_back_what_it_made_or_updated(write, tmp_path):
     assert contents(tmp_path) == {table: b"abb", tmp_path / "fresh": b"b"}
 
 
+def test_a_symbol_table_does_not_replace_a_named_input(cli, write, tmp_path):
+    write("words.txt", "someone's notes\n")
+    text = write("G.words.txt", "go home\n")
+    assert "both read and written" in cli("train", text, "-o", tmp_path / "G.fst", status=1).stderr
+    assert text.read_text() == "go home\n" and not (tmp_path / "G.fst").exists()
+
+
 def test_findings_are_kept_though_the_status_is_1(cli, write, tmp_path):
     cli("check", write("g.jsgf", "public <g> = <absent>;"), "-o", write("found.txt", "old"), status=1)
     assert "absent" in (tmp_path / "found.txt").read_text()

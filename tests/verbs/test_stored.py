@@ -30,7 +30,7 @@ STATES = [None, "open", "confirm"]
 
 def answers(thing):
     """For each state: a model's log10 probabilities, or a rescorer's best text and all its scores."""
-    if thing.__class__.__name__ != "Rescorer":
+    if not isinstance(thing, fstlm.Rescorer):
         models = [thing.for_state(state) for state in STATES] if getattr(thing, "states", ()) else [thing]
         return {
             f"{state}: {sentence}": fstlm.score(model, [sentence]).log10_prob
@@ -129,3 +129,23 @@ def test_words_are_respelled_as_in_an_arpa_file(cli, write, tmp_path, option):
         scores.append(json.loads(cli("score", tmp_path / name, text, option, "--json").stdout))
     assert scores[1] == pytest.approx(scores[0], abs=1e-4)
     assert scores[1]["oov"] == 1  # "stop" with one option, and "anna" with the other
+
+
+def test_stored_words_that_share_a_hash_are_both_found():
+    vocabulary, words = (
+        fstlm.load(STORED / "2-shared-hash.fstlm").vocabulary,
+        ["ckdrhgdhvfguksux", "ckdrhgdxvfguksuh"],
+    )
+    assert [vocabulary[one] for one in vocabulary.ids(words)] == words
+
+
+@pytest.mark.parametrize("version", range(1, store.VERSION + 1))
+def test_each_version_has_a_file_of_each_kind(version):
+    kinds = {fstlm.load(path).kind for path in STORED.glob(f"{version}-*.fstlm")}
+    assert kinds == {"model", "class model", "state model", "rescorer"}
+
+
+@pytest.mark.parametrize("name", ["1-grammar-class", "1-state-classes", "1-rescorer"])
+def test_lowering_what_is_in_lower_case_changes_nothing(name):
+    path = STORED / f"{name}.fstlm"
+    assert answers(fstlm.load(path, lower=True)) == answers(fstlm.load(path))
