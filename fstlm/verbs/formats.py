@@ -1,7 +1,6 @@
 """The table of file formats, and the choice of one for a file that is read or written."""
 
 from collections.abc import Callable
-from types import SimpleNamespace
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from fstlm.base.errors import FstlmError, Place, did_you_mean
@@ -25,11 +24,6 @@ class Format(NamedTuple):
     @property
     def is_writable(self) -> bool:
         return self.codec().write is not None
-
-    @property
-    def module(self) -> SimpleNamespace:
-        """The codec, under the name that two callers still use."""
-        return SimpleNamespace(write=self.codec().write) if self.is_writable else SimpleNamespace()
 
 
 _ROWS = (
