@@ -1,5 +1,6 @@
 """The bytes of a .fstlm file: a preamble, a JSON header, and the arrays, which are never parsed."""
 
+import io
 import json
 import mmap
 import os
@@ -97,11 +98,12 @@ def _resolve(held: Record, arrays: list[Array]) -> object:
 def _contents(path: FilePath) -> bytes | mmap.mmap:
     """A large file is mapped, so that opening it takes no time. Others are read, and outlive the file."""
     with files.open_input(path) as stream:
-        if not files.is_pipe(path) and os.fstat(stream.fileno()).st_size > LARGEST_UNMAPPED:
-            mapped = mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)
-            if mapped[: len(MAGIC)] == MAGIC:  # and not compressed
-                return mapped
-        return stream.read()
+        if files.is_pipe(path) or not isinstance(stream, io.BufferedReader):  # a decompressor
+            return stream.read()
+        size = os.fstat(stream.fileno()).st_size
+        if size > LARGEST_UNMAPPED:
+            return mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)
+        return stream.read(size)  # without the size, it would be copied once more
 
 
 def _checksum(array: Array) -> int:
