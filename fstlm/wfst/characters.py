@@ -159,7 +159,7 @@ def _word_paths(
         states = graph.targets.take(arcs)
         whole = can_end.take(states) & (labels.take(arcs) != 0)
         found.append((origins[whole], states[whole], totals[whole], spellings[whole]))
-        count += np.count_nonzero(whole)
+        count += int(np.count_nonzero(whole))
         if count + graph.degrees.take(states).sum() > limits.LISTED_PHRASES:
             cause = f"its characters spell over {limits.LISTED_PHRASES:,} words"
             raise FstlmError(cause, Place(name), "put spaces between the parts, as between digits")

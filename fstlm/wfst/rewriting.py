@@ -50,9 +50,9 @@ class Cascade:
         lattice = pynini.accep(pynini.escape(sentence), token_type=self.token_type)
         for rule in self._tropical_rules:
             lattice = pynini.compose(lattice, rule)
-        if lattice.start() == pynini.NO_STATE_ID:
+        if not lattice.num_states():
             raise FstlmError(f"{self.name} has no output for this sentence", place, _NO_OUTPUT)
-        if self._has_rewards and lattice.properties(pynini.CYCLIC, True) == pynini.CYCLIC:
+        if self._has_rewards and _is_cyclic(lattice):
             raise FstlmError(f"{self.name} has negative weights, and no end of outputs for this", place)
         labels = np.array(pynini.shortestpath(lattice).paths().olabels(), np.int64)
         return " ".join(characters.text_of(labels, self.token_type, self.name).split())
@@ -118,9 +118,15 @@ class Cascade:
 
         kept = pynini.determinize(unweighted(composed).rmepsilon()).arcsort()
         lost = unweighted(sentences)
-        if kept.start() != pynini.NO_STATE_ID:
+        if kept.num_states():
             lost = pynini.difference(lost, kept)
-        if lost.start() != pynini.NO_STATE_ID:
+        if lost.num_states():
             labels = np.array(pynini.shortestpath(lost).paths().ilabels(), np.int64)
             example = characters.text_of(labels, self.token_type, self.name)
             raise FstlmError(f"{self.name} has no output for '{example}'", Place(name), _NO_OUTPUT)
+
+
+def _is_cyclic(fst: "pynini.Fst") -> bool:
+    import pywrapfst
+
+    return bool(fst.properties(pywrapfst.CYCLIC, True) == pywrapfst.CYCLIC)

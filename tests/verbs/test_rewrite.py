@@ -83,3 +83,8 @@ def test_the_command_applies_an_archives_rules_in_turn(cli, write, tmp_path):
         "rewrite", write("g.jsgf", "public <s> = /3/ tv | /1/ radio;"), rules, *both, "-o", tmp_path / "g.fst"
     )
     assert probabilities(fstlm.load(tmp_path / "g.fst")) == pytest.approx({"tee vee": 0.75, "radio": 0.25})
+
+
+def test_a_rule_that_is_rewarded_without_end_is_refused():
+    with pytest.raises(FstlmError, match="negative weights"):
+        fstlm.rewrite(["a"], "a" + pynini.cross("", pynini.accep("b", -1)).star)
