@@ -6,6 +6,7 @@ import click
 
 import fstlm
 from fstlm.cli import options
+from fstlm.cli.inputs import Inputs, loading
 
 
 @options.command("compose", "commands.jsgf model.arpa -o weighted.fst")
@@ -16,9 +17,9 @@ from fstlm.cli import options
 @options.words
 @click.option("--keep-weights", is_flag=True, help="Multiply by the network's own probabilities.")
 @options.state
-@options.loading()
+@loading()
 def compose(
-    inputs: options.Inputs,
+    inputs: Inputs,
     network: str,
     model: str,
     output: str,
@@ -61,9 +62,9 @@ def compose(
 )
 @options.as_json
 @options.state
-@options.loading()
+@loading()
 def combine(
-    inputs: options.Inputs,
+    inputs: Inputs,
     grammar: str,
     model: str,
     weight: float,

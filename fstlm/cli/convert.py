@@ -1,10 +1,14 @@
+"""compile."""
+
+import os
 from typing import Any
 
 import click
 
 import fstlm
 from fstlm.cli import options
-from fstlm.cli.options import INPUT, OUTPUT, Inputs
+from fstlm.cli.inputs import Inputs, loading
+from fstlm.cli.options import INPUT, OUTPUT
 
 
 @options.command("compile", "commands.jsgf -o commands.fsg", "model.arpa -o G.fst --words words.txt")
@@ -22,7 +26,7 @@ from fstlm.cli.options import INPUT, OUTPUT, Inputs
     help="Leave classes as tokens, and write them as an SRILM class file, a .probdef, or FSTs in FOLDER/.",
 )
 @click.option("--dictionary", type=INPUT, metavar="FILE", help="Pronunciations for the words of an .lmctl.")
-@options.loading()
+@loading()
 def compile(
     inputs: Inputs, source: str, output: str, classes: str | None, dictionary: str | None, **settings: Any
 ) -> None:
@@ -33,6 +37,10 @@ def compile(
     Networks:  fst, fst-text, slf, fsg, pfsg
     Models:    arpa, fstlm, lmctl (with classes), and the network formats
     """
+    parts = settings["write_classes"]
+    # New files beside the lists would define each class twice.
+    if classes and parts and os.path.realpath(classes) == os.path.realpath(parts):
+        raise click.UsageError(f"{parts} is also an input; write the classes to another folder")
     if dictionary is not None:
         from fstlm.recognizers.dictionary import read
 

@@ -1,8 +1,11 @@
+"""info and check."""
+
 import click
 
 import fstlm
 from fstlm.cli import options
-from fstlm.cli.options import INPUT, Inputs
+from fstlm.cli.inputs import Inputs, loading
+from fstlm.cli.options import INPUT
 from fstlm.text import files
 
 _source = click.argument("source", metavar="INPUT", type=INPUT)
@@ -13,7 +16,7 @@ _source = click.argument("source", metavar="INPUT", type=INPUT)
 @options.output()
 @options.as_json
 @options.words
-@options.loading()
+@loading()
 def info(inputs: Inputs, source: str, output: str, as_json: bool, words: str | None) -> None:
     """Describe a grammar, network, model or text."""
     options.write_figures(output, fstlm.info(inputs.main(source, words=words)), as_json)
@@ -23,7 +26,7 @@ def info(inputs: Inputs, source: str, output: str, as_json: bool, words: str | N
 @_source
 @options.output()
 @click.option("--dictionary", type=INPUT, metavar="FILE", help="Report the words that this dictionary lacks.")
-@options.loading()
+@loading()
 def check(inputs: Inputs, source: str, output: str, dictionary: str | None) -> None:
     """Report what is wrong with a grammar or a model.
 

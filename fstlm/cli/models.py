@@ -1,10 +1,13 @@
+"""count, train and score."""
+
 from typing import Any
 
 import click
 
 import fstlm
 from fstlm.cli import options
-from fstlm.cli.options import INPUT, Inputs
+from fstlm.cli.inputs import Inputs, loading
+from fstlm.cli.options import INPUT
 from fstlm.text import json_lines
 
 _sources = click.argument("sources", metavar="SOURCE...", type=INPUT, nargs=-1, required=True)
@@ -15,10 +18,6 @@ _class_rules = click.option(
     metavar="NAME",
     help="Make this rule a class. May be repeated.",
 )
-
-
-def read_classes(inputs: Inputs, path: str | None) -> Any:
-    return inputs.classes(path)
 
 
 @options.command("count", "corpus.txt -o corpus.counts", "commands.jsgf --order 2")
@@ -32,7 +31,7 @@ def read_classes(inputs: Inputs, path: str | None) -> Any:
 @_class_rules
 @options.memory
 @options.scheduler
-@options.loading()
+@loading()
 def count(inputs: Inputs, sources: tuple[str, ...], output: str, vocab: str | None, **settings: Any) -> None:
     """Count the n-grams of texts, grammars and count files.
 
@@ -69,7 +68,7 @@ def count(inputs: Inputs, sources: tuple[str, ...], output: str, vocab: str | No
 @options.words
 @options.memory
 @options.scheduler
-@options.loading()
+@loading()
 def train(
     inputs: Inputs,
     sources: tuple[str, ...],
@@ -95,7 +94,7 @@ def train(
 @click.option("--per-word", is_flag=True, help="The same, with each word's probability.")
 @options.state
 @options.classes
-@options.loading(grammars=False)
+@loading(grammars=False)
 def score(
     inputs: Inputs,
     model: str,

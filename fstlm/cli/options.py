@@ -1,17 +1,14 @@
 """What commands share, so that the same option has the same name and meaning everywhere."""
 
-import json
 import math
 import os
-from collections.abc import Callable, Iterable, Iterator
-from itertools import islice
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import click
 
-from fstlm.cli.inputs import Inputs, loading  # noqa: F401
 from fstlm.ngram.smoothers import SMOOTHERS
-from fstlm.text import files
+from fstlm.text import files, json_lines
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
@@ -116,16 +113,11 @@ def require_format(output: str, name: str, remedy: str) -> None:
         raise click.UsageError(f"{output} would be taken for {promised.name}; {remedy}")
 
 
-def write_json_lines(path: str, records: Iterable[Any]) -> None:
-    lines = map(json.JSONEncoder(ensure_ascii=False).encode, records)
-    files.write(path, iter(lambda: "\n".join([*islice(lines, 1000), ""]), ""))
-
-
 def write_figures(path: str, figures: dict[str, Any], as_json: bool) -> None:
     """Named figures, as one JSON object or as aligned lines. JSON has no infinity, so that is null."""
     if as_json:
         finite = {name: None if _is_not_finite(value) else value for name, value in figures.items()}
-        write_json_lines(path, [finite])
+        json_lines.write(path, [finite])
     else:
         width = max(map(len, figures))
         files.write(path, (f"{name:{width}}  {_shown(value)}\n" for name, value in figures.items()))

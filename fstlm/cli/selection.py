@@ -1,10 +1,13 @@
+"""select."""
+
 from typing import Any
 
 import click
 
 import fstlm
 from fstlm.cli import options
-from fstlm.cli.options import INPUT, OUTPUT, Inputs
+from fstlm.cli.inputs import Inputs, loading
+from fstlm.cli.options import INPUT, OUTPUT
 from fstlm.text import files
 
 
@@ -27,7 +30,7 @@ from fstlm.text import files
 @options.order
 @options.memory
 @options.scheduler
-@options.loading()
+@loading()
 def select(inputs: Inputs, pool: tuple[str, ...], output: str, model: str | None, **settings: Any) -> None:
     """Pick the lines of a large text that suit a domain.
 

@@ -1,10 +1,13 @@
+"""mix, prune, vocab and boost."""
+
 from typing import Any
 
 import click
 
 import fstlm
 from fstlm.cli import options
-from fstlm.cli.options import INPUT, Inputs
+from fstlm.cli.inputs import Inputs, loading
+from fstlm.cli.options import INPUT
 
 _model = click.argument("model", type=INPUT)
 _model_output = options.output(help="Write the model here: .arpa, .fstlm, .fst, .slf or .pfsg.")
@@ -29,7 +32,7 @@ _model_output = options.output(help="Write the model here: .arpa, .fstlm, .fst, 
 @options.worth
 @options.words
 @options.memory
-@options.loading()
+@loading()
 def mix(
     inputs: Inputs, models: tuple[str, ...], output: str, to: str | None, words: str | None, **settings: Any
 ) -> None:
@@ -55,7 +58,7 @@ def mix(
 @click.option("--size", type=int, metavar="N", help="Keep this many n-grams, the unigrams included.")
 @click.option("--vocab", type=INPUT, metavar="FILE", help="Keep only the words of this file.")
 @options.words
-@options.loading()
+@loading()
 def prune(
     inputs: Inputs,
     model: str,
@@ -84,7 +87,7 @@ def prune(
 @options.weights
 @click.option("--dev", type=INPUT, metavar="FILE", help="Report the unknown-word rates on this text.")
 @options.memory
-@options.loading()
+@loading()
 def vocab(inputs: Inputs, sources: tuple[str, ...], output: str, dev: str | None, **settings: Any) -> None:
     """Choose a vocabulary from grammars and corpora.
 
@@ -102,7 +105,7 @@ def vocab(inputs: Inputs, sources: tuple[str, ...], output: str, dev: str | None
     "--factor", type=float, default=10, show_default=True, help="How many times likelier they become."
 )
 @options.words
-@options.loading()
+@loading()
 def boost(
     inputs: Inputs, model: str, phrases: str, output: str, to: str | None, words: str | None, factor: float
 ) -> None:

@@ -19,17 +19,17 @@ from fstlm.ngram.counts import Counts
 from fstlm.ngram.protocol import LanguageModel
 from fstlm.text import files
 from fstlm.text.corpus import Corpus, Text
-from fstlm.text.turns import Turn
 from fstlm.text.vocabulary import Vocabulary
 from fstlm.verbs import formats
 from fstlm.verbs.codecs import ReadOptions
 from fstlm.verbs.loading import load
 from fstlm.verbs.types import Loaded, PyniniFst, Source, kind_in_words
-from fstlm.wfst.composition import Scorer
 from fstlm.wfst.network import EPSILON, BackoffNetwork, Network
 
 if TYPE_CHECKING:
     from fstlm.rescoring.rescorer import Rescorer
+    from fstlm.text.turns import Turn
+    from fstlm.wfst.composition import Scorer
 
 _NUMBERED_LINES = re.compile(r"(?:\s*+\S++[ \t]++\d++[ \t]*+\n)++\s*")
 # Kaldi's epsilon and disambiguation symbols, and the pause that SRILM puts in every vocabulary.
@@ -47,6 +47,7 @@ def as_loaded(source: Source) -> Loaded:
     if isinstance(source, PyniniFst):
         return Network.from_fst(source)
     from fstlm.rescoring.rescorer import Rescorer
+    from fstlm.wfst.composition import Scorer
 
     if isinstance(source, Rescorer):
         return source
@@ -125,7 +126,7 @@ def as_model(source: Source, state: str | None = None) -> LanguageModel:
     return model.for_state(state)
 
 
-def as_turns(source: Source) -> list[Turn]:
+def as_turns(source: Source) -> "list[Turn]":
     """From a path, or from turns or dictionaries."""
     turns = as_loaded(source)
     if isinstance(turns, Text) and isinstance(turns.source, files.PATH_TYPES):
@@ -143,7 +144,7 @@ def as_vocabulary(source: Source | Vocabulary) -> Vocabulary:
     return _listed_words(found) if isinstance(found, Text) else vocabulary_of(found)
 
 
-def transcribed(turns: list[Turn]) -> list[Turn]:
+def transcribed(turns: "list[Turn]") -> "list[Turn]":
     """The turns that have words in `ref`. A note counts those that have no `ref` at all."""
     if untranscribed := [turn for turn in turns if turn.ref is None]:
         place = untranscribed[0].place
@@ -152,7 +153,7 @@ def transcribed(turns: list[Turn]) -> list[Turn]:
     return [turn for turn in turns if turn.ref]
 
 
-def references(turns: list[Turn]) -> Text:
+def references(turns: "list[Turn]") -> Text:
     """What was said in each turn, under the name of the turns' file."""
     place = turns[0].place if turns else None
     return Text([turn.ref or "" for turn in turns], label=place.file if place else "<sentences>")
@@ -170,7 +171,7 @@ def _as_network_or_source(source: Source) -> Loaded:
     return loaded if is_word_loop else as_source(loaded)
 
 
-def _turns_or_text(items: Iterable[Any]) -> list[Turn] | Text:
+def _turns_or_text(items: Iterable[Any]) -> "list[Turn] | Text":
     """No items at all are no turns, which serves as an empty text too."""
     if isinstance(items, Iterator):
         head = list(islice(items, 1))
@@ -184,6 +185,8 @@ def _turns_or_text(items: Iterable[Any]) -> list[Turn] | Text:
         return Text(items)  # such as a corpus or a sample, for which a look would be costly
     if head and isinstance(head[0], str | list | tuple):
         return Text(items)
+    from fstlm.text.turns import Turn
+
     return [item if isinstance(item, Turn) else Turn.from_json(item) for item in items]
 
 
@@ -213,7 +216,7 @@ def _listed_words(text: Text) -> Vocabulary:
 class _AdoptedModel(LanguageModel):
     """A user's model that has the automaton's three members, but does not subclass LanguageModel."""
 
-    scorer: Scorer
+    scorer: "Scorer"
 
     @property
     def vocabulary(self) -> Vocabulary:

@@ -141,13 +141,3 @@ def _require_file(path: FilePath) -> None:
         remedy = "a file's name goes here; to give sentences, pipe them in, or in Python put them in a list"
     if remedy:
         raise FstlmError("cannot be read: no such file or directory", Place(files.name_of(path)), remedy)
-
-
-def __getattr__(name: str) -> object:
-    """Until the packages below the verbs stop importing these from here."""
-    from fstlm.modeling import sources
-    from fstlm.verbs import coercion
-
-    if name == "name_of":
-        return lambda source: source.name
-    return getattr(sources if name == "check_case" else coercion, name)

@@ -113,7 +113,3 @@ def _as_classes(classes: "ClassSource | None") -> "Classes | None":
     from fstlm.verbs.classes import as_classes  # word models should not wait for this import
 
     return as_classes(classes)
-
-
-from fstlm.modeling.pooling import checked_worth, pool_counts  # noqa
-from fstlm.modeling.sources import dev_corpus  # noqa

@@ -79,6 +79,3 @@ def vocab(
         weights=weights,
         dev=None if dev is None else as_text(dev),
     )
-
-
-from fstlm.modeling.vocabularies import unknown_rate  # noqa

@@ -11,7 +11,7 @@ from fstlm.dialogue.utterances import Utterances
 from fstlm.dialogue.weighting import folds
 from fstlm.grammar.parsing import log10_probs
 from fstlm.ngram.model import LanguageModel
-from fstlm.verbs.loading import as_turns
+from fstlm.verbs.coercion import as_turns
 from tests.ngram.reference import as_dict, assert_normalized, word_log10_prob
 
 

@@ -14,7 +14,7 @@ from fstlm.rescoring.evidence import learn_evidence
 from fstlm.rescoring.lists import Lists, heaviest
 from fstlm.rescoring.settings import ConfusionSettings
 from fstlm.text.corpus import Corpus
-from fstlm.verbs.loading import as_turns
+from fstlm.verbs.coercion import as_turns
 from tests.rescoring.calls import calls
 
 

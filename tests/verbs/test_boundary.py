@@ -193,3 +193,11 @@ def test_a_public_name_has_an_example_that_runs(name, write, tmp_path, monkeypat
         .run(test)
         .failed
     )
+
+
+def test_classes_are_not_written_into_their_own_folder(write, cli, tmp_path):
+    folder = write("classes/city.txt", "oslo\n").parent
+    fstlm.save(fstlm.train(["to oslo"], classes=folder), model := tmp_path / "m.fstlm")
+    arguments = "--classes", folder, "--write-classes", f"{folder}/", "-o", tmp_path / "G.fst"
+    assert "is also an input" in cli("compile", model, *arguments, status=2).stderr
+    assert [path.name for path in folder.iterdir()] == ["city.txt"]
