@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple, cast
 
 import numpy as np
 
@@ -56,8 +56,7 @@ class StateModel(BackoffModel):
         parts = {name: Model.from_record(part) for name, part in record["parts"]}
         blends = {state: Blend(*fields) for state, fields in record["blends"]}
         grammars = {state: network_from_record(network) for state, network in record["grammars"]}
-        kind = ClassModel if record["general"]["kind"] == ClassModel.kind else Model
-        general: Model | ClassModel = store.restore(record["general"], kind)
+        general = cast(Model | ClassModel, store.restore(record["general"], Model, ClassModel))
         checks.names([*blends, *(state for state in grammars if state is not None)])
         for own in blends.values():
             checks.require(parts.keys() >= set(checks.names(own.parts)))

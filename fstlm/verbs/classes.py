@@ -143,6 +143,8 @@ def save_apart(
         raise FstlmError("is named for both the n-gram and the classes", Place(files.name_of(path)))
     chosen = format_named(to) if to else format_to_write(path, "arpa")
     codec = chosen.codec()
+    if class_path is not None and os.path.isdir(class_path):
+        folders.require_no_other_classes(class_path)
     if files.extension(path) == ".lmctl":
         exports.write_lmctl(model, path, pronunciations)
     elif isinstance(codec, codecs.NetworkCodec) and codec.write:
@@ -154,4 +156,4 @@ def save_apart(
         cause = f"the {chosen.name} format cannot hold an n-gram"
         raise FstlmError(cause, Place(files.name_of(path)), "use another extension, or give --to")
     if class_path is not None:
-        exports.write_classes(model, class_path, words)
+        exports.write_classes(model, class_path, words, path if chosen.name.startswith("fst") else None)

@@ -206,3 +206,16 @@ def test_a_list_of_phrases_is_no_class_file(write):
 def test_a_colon_in_a_probdef_member(write):
     probdef = write("c.probdef", "LMCLASS [time]\n10:30 0.5\nhalf_past:time 0.5\nEND [time]\n")
     assert members(fstlm.as_classes(probdef)) == {"[time]": pytest.approx({"10:30": 0.5, "half past": 0.5})}
+
+
+def test_classes_are_not_written_among_their_own_lists(cli, write, calls, tmp_path):
+    folder = write("classes/contact.txt", "cy\n").parent
+    fstlm.save(calls, model := tmp_path / "m.fstlm")
+    cli("compile", model, "--classes", folder, "--write-classes", folder, "-o", tmp_path / "G.fst", status=1)
+    assert [path.name for path in folder.iterdir()] == ["contact.txt"] and not (tmp_path / "G.fst").exists()
+
+
+def test_a_sharp_class_model_keeps_its_backoff_as_a_word_model(radio):
+    model = fstlm.train(radio, classes={"station": ["news", "talk"]}, worth=1e9)
+    sentences = ["off off", "tune off", "tune news"]
+    assert scores(model.to_word_model(), sentences) == pytest.approx(scores(model, sentences), abs=0.01)

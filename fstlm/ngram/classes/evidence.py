@@ -28,9 +28,10 @@ _HIDDEN = 1e-6  # what a match inside a longer member counts for: only if its me
 
 def log_coincidences(lexicon: Lexicon, matches: Matches, frequencies: Array) -> Array:
     """ln coincidence of each match. `frequencies` has the plain one of each word of each match, in order."""
-    guesses = 1 / (lexicon.word_counts + TAGGING.other_words)
-    plain = np.log(frequencies + guesses.take(matches.classes).repeat(matches.lengths))
-    return np.subtract(-matches.costs, np.add.reduceat(plain, offsets_of(matches.lengths)[:-1]))
+    class_words, firsts = lexicon.word_counts.take(matches.classes), offsets_of(matches.lengths)[:-1]
+    choices = (class_words + float(TAGGING.other_next_words)).repeat(matches.lengths)
+    choices[firsts] = class_words + TAGGING.other_words
+    return np.subtract(-matches.costs, np.add.reduceat(np.log(frequencies + 1 / choices), firsts))
 
 
 def positions_in(matches: Matches) -> Array:

@@ -50,11 +50,14 @@ def list_members(token: str, network: Network) -> list[tuple[str, float]]:
     return list(zip(members, (shares / shares.sum()).tolist()))
 
 
-def write_classes(model: ClassModel, path: FilePath, words: FilePath | None) -> None:
-    """As a folder of FSTs with the labels of `words`, a PocketSphinx probdef, or else SRILM's class file."""
+def write_classes(model: ClassModel, path: FilePath, words: FilePath | None, root: FilePath | None) -> None:
+    """As a folder of FSTs, a PocketSphinx probdef, or else SRILM's class file.
+
+    The FSTs have the labels of `words`, or else those of `root`, the n-gram's own FST.
+    """
     if os.path.isdir(path) or os.fspath(path).endswith(("/", os.sep)):
         for token, fst_path in fst_paths(model.class_tokens, path).items():
-            fst.write(with_shared_labels(model, model.classes.networks[token]), fst_path, words)
+            fst.write(with_shared_labels(model, model.classes.networks[token]), fst_path, words, part_of=root)
     elif files.extension(path) == ".probdef":
         write_probdef(model.classes, path)
     else:

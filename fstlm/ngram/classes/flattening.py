@@ -13,7 +13,7 @@ import numpy as np
 from fstlm.base.arrays import Array, group_rows, pair, ranges
 from fstlm.ngram.classes.classes import Classes
 from fstlm.ngram.classes.lexicon import OUTSIDE
-from fstlm.ngram.masses import power10
+from fstlm.ngram.masses import Masses, power10
 from fstlm.ngram.model import Model
 from fstlm.ngram.normalization import normalized
 from fstlm.ngram.trie import ROOT, ROOT_KEY, Trie, unigram
@@ -97,6 +97,7 @@ class _Flattening:
     def __init__(self, model: WithClasses, budget: int) -> None:
         self.model, self.budget, self.lexicon = model, budget, model.classes.lexicon
         ngrams, lexicon, class_count = model.ngrams, self.lexicon, len(model.token_ids)
+        self.ngram_sums = Masses.of(ngrams).sums
         self.plain_words = model.vocabulary.ids(ngrams.vocabulary)
         self.member_words = model.vocabulary.ids(lexicon.vocabulary).take(lexicon.words)
         self.class_of = np.full(len(ngrams.vocabulary), -1)
@@ -113,9 +114,11 @@ class _Flattening:
         unigrams, paths = self._unigrams()
         keys, probabilities = np.append(ROOT_KEY, np.arange(size)), np.append(1, unigrams)
         suffixes, bounds = np.zeros(size + 1, np.int64), [0, 1, size + 1]
+        left = np.zeros(size + 1)  # the mass that each node, as a history, leaves to backoff
         for order in range(2, self.model.ngrams.order + 1):
             # P(w | h) is the mass of the paths through `h w` over that of the paths through h.
             totals = np.maximum(np.bincount(paths.ngrams, paths.masses, len(keys)), 1e-300)
+            left += np.bincount(paths.ngrams, paths.masses * self._sums(paths.states), len(keys)) / totals
             paths = self._extended(paths.take((keys.take(paths.ngrams) & _LOW) != END))
             new_keys, groups = np.unique(paths.ngrams, return_inverse=True)
             histories = new_keys >> 32
@@ -128,18 +131,26 @@ class _Flattening:
                 kept &= np.bincount(histories, differs).take(histories) > 0
             if not kept.any():
                 break
+            left = np.append(left - np.bincount(histories, shares * kept, len(keys)), np.zeros(kept.sum()))
             nodes = (np.cumsum(kept) + (len(keys) - 1)).take(groups)
             paths = paths._replace(ngrams=nodes).take(kept.take(groups))
             keys, probabilities = np.append(keys, new_keys[kept]), np.append(probabilities, shares[kept])
             suffixes, bounds = np.append(suffixes, shorter[kept]), [*bounds, len(keys)]
-        return self._without_tokens(Trie(self.model.vocabulary, keys, tuple(bounds)), probabilities)
+        return self._without_tokens(Trie(self.model.vocabulary, keys, tuple(bounds)), probabilities, left)
 
-    def _without_tokens(self, trie: Trie, probabilities: Array) -> Model:
+    def _without_tokens(self, trie: Trie, probabilities: Array, left: Array) -> Model:
         spoken = self.model.spoken_vocabulary
         is_token = spoken.ids(self.model.vocabulary, missing=-1) < 0
-        trie, (probabilities,) = trie.subset(~trie.containing(is_token), probabilities)
+        trie, (probabilities, left) = trie.subset(~trie.containing(is_token), probabilities, left)
         keys = np.append(ROOT_KEY, pair(trie.contexts, spoken.ids(trie.vocabulary).take(trie.words))[1:])
-        return normalized(Trie(spoken, keys, trie.bounds), np.log10(np.maximum(probabilities, 1e-200)))
+        log10_probs = np.log10(np.maximum(probabilities, 1e-200))
+        return normalized(
+            Trie(spoken, keys, trie.bounds), log10_probs, left[: trie.history_count].clip(min=0)
+        )
+
+    def _sums(self, states: Array) -> Array:
+        """What all words add up to in each state. Its gap from 1 may exceed a sharp model's backoff mass."""
+        return np.where(states >> 32 == OUTSIDE, self.ngram_sums.take(states & _LOW), 1)
 
     def _unigrams(self) -> tuple[Array, _Paths]:
         """The probabilities at the empty history, and the paths to each word from anywhere at all."""

@@ -32,6 +32,13 @@ def class_files(folder: FilePath) -> dict[str, Path]:
     return paths
 
 
+def require_no_other_classes(folder: FilePath) -> None:
+    """FSTs that are written among the lists they came from would define each class twice."""
+    if others := [path.name for path in class_files(folder).values() if path.suffix != ".fst"]:
+        cause = f"it holds files that are read as classes ({listed(others)})"
+        raise FstlmError(cause, Place(files.name_of(folder)), "write the FSTs to a folder of their own")
+
+
 def fst_paths(tokens: tuple[str, ...], folder: FilePath) -> dict[str, Path]:
     """Where each class is written as an FST."""
     paths: dict[str, Path] = {}

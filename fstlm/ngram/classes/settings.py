@@ -12,6 +12,7 @@ class TaggingSettings:
     """
 
     other_words: float = 50  # that a new plain word may be, beside the words of a class
+    other_next_words: float = 20  # the same after a member's first word, as words come in set phrases
     new_word: float = 1e-6  # the probability of a plain word that the text has only inside members
     token: float = 0.1  # the probability of a class token, which makes one member likelier than two
     support: float = 0.5  # the power of a neighbor's evidence for a member; against one, it counts in full

@@ -97,3 +97,13 @@ def test_members_with_the_same_words_in_another_order_are_counted_apart():
     model = fstlm.ClassModel(fstlm.train(["$x"]), learned)
     # The prior counts as 30 uses, and gains half a use from each member.
     assert 10 ** (model.log10_prob("a b") - model.log10_prob("b a")) == pytest.approx(65 / 25, 0.01)
+
+
+def test_digit_strings_of_any_length_stay_whole():
+    digits = "zero one two three four five six seven eight nine"
+    grammar = fstlm.loads(f"#JSGF V1.0; grammar n; public <n> = ({digits.replace(' ', ' | ')})+;")
+    rng = random.Random(0)
+    numbers = [" ".join(rng.choices(digits.split(), k=rng.randint(2, 12))) for _ in range(200)]
+    frames = [rng.choice(["dial {}", "it is {} thanks", "{}"]) for _ in numbers]
+    text = [frame.format(number) for frame, number in zip(frames, numbers)]
+    assert tagged({"n": grammar}, text) == [frame.format("$n") for frame in frames]
