@@ -144,7 +144,7 @@ def save_apart(
     chosen = format_named(to) if to else format_to_write(path, "arpa")
     codec = chosen.codec()
     if class_path is not None and os.path.isdir(class_path):
-        folders.require_no_other_classes(class_path)
+        folders.require_room_for_fsts(model.class_tokens, class_path)
     if files.extension(path) == ".lmctl":
         exports.write_lmctl(model, path, pronunciations)
     elif isinstance(codec, codecs.NetworkCodec) and codec.write:

@@ -208,10 +208,10 @@ def test_a_colon_in_a_probdef_member(write):
     assert members(fstlm.as_classes(probdef)) == {"[time]": pytest.approx({"10:30": 0.5, "half past": 0.5})}
 
 
-def test_classes_are_not_written_among_their_own_lists(cli, write, calls, tmp_path):
+def test_classes_are_not_written_among_their_own_lists(write, calls, tmp_path):
     folder = write("classes/contact.txt", "cy\n").parent
-    fstlm.save(calls, model := tmp_path / "m.fstlm")
-    cli("compile", model, "--classes", folder, "--write-classes", folder, "-o", tmp_path / "G.fst", status=1)
+    with pytest.raises(FstlmError, match="has these classes already"):
+        fstlm.save(calls, tmp_path / "G.fst", write_classes=folder)
     assert [path.name for path in folder.iterdir()] == ["contact.txt"] and not (tmp_path / "G.fst").exists()
 
 

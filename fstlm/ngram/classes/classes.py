@@ -166,7 +166,7 @@ class Classes:
         used = [token for token, word in zip(self.tokens, words.ids(self.tokens)) if word != UNKNOWN]
         for token in used:  # which grows as we go
             used.extend(inner for inner in self.inner[token] if inner not in used)
-        if not (unused := [token for token in self.tokens if token not in used]):
+        if not (unused := [token for token in self.tokens if token not in (*used, *self.empty)]):
             return
         cause = f"no source uses {listed(unused)}"
         if placeholders := [word for word in placeholders_in(words) if word not in self.definitions]:

@@ -32,10 +32,14 @@ def class_files(folder: FilePath) -> dict[str, Path]:
     return paths
 
 
-def require_no_other_classes(folder: FilePath) -> None:
-    """FSTs that are written among the lists they came from would define each class twice."""
-    if others := [path.name for path in class_files(folder).values() if path.suffix != ".fst"]:
-        cause = f"it holds files that are read as classes ({listed(others)})"
+def require_room_for_fsts(tokens: tuple[str, ...], folder: FilePath) -> None:
+    """An FST that is written beside the list that it came from would define its class twice."""
+    names = {path.stem for path in fst_paths(tokens, folder).values()}
+    there = sorted(path.name for path in Path(folder).iterdir() if path.is_file() and path.suffix != ".fst")
+    if twins := [
+        name for name in there if name.partition(".")[0] in names and not _SYMBOL_TABLE.fullmatch(name)
+    ]:
+        cause = f"it has these classes already: {listed(twins)}"
         raise FstlmError(cause, Place(files.name_of(folder)), "write the FSTs to a folder of their own")
 
 

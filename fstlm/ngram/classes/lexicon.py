@@ -10,7 +10,6 @@ import numpy as np
 from fstlm.base import limits
 from fstlm.base.arrays import Array, sort_order
 from fstlm.base.errors import FstlmError
-from fstlm.text.corpus import Corpus
 from fstlm.text.vocabulary import MARKERS, Vocabulary
 from fstlm.wfst.forward import CROWD, Crowded, Matcher
 from fstlm.wfst.network import Network
@@ -19,10 +18,6 @@ from fstlm.wfst.semiring import sum_costs
 OUTSIDE = 0  # the state between members
 BATCH = 1 << 13  # sentences
 _MOST_MATCHES = limits.ARCS // 5  # in one sentence
-
-
-def ids_in(vocabulary: Vocabulary, corpus: Corpus) -> Array:
-    return corpus.in_vocabulary(vocabulary).tokens
 
 
 class Matches(NamedTuple):
