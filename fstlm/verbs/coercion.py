@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from fstlm.base import progress
 from fstlm.base.arrays import Array
@@ -59,6 +59,8 @@ def as_loaded(source: Source) -> Loaded:
 
 def as_source(source: Source) -> "TrainingSource | LanguageModel | Rescorer":
     """As `as_loaded`, but turns are the text of their `ref`, and a model's G.fst is that model."""
+    if isinstance(source, Iterator):
+        return Text(_sentences_when_needed(source))
     loaded = as_loaded(source)
     if isinstance(loaded, list):
         return references(transcribed(loaded))
@@ -166,9 +168,15 @@ def wrong_kind(found: Loaded, needed: str, remedy: str = "") -> FstlmError:
 
 def _as_network_or_source(source: Source) -> Loaded:
     """A unigram model has no backoff, so as a network, a word loop, it gives the same probabilities."""
-    loaded = as_loaded(source)
-    is_word_loop = isinstance(loaded, BackoffNetwork) and not (loaded.words == EPSILON).any()
-    return loaded if is_word_loop else as_source(loaded)
+    loaded = source if isinstance(source, Iterator) else as_loaded(source)
+    if isinstance(loaded, BackoffNetwork) and not (loaded.words == EPSILON).any():
+        return loaded
+    return as_source(loaded)
+
+
+def _sentences_when_needed(items: Iterator[Any]) -> Iterator[Any]:
+    """A generator is not started until its sentences are read, since it may wait for something."""
+    yield from cast(Iterable[Any], as_text(_turns_or_text(items)).source)
 
 
 def _turns_or_text(items: Iterable[Any]) -> "list[Turn] | Text":
