@@ -2,11 +2,11 @@
 
 Everything is a short verb over a few types; docs/python.md has one page on all of them.
 
-    load, save                                  any grammar, network, model, text or turns
+    load, loads, save                           any grammar, network, model, text or turns
     compile, sample, enumerate, parse           a grammar as a network, a corpus and a parser
     count, train, score                         n-gram models from texts and grammars
     mix, prune, vocab, boost, phrases, select   what is done to a model afterwards
-    compose, combine                            networks and models together
+    compose, combine, rewrite                   networks and models together
     states, induce, adapt                       dialogue states
     decode, tune, rescore, choose, wer          recognition and its results
     info, check, coverage, weigh, draw          a look inside
@@ -30,22 +30,22 @@ _HOMES = {
     "ngram.counts": "Counts",
     "ngram.protocol": "LanguageModel",
     "ngram.model": "Model",
-    "ngram.classes.model": "ClassModel",
+    "ngram.classes.class_model": "ClassModel",
     "grammar.tree": "Grammar",
-    "verbs.loading": "load loads",
-    "verbs.saving": "save",
+    "api.loading": "load loads",
+    "api.saving": "save",
     "verbs.sentences": "compile sample enumerate parse",
     "verbs.training": "count train",
     "verbs.scoring": "score score_details",
     "verbs.inspection": "info check",
-    "verbs.writing": "coverage weigh draw",
+    "verbs.grammar_tools": "coverage weigh draw",
     "verbs.workshop": "prune vocab boost",
     "verbs.mixture": "mix mixture",
-    "verbs.classes": "as_classes with_classes",
+    "api.classes": "as_classes with_classes",
     "verbs.phrases": "phrases",
     "verbs.selection": "select",
     "verbs.composition": "compose combine epsilon_error",
-    "dialogue.model": "StateModel",
+    "dialogue.state_model": "StateModel",
     "verbs.dialogue": "adapt induce states",
     "rescoring.rescorer": "Rescorer",
     "verbs.rescoring": "tune rescore",

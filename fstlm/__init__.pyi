@@ -1,9 +1,14 @@
 # For type checkers and editors. At run time `__init__.py` imports these names on first use.
 
+from fstlm.api.classes import as_classes as as_classes
+from fstlm.api.classes import with_classes as with_classes
+from fstlm.api.loading import load as load
+from fstlm.api.loading import loads as loads
+from fstlm.api.saving import save as save
 from fstlm.base.errors import FstlmError as FstlmError
-from fstlm.dialogue.model import StateModel as StateModel
+from fstlm.dialogue.state_model import StateModel as StateModel
 from fstlm.grammar.tree import Grammar as Grammar
-from fstlm.ngram.classes.model import ClassModel as ClassModel
+from fstlm.ngram.classes.class_model import ClassModel as ClassModel
 from fstlm.ngram.counts import Counts as Counts
 from fstlm.ngram.model import Model as Model
 from fstlm.ngram.protocol import LanguageModel as LanguageModel
@@ -16,8 +21,6 @@ from fstlm.text.reading import Reading as Reading
 from fstlm.text.turns import Hypothesis as Hypothesis
 from fstlm.text.turns import Turn as Turn
 from fstlm.text.vocabulary import Vocabulary as Vocabulary
-from fstlm.verbs.classes import as_classes as as_classes
-from fstlm.verbs.classes import with_classes as with_classes
 from fstlm.verbs.composition import combine as combine
 from fstlm.verbs.composition import compose as compose
 from fstlm.verbs.composition import epsilon_error as epsilon_error
@@ -27,17 +30,17 @@ from fstlm.verbs.dialogue import induce as induce
 from fstlm.verbs.dialogue import states as states
 from fstlm.verbs.evaluation import choose as choose
 from fstlm.verbs.evaluation import wer as wer
+from fstlm.verbs.grammar_tools import coverage as coverage
+from fstlm.verbs.grammar_tools import draw as draw
+from fstlm.verbs.grammar_tools import weigh as weigh
 from fstlm.verbs.inspection import check as check
 from fstlm.verbs.inspection import info as info
-from fstlm.verbs.loading import load as load
-from fstlm.verbs.loading import loads as loads
 from fstlm.verbs.mixture import mix as mix
 from fstlm.verbs.mixture import mixture as mixture
 from fstlm.verbs.phrases import phrases as phrases
 from fstlm.verbs.rescoring import rescore as rescore
 from fstlm.verbs.rescoring import tune as tune
 from fstlm.verbs.rewriting import rewrite as rewrite
-from fstlm.verbs.saving import save as save
 from fstlm.verbs.scoring import score as score
 from fstlm.verbs.scoring import score_details as score_details
 from fstlm.verbs.selection import select as select
@@ -50,9 +53,6 @@ from fstlm.verbs.training import train as train
 from fstlm.verbs.workshop import boost as boost
 from fstlm.verbs.workshop import prune as prune
 from fstlm.verbs.workshop import vocab as vocab
-from fstlm.verbs.writing import coverage as coverage
-from fstlm.verbs.writing import draw as draw
-from fstlm.verbs.writing import weigh as weigh
 from fstlm.wfst.network import Network as Network
 
 __version__: str

@@ -40,7 +40,7 @@ def compile(
     parts = settings["write_classes"]
     # New files beside the lists would define each class twice.
     if classes and parts and os.path.realpath(classes) == os.path.realpath(parts):
-        raise click.UsageError(f"{parts} is also an input; write the classes to another folder")
+        raise click.UsageError(f"{parts} is also an input; write the result to another file or folder")
     if dictionary is not None:
         from fstlm.recognizers.dictionary import read
 

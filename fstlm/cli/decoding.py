@@ -59,9 +59,9 @@ def decode(
     **settings: Any,
 ) -> None:
     """Recognize audio with PocketSphinx, into turns with hypotheses."""
+    from fstlm.api.coercion import as_turns
     from fstlm.recognizers import audio
     from fstlm.recognizers import dictionary as dictionaries
-    from fstlm.verbs.coercion import as_turns
 
     turns: list[str | fstlm.Turn] = []
     for path in sources:

@@ -39,7 +39,7 @@ def states(inputs: Inputs, turns: str, output: str, n: int | None, **settings: A
 
     The result is a table to edit, and then to give to adapt and induce as --states.
     """
-    from fstlm.verbs.coercion import as_turns
+    from fstlm.api.coercion import as_turns
 
     settings = _loaded(inputs, settings)
     if settings["states"] is None:

@@ -14,8 +14,8 @@ from fstlm.text import files
 from fstlm.text.reading import Reading
 
 if TYPE_CHECKING:
-    from fstlm.ngram.classes.classes import Classes
-    from fstlm.verbs.types import Loaded
+    from fstlm.api.types import Loaded
+    from fstlm.ngram.classes.definitions import Classes
 
 _READING = (
     click.option(
@@ -107,7 +107,7 @@ class Inputs:
         """Where --words is the output's table, an input takes it only for want of one beside itself."""
         if not (self._output_symbols and os.path.isfile(self._output_symbols)):
             return self._symbols
-        from fstlm.wfst.symbols import tables_for
+        from fstlm.wfst.formats.symbol_tables import tables_for
 
         return None if tables_for(path, None) else self._output_symbols
 

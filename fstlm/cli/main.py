@@ -22,8 +22,8 @@ TASKS = {
         "sample": "sentences",
         "enumerate": "sentences",
         "parse": "sentences",
-        "coverage": "writing",
-        "weigh": "writing",
+        "coverage": "grammar_tools",
+        "weigh": "grammar_tools",
         "rewrite": "rewriting",
     },
     "Make n-gram models": {
@@ -51,7 +51,7 @@ TASKS = {
         "choose": "evaluation",
         "wer": "evaluation",
     },
-    "Look inside": {"info": "inspection", "check": "inspection", "draw": "writing"},
+    "Look inside": {"info": "inspection", "check": "inspection", "draw": "grammar_tools"},
 }
 _MODULES = {name: module for commands in TASKS.values() for name, module in commands.items()}
 # What people call a command, where the spelling is no hint.

@@ -106,7 +106,7 @@ scheduler = click.option("--scheduler", metavar="ADDRESS", help="Run the shards 
 
 def require_format(output: str, name: str, remedy: str) -> None:
     """For a command that writes one format: refuse an extension that stands for another."""
-    from fstlm.verbs.formats import format_to_write
+    from fstlm.api.formats import format_to_write
 
     promised = format_to_write(output, name)
     if promised.name not in (name, "list"):

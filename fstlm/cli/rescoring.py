@@ -140,7 +140,7 @@ def rescore(
     """
     from fstlm.rescoring.formats.nbest_files import ListsFile, output_format, write_turns
     from fstlm.wfst.formats import kaldi_lattice
-    from fstlm.wfst.symbols import tables_for
+    from fstlm.wfst.formats.symbol_tables import tables_for
 
     to = output_format(output, to)
     if to == "kaldi-lattice" and acoustic_scale != 1:

@@ -12,7 +12,7 @@ from fstlm.text import files, json_lines
 
 if TYPE_CHECKING:
     from fstlm.grammar.batches import Sentences
-    from fstlm.grammar.parsing import AnnotatedSentence
+    from fstlm.grammar.parsing.parser import AnnotatedSentence
 
 tag = click.option(
     "--tag", multiple=True, metavar="TAG", help="Only sentences that carry this tag. May be repeated."

@@ -12,8 +12,8 @@ from fstlm.base import progress
 from fstlm.base.errors import FstlmError, Place
 from fstlm.dialogue.components import Components, similar_states
 from fstlm.dialogue.habits import Habits
-from fstlm.dialogue.model import StateModel
 from fstlm.dialogue.moves import Moves, chosen_moves, default_moves, named_as
+from fstlm.dialogue.state_model import StateModel
 from fstlm.dialogue.utterances import Utterances
 from fstlm.dialogue.weighting import Weighting, folds
 from fstlm.grammar.tree import Grammar
@@ -22,9 +22,9 @@ from fstlm.modeling.class_training import apart_from_grammar, fitted
 from fstlm.modeling.pooling import checked_worth
 from fstlm.modeling.sources import check_case, stochastic_network
 from fstlm.ngram import counting
-from fstlm.ngram.classes.classes import Classes
-from fstlm.ngram.classes.model import ClassModel
-from fstlm.ngram.classes.networks import of_phrases
+from fstlm.ngram.classes.class_model import ClassModel
+from fstlm.ngram.classes.definitions import Classes
+from fstlm.ngram.classes.member_networks import of_phrases
 from fstlm.ngram.editing import restrict
 from fstlm.ngram.estimation import estimate
 from fstlm.ngram.mixing import interpolate, spread

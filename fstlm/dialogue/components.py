@@ -12,8 +12,8 @@ from fstlm.base.workspace import Workspace
 from fstlm.dialogue.utterances import Utterances
 from fstlm.modeling.pooling import Pool, pool_counts
 from fstlm.ngram import counting
-from fstlm.ngram.classes.classes import Classes
-from fstlm.ngram.classes.model import ClassModel
+from fstlm.ngram.classes.class_model import ClassModel
+from fstlm.ngram.classes.definitions import Classes
 from fstlm.ngram.classes.training import class_model, tag_and_learn
 from fstlm.ngram.counts import Counts
 from fstlm.ngram.estimation import estimate

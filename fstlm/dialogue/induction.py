@@ -12,15 +12,15 @@ from fstlm.dialogue.habits import MIN_COUNT, MIN_COVERAGE, Habits
 from fstlm.dialogue.moves import matching, rule_name, state_name, state_rules
 from fstlm.dialogue.utterances import Turns, Utterances, listed_turns
 from fstlm.grammar.building import Names, choice_of, sequence_of
-from fstlm.grammar.compiler import compile_grammar
-from fstlm.grammar.enumeration import enumerate_sentences
+from fstlm.grammar.compiling.compiler import compile_grammar
 from fstlm.grammar.formats.printing import identifier
-from fstlm.grammar.from_network import grammar_of
-from fstlm.grammar.parsing import log10_probs
+from fstlm.grammar.formats.writers.from_network import grammar_of
+from fstlm.grammar.generating.enumeration import enumerate_sentences
+from fstlm.grammar.parsing.parser import log10_probs
 from fstlm.grammar.tree import VOID, Choice, Expression, Grammar, Reference, Rule
 from fstlm.modeling.class_training import fitted
 from fstlm.modeling.sources import check_case, stochastic_network
-from fstlm.ngram.classes.classes import Classes
+from fstlm.ngram.classes.definitions import Classes
 from fstlm.ngram.classes.tokens import bare
 from fstlm.text.corpus import Corpus
 from fstlm.wfst.network import Network

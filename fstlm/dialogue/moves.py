@@ -7,11 +7,11 @@ from dataclasses import replace
 from fstlm.base import limits, progress
 from fstlm.base.errors import FstlmError, Place, did_you_mean, listed
 from fstlm.grammar.building import Names
-from fstlm.grammar.selection import tags_of, with_tags
+from fstlm.grammar.compiling.tag_conditioning import tags_of, with_tags
 from fstlm.grammar.tree import Choice, Grammar, Reference, Rule, Sequence
-from fstlm.ngram.classes.networks import mixture
+from fstlm.ngram.classes.member_networks import mixture
 from fstlm.wfst.network import Network
-from fstlm.wfst.optimize import optimize
+from fstlm.wfst.operations.optimize import optimize
 
 Moves = Mapping[str, str | Iterable[str]]  # see `chosen_moves`
 

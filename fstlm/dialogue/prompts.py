@@ -15,8 +15,8 @@ from fstlm.base.errors import FstlmError, Place
 from fstlm.dialogue.clustering import SETTINGS, Wordings, cluster
 from fstlm.dialogue.utterances import Turns, listed_turns, place_of
 from fstlm.grammar.building import Names
-from fstlm.ngram.classes.classes import Classes
-from fstlm.ngram.classes.networks import relabeled
+from fstlm.ngram.classes.definitions import Classes
+from fstlm.ngram.classes.member_networks import relabeled
 from fstlm.ngram.classes.tagging import Tagger
 from fstlm.ngram.classes.tokens import bare, token_for
 from fstlm.text import files
@@ -160,4 +160,4 @@ def _prose_tagger(classes: Classes) -> Tagger:
         ids = vocabulary.ids([*MARKERS, *spellings])
         networks[token_for(_PROSE.spoken(bare(token)))] = relabeled(network, vocabulary, ids)
     prose = Classes(networks)
-    return Tagger.unaided(prose.lexicon, prose.tokens, SETTINGS.member_odds)
+    return Tagger.unaided(prose.automaton, prose.tokens, SETTINGS.member_odds)

@@ -18,7 +18,7 @@ from fstlm.text.turns import Turn, read
 from fstlm.text.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
-    from fstlm.ngram.classes.classes import Classes
+    from fstlm.ngram.classes.definitions import Classes
 
 Turns = FilePath | Iterable[Turn | Mapping[str, object]]
 

@@ -13,8 +13,8 @@ from fstlm.text import files
 from fstlm.text.files import FilePath
 from fstlm.text.reading import PLAIN, Reading, split_words
 from fstlm.text.vocabulary import UNKNOWN
-from fstlm.wfst.algorithms import is_empty, trim
 from fstlm.wfst.network import Network
+from fstlm.wfst.operations.basic import is_empty, trim
 
 _SEVERITIES = ("error", "warning", "note")
 _WORDS_SHOWN = 100  # in one finding

@@ -20,9 +20,9 @@ from fstlm.base.arrays import Array, find_sorted, group_rows, offsets_of, pair, 
 from fstlm.base.errors import FstlmError, Place
 from fstlm.ngram.counts import Counts
 from fstlm.text.vocabulary import BEGIN, END
-from fstlm.wfst.algorithms import visits
-from fstlm.wfst.epsilons import closure
 from fstlm.wfst.network import EPSILON, Network
+from fstlm.wfst.operations.basic import visits
+from fstlm.wfst.operations.epsilons import closure
 
 
 @dataclass(frozen=True)

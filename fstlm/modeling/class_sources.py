@@ -6,11 +6,11 @@ from typing import NamedTuple
 from fstlm.base.errors import FstlmError, Place
 from fstlm.grammar.tree import Choice, Grammar, walk
 from fstlm.modeling.sources import stochastic_network
-from fstlm.ngram.classes.classes import Classes
-from fstlm.ngram.classes.networks import no_members, of_phrases
+from fstlm.ngram.classes.definitions import Classes
+from fstlm.ngram.classes.member_networks import no_members, of_phrases
 from fstlm.ngram.classes.tokens import token_for
-from fstlm.wfst.algorithms import is_empty
 from fstlm.wfst.network import Network
+from fstlm.wfst.operations.basic import is_empty
 
 
 class Phrases(NamedTuple):

@@ -15,7 +15,7 @@ from fstlm.modeling import slots
 from fstlm.modeling.class_sources import classes_of
 from fstlm.modeling.sources import TrainingSource, check_case, stochastic_network, vocabulary_of
 from fstlm.ngram import counting
-from fstlm.ngram.classes.classes import Classes
+from fstlm.ngram.classes.definitions import Classes
 from fstlm.ngram.classes.tokens import token_for
 from fstlm.ngram.classes.training import tag_and_learn
 from fstlm.ngram.counts import Counts
@@ -23,8 +23,8 @@ from fstlm.ngram.trie import check_order, unigram
 from fstlm.text.corpus import Corpus, Text
 from fstlm.text.strings import Strings
 from fstlm.text.vocabulary import MARKERS, Vocabulary
+from fstlm.wfst.generating.walks import Walker
 from fstlm.wfst.network import Network
-from fstlm.wfst.walks import Walker
 
 MEMBER_WEIGHTS = ("auto", "learned", "given", "uniform")
 _SAMPLE = 200_000  # sentences that stand for a network

@@ -11,12 +11,13 @@ from fstlm.modeling.sources import check_case, stochastic_network
 from fstlm.ngram.protocol import LanguageModel
 from fstlm.text.corpus import Text
 from fstlm.text.vocabulary import UNKNOWN
-from fstlm.wfst import combination, composition
-from fstlm.wfst.algorithms import is_empty, trim
-from fstlm.wfst.backoff import path_costs
-from fstlm.wfst.determinization import determinize
+from fstlm.wfst import composition
+from fstlm.wfst.matching.epsilon_backoff import path_costs
 from fstlm.wfst.network import EPSILON, DisambiguatedNetwork, Network
-from fstlm.wfst.optimize import optimize, unweighted
+from fstlm.wfst.operations import combination
+from fstlm.wfst.operations.basic import is_empty, trim
+from fstlm.wfst.operations.determinization import determinize
+from fstlm.wfst.operations.optimize import optimize, unweighted
 from fstlm.wfst.semiring import LN_10
 
 EXACT_ARCS = 100_000  # `combine` spells out backoff if that takes about this many arcs or fewer

@@ -9,7 +9,7 @@ from fstlm.base import progress
 from fstlm.base.arrays import Array
 from fstlm.base.errors import FstlmError, Place
 from fstlm.base.workspace import Workspace
-from fstlm.modeling.editing import EditableModel, editable, ngrams_of, restricted
+from fstlm.modeling.model_edits import EditableModel, editable, ngrams_of, restricted
 from fstlm.modeling.pooling import Pool, checked_weights, checked_worth, pool_counts
 from fstlm.modeling.sources import TrainingSource, check_case, dev_corpus
 from fstlm.ngram.editing import extend
@@ -51,7 +51,7 @@ class Mixture:
         if all(isinstance(model, Model) for model, _ in parts):
             mixed = interpolate(list(map(ngrams_of, self.components)), self.weights, by_history)
             return mixed if self.vocabulary is None else extend(mixed, self.vocabulary)
-        from fstlm.ngram.classes.mixing import interpolate_classes
+        from fstlm.ngram.classes.interpolation import interpolate_classes
 
         return interpolate_classes(parts, by_history)
 

@@ -7,8 +7,8 @@ from fstlm.base.errors import FstlmError, Place
 from fstlm.modeling.class_training import fitted
 from fstlm.modeling.sources import check_case, dev_corpus
 from fstlm.ngram import counting, phrases
-from fstlm.ngram.classes.classes import Classes
-from fstlm.ngram.classes.model import ClassModel
+from fstlm.ngram.classes.class_model import ClassModel
+from fstlm.ngram.classes.definitions import Classes
 from fstlm.ngram.classes.training import class_model, tag_and_learn
 from fstlm.ngram.estimation import estimate
 from fstlm.ngram.scoring import Score

@@ -105,7 +105,7 @@ def checked_worth(worth: float | None) -> float | None:
 def _countable(source: TrainingSource, order: int) -> Text | Counts:
     if isinstance(source, Text | Counts):
         return source
-    from fstlm.grammar.compiler import compile_grammar
+    from fstlm.grammar.compiling.compiler import compile_grammar
     from fstlm.grammar.expected import expected_counts
 
     if isinstance(source, Grammar):

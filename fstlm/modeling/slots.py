@@ -12,14 +12,14 @@ from fstlm.base import progress
 from fstlm.grammar import tree
 from fstlm.grammar.tree import NULL, VOID, Choice, Expression, Grammar, Rule
 from fstlm.modeling.sources import listed_phrases, stochastic_network
-from fstlm.ngram.classes.classes import Classes
-from fstlm.ngram.classes.networks import relabeled
+from fstlm.ngram.classes.definitions import Classes
+from fstlm.ngram.classes.member_networks import relabeled
 from fstlm.ngram.classes.tokens import bare, token_for
 from fstlm.text.corpus import Corpus
 from fstlm.text.vocabulary import UNKNOWN, Vocabulary
-from fstlm.wfst.algorithms import remove_epsilons
-from fstlm.wfst.forward import Matcher
+from fstlm.wfst.matching.forward import Matcher
 from fstlm.wfst.network import Network
+from fstlm.wfst.operations.basic import remove_epsilons
 
 _MORE_PHRASES = 1000  # that are checked of a rule, beyond two for each of its arcs
 _UNRELATED_SHARE = 0.5  # of a slot, for a class whose part in the rule is nil or too large to list
@@ -71,7 +71,7 @@ def slot_rules(grammar: Grammar, classes: Classes) -> dict[str, str]:
 
 def _slot(grammar: Grammar, name: str, token: str, members: Network | None) -> Expression:
     """The token in place of the rule's phrases. Those that are not among `members` stay beside it."""
-    from fstlm.grammar.enumeration import enumerate_sentences
+    from fstlm.grammar.generating.enumeration import enumerate_sentences
 
     if name not in grammar.rules or grammar.rules[name].body == VOID:
         return token

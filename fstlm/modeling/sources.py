@@ -31,8 +31,8 @@ class HasWords(Protocol):
 
 def stochastic_network(grammar: Grammar | Network) -> Network:
     """A network in which the sentences' probabilities sum to 1."""
-    from fstlm.grammar.compiler import compile_grammar
-    from fstlm.wfst.algorithms import normalize
+    from fstlm.grammar.compiling.compiler import compile_grammar
+    from fstlm.wfst.operations.basic import normalize
 
     return compile_grammar(grammar) if isinstance(grammar, Grammar) else normalize(grammar)
 
@@ -76,7 +76,7 @@ def phrases_of(grammar: Grammar | Network) -> tuple[Corpus, Array]:
 
 
 def _all_sentences(grammar: Grammar | Network) -> Corpus:
-    from fstlm.grammar.enumeration import list_sentences
+    from fstlm.grammar.generating.enumeration import list_sentences
 
     sentences = Corpus.concatenate(list(list_sentences(grammar, limit=limits.LISTED_PHRASES + 1).corpora()))
     if len(sentences) > limits.LISTED_PHRASES:

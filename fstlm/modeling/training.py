@@ -21,8 +21,8 @@ from fstlm.text.corpus import Text
 from fstlm.text.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
-    from fstlm.ngram.classes.classes import Classes
-    from fstlm.ngram.classes.model import ClassModel
+    from fstlm.ngram.classes.class_model import ClassModel
+    from fstlm.ngram.classes.definitions import Classes
 
 
 def count(

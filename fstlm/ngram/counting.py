@@ -8,7 +8,7 @@ from functools import partial
 from fstlm.base import progress
 from fstlm.base.workspace import Workspace
 from fstlm.ngram.counts import Counts
-from fstlm.ngram.merging import merge
+from fstlm.ngram.run_merging import merge
 from fstlm.ngram.runs import Run, run_of_corpus, runs_of_counts
 from fstlm.ngram.trie import check_order
 from fstlm.text import files

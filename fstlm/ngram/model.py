@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from fstlm.ngram.sampling import Sampler
     from fstlm.wfst.network import Network
 
-__all__ = ["CLOSED", "NEVER", "BackoffModel", "LanguageModel", "Model"]
+__all__ = ["CLOSED", "NEVER", "BackoffModel", "Model"]
 
 
 class BackoffModel(LanguageModel):

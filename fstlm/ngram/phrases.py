@@ -11,11 +11,11 @@ import numpy as np
 
 from fstlm.base import progress
 from fstlm.base.arrays import Array, changes, pair
-from fstlm.ngram.classes.classes import Classes
-from fstlm.ngram.classes.networks import of_phrases
+from fstlm.ngram.classes.definitions import Classes
+from fstlm.ngram.classes.member_networks import of_phrases
 from fstlm.text.corpus import Corpus
 from fstlm.text.vocabulary import UNKNOWN, Vocabulary
-from fstlm.wfst.listing import best_first
+from fstlm.wfst.generating.listing import best_first
 
 Join = tuple[str, str]  # two neighboring tokens, either of which may be a phrase
 JOINER = "+"

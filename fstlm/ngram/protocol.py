@@ -98,14 +98,14 @@ class LanguageModel(ABC):
 
     def sample(self, count: int, rng: "np.random.Generator") -> Corpus:
         """`count` sentences, each drawn with the model's probability."""
-        from fstlm.wfst.algorithms import normalize
-        from fstlm.wfst.walks import Walker
+        from fstlm.wfst.generating.walks import Walker
+        from fstlm.wfst.operations.basic import normalize
 
         return Walker.of(normalize(self.to_network())).sentences(count, rng)
 
     def to_network(self) -> Network:
         """The model as recognizers take it: in ours, backoff is epsilon arcs. By default there is none."""
-        from fstlm.wfst.combination import exact_network
+        from fstlm.wfst.operations.combination import exact_network
 
         return exact_network(self)
 

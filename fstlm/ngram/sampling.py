@@ -10,7 +10,7 @@ from fstlm.ngram.masses import Masses, power10
 from fstlm.ngram.trie import Trie, unigram
 from fstlm.text.corpus import Corpus
 from fstlm.text.vocabulary import END
-from fstlm.wfst.walks import alias_tables
+from fstlm.wfst.generating.walks import alias_tables
 
 _BACK_OFF = -1
 _NEGLIGIBLE = 1e-6  # a smaller backoff mass may be rounding alone, with no word behind it

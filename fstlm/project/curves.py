@@ -8,9 +8,9 @@ import fstlm
 from fstlm.modeling.mixture import Mixture
 from fstlm.project import notes
 from fstlm.project.cache import Figures, Step
+from fstlm.project.general_model import SELECTED, Modeling
 from fstlm.project.measuring import Measuring, spread
-from fstlm.project.modeling import SELECTED, Modeling
-from fstlm.project.stored import model_of
+from fstlm.project.model_steps import model_of
 
 Size = TypeVar("Size", bound=float)  # a number of sentences: a worth, or an amount selected
 

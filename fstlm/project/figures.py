@@ -9,9 +9,9 @@ import fstlm
 from fstlm.modeling.vocabularies import unknown_rate
 from fstlm.project.cache import Figures, Step
 from fstlm.project.curves import curves
+from fstlm.project.general_model import Modeling, setting, shown
 from fstlm.project.measuring import GROUPINGS, Measuring
-from fstlm.project.modeling import Modeling, setting, shown
-from fstlm.project.stored import model_of, rescorer_of
+from fstlm.project.model_steps import model_of, rescorer_of
 from fstlm.rescoring.scored import percent
 from fstlm.text.corpus import Text
 from fstlm.text.vocabulary import END, MARKERS, Vocabulary

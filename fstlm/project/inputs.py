@@ -7,23 +7,23 @@ from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 
 import fstlm
+from fstlm.api.coercion import as_grammar, as_text
+from fstlm.api.formats import format_to_read
+from fstlm.api.types import Loaded
 from fstlm.base import progress
 from fstlm.base.errors import FstlmError, Place
 from fstlm.dialogue.moves import matching
-from fstlm.grammar.selection import tags_of
+from fstlm.grammar.compiling.tag_conditioning import tags_of
 from fstlm.grammar.structure import references
 from fstlm.grammar.tree import VOID, Grammar, Rule
 from fstlm.modeling.sources import check_case, stochastic_network
-from fstlm.ngram.classes.classes import Classes
+from fstlm.ngram.classes.definitions import Classes
 from fstlm.ngram.classes.folders import class_files
 from fstlm.project.cache import digests
 from fstlm.project.recipe import Recipe
 from fstlm.text import files
 from fstlm.text.corpus import Text
 from fstlm.text.turns import Turn
-from fstlm.verbs.coercion import as_grammar, as_text
-from fstlm.verbs.formats import format_to_read
-from fstlm.verbs.types import Loaded
 from fstlm.wfst.network import Network
 
 

@@ -12,8 +12,8 @@ from fstlm.ngram.protocol import LanguageModel
 from fstlm.ngram.scoring import Score
 from fstlm.project import notes
 from fstlm.project.cache import Figures
+from fstlm.project.general_model import shown
 from fstlm.project.inputs import Inputs, Sample
-from fstlm.project.modeling import shown
 from fstlm.rescoring.scored import percent
 from fstlm.text.turns import Turn
 from fstlm.wfst.network import Network

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import fstlm
+from fstlm.api.formats import FORMATS, format_to_write
+from fstlm.api.types import Loaded
 from fstlm.base.errors import FstlmError, did_you_mean
 from fstlm.project.inputs import Inputs
 from fstlm.text.vocabulary import Vocabulary
-from fstlm.verbs.formats import FORMATS, format_to_write
-from fstlm.verbs.types import Loaded
-from fstlm.wfst.symbols import beside
+from fstlm.wfst.formats.symbol_tables import beside
 
 # What an output holds for a state, or for None where it is one file. A state may have nothing to write.
 Content = Callable[[str | None], Loaded | Vocabulary | None]

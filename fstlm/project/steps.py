@@ -5,14 +5,14 @@ from functools import cache, partial
 from fstlm.base import parallel
 from fstlm.base.errors import FstlmError, import_extra
 from fstlm.dialogue.moves import chosen_moves
-from fstlm.project import dialogue, report
+from fstlm.project import dialogue_steps, report
 from fstlm.project.cache import Cache, Step
 from fstlm.project.destination import Destination
 from fstlm.project.figures import Gatherer
+from fstlm.project.general_model import Modeling
 from fstlm.project.inputs import Inputs
-from fstlm.project.modeling import Modeling
+from fstlm.project.model_steps import model_of, rescorer_of
 from fstlm.project.outputs import Content, Output
-from fstlm.project.stored import model_of, rescorer_of
 
 
 def run(inputs: Inputs, destination: Destination, steps: Cache) -> list[Step]:
@@ -25,8 +25,8 @@ def run(inputs: Inputs, destination: Destination, steps: Cache) -> list[Step]:
 
     modeling = Modeling(inputs, steps)
     general = modeling.models[-1]
-    states = dialogue.state_models(modeling)
-    rescorer = dialogue.rescorer(modeling, states or general)
+    states = dialogue_steps.state_models(modeling)
+    rescorer = dialogue_steps.rescorer(modeling, states or general)
     needs_words = inputs.classes and inputs.recipe.size and any(output.is_word_model for output in outputs)
     word_model = modeling.word_model() if needs_words else None
 

@@ -9,12 +9,12 @@ from fstlm.base.arrays import Array
 from fstlm.ngram.protocol import LanguageModel
 from fstlm.recognizers.settings import SEARCH
 from fstlm.text.corpus import Corpus
-from fstlm.wfst.algorithms import graph_of
 from fstlm.wfst.lattice import Lattice
 from fstlm.wfst.lattice_batch import LatticeBatch
 from fstlm.wfst.network import EPSILON, Network
+from fstlm.wfst.openfst.spelling import only_final
+from fstlm.wfst.operations.basic import graph_of
 from fstlm.wfst.semiring import LN_10
-from fstlm.wfst.spelling import only_final
 
 _BATCH_ARCS = 20_000
 

@@ -19,11 +19,11 @@ from fstlm.recognizers.sphinx import Segment
 from fstlm.text.corpus import Corpus
 from fstlm.text.turns import Hypothesis
 from fstlm.text.vocabulary import MARKERS, UNKNOWN
-from fstlm.wfst import algorithms
 from fstlm.wfst.formats import fsg
-from fstlm.wfst.forward import Matcher
 from fstlm.wfst.lattice import Lattice
+from fstlm.wfst.matching.forward import Matcher
 from fstlm.wfst.network import EPSILON, Network
+from fstlm.wfst.operations import basic
 
 Searchable = Grammar | Network | LanguageModel
 
@@ -42,8 +42,8 @@ def search_for(source: Searchable, lm_weight: float | None) -> "Search":
     if isinstance(source, BackoffModel):
         return ModelSearch(source, lm_weight or SEARCH.model_weight, source.name)
     network = source.to_network() if isinstance(source, LanguageModel) else stochastic_network(source)
-    if not algorithms.is_acyclic(network.with_arcs(network.words == EPSILON)):
-        network = algorithms.remove_epsilons(network)
+    if not basic.is_acyclic(network.with_arcs(network.words == EPSILON)):
+        network = basic.remove_epsilons(network)
     return GrammarSearch(replace(network, outputs=None), lm_weight or SEARCH.grammar_weight)
 
 
@@ -105,7 +105,7 @@ class GrammarSearch:
         """The file for the recognizer, unless nothing can be pronounced."""
         sayable = np.array([word in pronounced for word in self.network.vocabulary.words])
         sayable[EPSILON], sayable[UNKNOWN] = True, False
-        network = algorithms.trim(self.network.with_arcs(sayable.take(self.network.words)))
+        network = basic.trim(self.network.with_arcs(sayable.take(self.network.words)))
         if not network.words.any():
             return None
         path = stem.with_suffix(".fsg")

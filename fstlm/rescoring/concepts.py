@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fstlm.base.arrays import Array
-from fstlm.grammar.parsing import parses
+from fstlm.grammar.parsing.parser import parses
 from fstlm.grammar.tree import Grammar
 from fstlm.text.corpus import Corpus
 from fstlm.wfst.network import Network

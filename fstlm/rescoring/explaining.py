@@ -19,7 +19,7 @@ def explanations(
     grammar_for: GrammarFor,
 ) -> list[Record]:
     """For each row, its weighted `features`, and its `parse` if there are classes or a grammar."""
-    from fstlm.grammar.parsing import parses
+    from fstlm.grammar.parsing.parser import parses
 
     sentences = candidates.sentences.take(rows)
     found: list[Record] = [{} for _ in rows]

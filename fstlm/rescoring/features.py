@@ -49,11 +49,11 @@ def of_sentences(
         features[numbered("lm", number)] = LN_10 * sentences.sum_by_sentence(log10_probs)
         features[numbered("unknown", number)] = sentences.sum_by_sentence(known.tokens == UNKNOWN)
     if grammar_for:
-        from fstlm.grammar import parsing
+        from fstlm.grammar.parsing import parser
 
         features["grammar"] = np.zeros(len(examples))
         for network, rows in by_grammar(grammar_for, states, numbers):
-            features["grammar"][rows] = parsing.log10_probs(network, sentences.take(rows)) > -np.inf
+            features["grammar"][rows] = parser.log10_probs(network, sentences.take(rows)) > -np.inf
     return {name: values.take(copies) for name, values in features.items()}
 
 

@@ -11,11 +11,11 @@ import numpy as np
 from fstlm.base import parallel, progress
 from fstlm.base.arrays import Array
 from fstlm.base.errors import Finding, FstlmError, Place
-from fstlm.dialogue.model import StateModel
+from fstlm.dialogue.state_model import StateModel
 from fstlm.dialogue.utterances import place_of
 from fstlm.grammar.tree import Grammar
-from fstlm.ngram.classes.model import ClassModel
-from fstlm.ngram.classes.networks import network_from_record, network_record
+from fstlm.ngram.classes.class_model import ClassModel
+from fstlm.ngram.classes.member_networks import network_from_record, network_record
 from fstlm.ngram.model import Model
 from fstlm.ngram.protocol import LanguageModel
 from fstlm.rescoring import features, lattices

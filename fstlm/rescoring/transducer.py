@@ -10,8 +10,8 @@ from fstlm.base.errors import FstlmError, did_you_mean
 from fstlm.rescoring.confusions import ANY, Confusions
 from fstlm.text.corpus import Corpus
 from fstlm.text.vocabulary import BEGIN, END, UNKNOWN
-from fstlm.wfst.algorithms import trim
 from fstlm.wfst.network import EPSILON, Network
+from fstlm.wfst.operations.basic import trim
 
 
 def table(confusions: Confusions) -> str:

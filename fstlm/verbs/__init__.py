@@ -1,1 +1,1 @@
-"""The verbs that take any source, be it a path, a text, a grammar, a network or a model."""
+"""The public functions. Each coerces its arguments through `fstlm.api`, and makes one typed call."""

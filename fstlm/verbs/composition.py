@@ -1,9 +1,9 @@
 """`compose`, `combine` and `epsilon_error`: a grammar and a model together."""
 
+from fstlm.api.coercion import as_grammar, as_model, as_text
+from fstlm.api.types import Source
 from fstlm.modeling import combining
 from fstlm.modeling.combining import EpsilonError
-from fstlm.verbs.coercion import as_grammar, as_model, as_text
-from fstlm.verbs.types import Source
 from fstlm.wfst.network import Network
 
 

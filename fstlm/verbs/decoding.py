@@ -4,6 +4,8 @@ import os
 from collections.abc import Iterable, Mapping
 from typing import Any, Literal, TypeAlias
 
+from fstlm.api.coercion import as_grammar, as_model, as_source, as_turns
+from fstlm.api.types import Source
 from fstlm.grammar.tree import Grammar
 from fstlm.recognizers import audio, decoding
 from fstlm.recognizers import dictionary as dictionaries
@@ -13,10 +15,8 @@ from fstlm.text import files
 from fstlm.text.corpus import Text
 from fstlm.text.files import FilePath
 from fstlm.text.turns import Turn
-from fstlm.verbs.coercion import as_grammar, as_model, as_source, as_turns
-from fstlm.verbs.types import Source
+from fstlm.wfst.formats.symbol_tables import stem_of
 from fstlm.wfst.network import Network
-from fstlm.wfst.symbols import stem_of
 
 Recording: TypeAlias = FilePath | Turn | Mapping[str, Any]
 """An audio file, a file of turns, or a turn that names its audio."""

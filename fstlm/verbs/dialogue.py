@@ -4,24 +4,24 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, TypeAlias
 
+from fstlm.api.classes import ClassSource, as_classes
+from fstlm.api.coercion import as_grammar, as_model, as_turns, as_vocabulary
+from fstlm.api.loading import load
+from fstlm.api.types import Source
 from fstlm.dialogue.habits import MIN_COUNT, MIN_COVERAGE
 from fstlm.dialogue.prompts import StateTable
 from fstlm.dialogue.utterances import Utterances
 from fstlm.grammar.tree import Grammar
-from fstlm.ngram.classes.classes import Classes
+from fstlm.ngram.classes.definitions import Classes
 from fstlm.text import files
 from fstlm.text.files import FilePath
 from fstlm.text.reading import PLAIN, Reading
 from fstlm.text.turns import Turn
 from fstlm.text.vocabulary import Vocabulary
-from fstlm.verbs.classes import ClassSource, as_classes
-from fstlm.verbs.coercion import as_grammar, as_model, as_turns, as_vocabulary
-from fstlm.verbs.loading import load
-from fstlm.verbs.types import Source
 from fstlm.wfst.network import Network
 
 if TYPE_CHECKING:
-    from fstlm.dialogue.model import StateModel
+    from fstlm.dialogue.state_model import StateModel
 
 TableSource: TypeAlias = FilePath | StateTable | Mapping[str, str]
 """A table of states: its file, the table itself, or each prompt's state."""

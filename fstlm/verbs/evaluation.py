@@ -4,6 +4,8 @@ import os
 from collections.abc import Iterable, Sequence
 from typing import get_args
 
+from fstlm.api.coercion import as_grammar, as_loaded, as_turns, wrong_kind
+from fstlm.api.types import Source
 from fstlm.base.errors import FstlmError
 from fstlm.modeling.sources import check_case
 from fstlm.rescoring.choosing import Choice, choose_between
@@ -15,8 +17,6 @@ from fstlm.text import files, store
 from fstlm.text.corpus import Corpus, Text
 from fstlm.text.reading import PLAIN
 from fstlm.text.turns import Hypothesis, Turn
-from fstlm.verbs.coercion import as_grammar, as_loaded, as_turns, wrong_kind
-from fstlm.verbs.types import Source
 
 ResultsSource = Source | Results
 

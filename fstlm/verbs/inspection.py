@@ -3,6 +3,9 @@
 import os
 from typing import Any
 
+from fstlm.api import stored
+from fstlm.api.coercion import as_grammar, as_loaded, as_source
+from fstlm.api.types import Source, kind_of
 from fstlm.base.errors import Finding, Place
 from fstlm.grammar.tree import Grammar
 from fstlm.ngram.counts import Counts
@@ -12,9 +15,6 @@ from fstlm.text.corpus import Text
 from fstlm.text.files import FilePath
 from fstlm.text.reading import PLAIN, Reading
 from fstlm.text.vocabulary import MARKERS, Vocabulary
-from fstlm.verbs import stored
-from fstlm.verbs.coercion import as_grammar, as_loaded, as_source
-from fstlm.verbs.types import Source, kind_of
 from fstlm.wfst.network import Network
 
 
@@ -32,7 +32,7 @@ def info(source: Source) -> dict[str, Any]:
     thing = as_source(loaded)
     figures: dict[str, Any]
     if isinstance(thing, Grammar | Network):
-        from fstlm.grammar.measures import describe
+        from fstlm.grammar.generating.measures import describe
 
         figures = describe(thing)
     elif isinstance(thing, Text):

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
+from fstlm.api.coercion import as_model_or_source, as_text, as_vocabulary
+from fstlm.api.types import Source
 from fstlm.base.workspace import Workspace
-from fstlm.modeling.editing import EditableModel
 from fstlm.modeling.mixture import Mixture, fit_mixture
+from fstlm.modeling.model_edits import EditableModel
 from fstlm.text.vocabulary import Vocabulary
-from fstlm.verbs.coercion import as_model_or_source, as_text, as_vocabulary
-from fstlm.verbs.types import Source
 
 
 def mix(

@@ -1,11 +1,11 @@
 """`phrases`: a model whose tokens are words, classes and the phrases of both that lower perplexity."""
 
+from fstlm.api.classes import ClassSource, as_classes
+from fstlm.api.coercion import as_text, as_vocabulary
+from fstlm.api.types import Source
 from fstlm.modeling.multigrams import train_multigrams
-from fstlm.ngram.classes.model import ClassModel
+from fstlm.ngram.classes.class_model import ClassModel
 from fstlm.text.vocabulary import Vocabulary
-from fstlm.verbs.classes import ClassSource, as_classes
-from fstlm.verbs.coercion import as_text, as_vocabulary
-from fstlm.verbs.types import Source
 
 
 def phrases(

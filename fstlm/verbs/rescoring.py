@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Literal, cast, overload
 
 import numpy as np
 
+from fstlm.api.coercion import as_grammar, as_model, as_network, as_source, as_turns, wrong_kind
+from fstlm.api.types import Source
 from fstlm.base import progress
 from fstlm.base.errors import FstlmError
 from fstlm.ngram.protocol import LanguageModel
@@ -16,8 +18,6 @@ from fstlm.rescoring.rescorer import Rescorer, check_case_of
 from fstlm.text import files
 from fstlm.text.turns import Turn
 from fstlm.text.vocabulary import Vocabulary, require_same_case
-from fstlm.verbs.coercion import as_grammar, as_model, as_network, as_source, as_turns, wrong_kind
-from fstlm.verbs.types import Source
 from fstlm.wfst.lattice import Lattice
 
 if TYPE_CHECKING:

@@ -3,17 +3,17 @@
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
+from fstlm.api.coercion import as_network, as_source
+from fstlm.api.types import PyniniFst, Source
 from fstlm.base.errors import FstlmError, Place
 from fstlm.text import files
 from fstlm.text.corpus import Text
 from fstlm.text.files import FilePath
-from fstlm.verbs.coercion import as_network, as_source
-from fstlm.verbs.types import PyniniFst, Source
-from fstlm.wfst import binary
-from fstlm.wfst.characters import TokenType
 from fstlm.wfst.formats import far
 from fstlm.wfst.network import Network
-from fstlm.wfst.rewriting import Cascade
+from fstlm.wfst.openfst import binary
+from fstlm.wfst.openfst.characters import TokenType
+from fstlm.wfst.openfst.rewrite_rules import Cascade
 
 _REMEMBERED = 1 << 16  # sentences; those of a dialogue system repeat
 

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from fstlm.api.coercion import as_loaded, as_model, as_text, references, transcribed
+from fstlm.api.types import Source
 from fstlm.base.arrays import Array
 from fstlm.modeling.sources import check_case
 from fstlm.ngram.protocol import LanguageModel
 from fstlm.ngram.scoring import Score, score_text, sentence_details
 from fstlm.text.corpus import Text
-from fstlm.verbs.coercion import as_loaded, as_model, as_text, references, transcribed
-from fstlm.verbs.types import Source
 
 
 def score(model: Source, text: Source, *, state: str | None = None) -> Score:

@@ -1,10 +1,10 @@
 """`select`: the lines of a large pool of text that suit a domain."""
 
+from fstlm.api.coercion import as_grammar, as_model_or_source, as_text
+from fstlm.api.types import Source
 from fstlm.base.workspace import Workspace
-from fstlm.modeling import selection
-from fstlm.modeling.selection import Selection
-from fstlm.verbs.coercion import as_grammar, as_model_or_source, as_text
-from fstlm.verbs.types import Source
+from fstlm.modeling import data_selection as selection
+from fstlm.modeling.data_selection import Selection
 
 
 def select(

@@ -4,15 +4,21 @@ from collections.abc import Iterable, Iterator
 from numbers import Integral
 from typing import Literal, TypedDict, Unpack, get_args, overload
 
+from fstlm.api.coercion import as_grammar, as_model, as_source, as_text
+from fstlm.api.types import Source
 from fstlm.base.errors import FstlmError
 from fstlm.grammar.batches import Sentences
-from fstlm.grammar.enumeration import annotate_listed, list_sentences
-from fstlm.grammar.parsing import AnnotatedSentence, Language, Parse, parse_text
-from fstlm.grammar.sampling import By, SampleRequest, sample_model, sample_sentences, sample_treebank
-from fstlm.grammar.selection import with_tags
+from fstlm.grammar.compiling.tag_conditioning import with_tags
+from fstlm.grammar.generating.enumeration import annotate_listed, list_sentences
+from fstlm.grammar.generating.sampling import (
+    By,
+    SampleRequest,
+    sample_model,
+    sample_sentences,
+    sample_treebank,
+)
+from fstlm.grammar.parsing.parser import AnnotatedSentence, Language, Parse, parse_text
 from fstlm.ngram.protocol import LanguageModel
-from fstlm.verbs.coercion import as_grammar, as_model, as_source, as_text
-from fstlm.verbs.types import Source
 from fstlm.wfst.network import Network
 
 

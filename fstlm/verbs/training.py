@@ -5,18 +5,18 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from fstlm.api.coercion import as_text, as_training_source, as_vocabulary
+from fstlm.api.types import Source
 from fstlm.base.workspace import Workspace
 from fstlm.modeling import training
 from fstlm.ngram.counts import Counts
 from fstlm.ngram.model import Model
 from fstlm.text.vocabulary import Vocabulary
-from fstlm.verbs.coercion import as_text, as_training_source, as_vocabulary
-from fstlm.verbs.types import Source
 
 if TYPE_CHECKING:
-    from fstlm.ngram.classes.classes import Classes
-    from fstlm.ngram.classes.model import ClassModel
-    from fstlm.verbs.classes import ClassSource
+    from fstlm.api.classes import ClassSource
+    from fstlm.ngram.classes.class_model import ClassModel
+    from fstlm.ngram.classes.definitions import Classes
 
 
 def count(
@@ -110,6 +110,6 @@ def train(
 def _as_classes(classes: "ClassSource | None") -> "Classes | None":
     if classes is None:
         return None
-    from fstlm.verbs.classes import as_classes  # word models should not wait for this import
+    from fstlm.api.classes import as_classes  # word models should not wait for this import
 
     return as_classes(classes)

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
+from fstlm.api.coercion import as_grammar, as_model, as_model_or_source, as_text, as_vocabulary
+from fstlm.api.types import Source
 from fstlm.base.workspace import Workspace
-from fstlm.modeling import editing
-from fstlm.modeling.editing import EditableModel, editable
+from fstlm.modeling import model_edits as editing
+from fstlm.modeling.model_edits import EditableModel, editable
 from fstlm.modeling.vocabularies import choose_vocabulary
 from fstlm.text.vocabulary import Vocabulary
-from fstlm.verbs.coercion import as_grammar, as_model, as_model_or_source, as_text, as_vocabulary
-from fstlm.verbs.types import Source
 
 
 def prune(

@@ -14,9 +14,9 @@ import numpy as np
 from fstlm.base.arrays import Array, group_rows, offsets_of, sort_order
 from fstlm.base.errors import FstlmError, Place
 from fstlm.text.corpus import Corpus
-from fstlm.wfst.algorithms import topological_levels
 from fstlm.wfst.network import EPSILON, Network
 from fstlm.wfst.numbering import Table
+from fstlm.wfst.operations.basic import topological_levels
 from fstlm.wfst.semiring import cheapest_rows
 
 _ROUNDING = 1e-9  # relative; the same path is added up in different orders

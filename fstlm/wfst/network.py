@@ -13,10 +13,10 @@ from fstlm.wfst.semiring import merge_rows
 if TYPE_CHECKING:
     import pynini
 
-    from fstlm.wfst.binary import Machine
-    from fstlm.wfst.characters import TokenType
-    from fstlm.wfst.labels import Side
-    from fstlm.wfst.spelling import Spelled
+    from fstlm.wfst.openfst.binary import Machine
+    from fstlm.wfst.openfst.characters import TokenType
+    from fstlm.wfst.openfst.labels import Side
+    from fstlm.wfst.openfst.spelling import Spelled
 
 EPSILON = 0
 
@@ -106,15 +106,15 @@ class Network:
             >>> Network.from_fst(pynini.union("lights on", "lights off")).vocabulary.words[3:]
             ['lights', 'off', 'on']
         """
-        from fstlm.wfst import binary, labels
+        from fstlm.wfst.openfst import binary, labels
 
         how = labels.Interpretation("<fst>", side=side, token_type=token_type)
         return Network.of_spelled(how.of_numbers(binary.from_pynini(fst)))
 
     def to_fst(self, arc_type: str = "standard") -> "pynini.Fst":
         """A pynini FST with the words as its symbol tables, and `standard`, `log` or `log64` weights."""
-        from fstlm.wfst import binary, labels
-        from fstlm.wfst.ngram_topology import unlike_a_model
+        from fstlm.wfst.openfst import binary, labels
+        from fstlm.wfst.openfst.ngram_topology import unlike_a_model
 
         table = labels.own_table(self.vocabulary.words)
         outputs = table if self.outputs is None else labels.output_table(self.output_names)
@@ -124,7 +124,7 @@ class Network:
     @property
     def machine(self) -> "Machine":
         """The same arrays as OpenFst has them, with word ids for labels."""
-        from fstlm.wfst.binary import Machine
+        from fstlm.wfst.openfst.binary import Machine
 
         start = self.start if self.state_count else -1
         outputs = self.words if self.outputs is None else self.outputs

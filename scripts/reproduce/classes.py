@@ -4,8 +4,8 @@ import sys
 from pathlib import Path
 
 import fstlm
+from fstlm.api.classes import as_classes
 from fstlm.ngram.phrases import phrases_in
-from fstlm.verbs.classes import as_classes
 
 
 def main(data: str, part: str = "test") -> None:

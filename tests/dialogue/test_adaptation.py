@@ -5,13 +5,13 @@ import pytest
 
 import fstlm
 from fstlm import Corpus, FstlmError
-from fstlm.dialogue import model as model_module
+from fstlm.api.coercion import as_turns
+from fstlm.dialogue import state_model as model_module
 from fstlm.dialogue.components import similar_states
 from fstlm.dialogue.utterances import Utterances
 from fstlm.dialogue.weighting import folds
-from fstlm.grammar.parsing import log10_probs
-from fstlm.ngram.model import LanguageModel
-from fstlm.verbs.coercion import as_turns
+from fstlm.grammar.parsing.parser import log10_probs
+from fstlm.ngram.protocol import LanguageModel
 from tests.ngram.reference import as_dict, assert_normalized, word_log10_prob
 
 

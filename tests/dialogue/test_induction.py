@@ -4,7 +4,7 @@ import pytest
 import fstlm
 from fstlm import Corpus, FstlmError
 from fstlm.dialogue.induction import induction, network_for, state_networks
-from fstlm.grammar.parsing import log10_probs
+from fstlm.grammar.parsing.parser import log10_probs
 
 SAID = {
     "request:city": ["to boston"] * 3 + ["to new york"] * 3 + ["denver"] * 4 + ["help"] * 3,

@@ -5,8 +5,8 @@ import pytest
 
 import fstlm
 from fstlm import FstlmError
+from fstlm.api.classes import as_classes
 from fstlm.dialogue.prompts import StateTable, generalized
-from fstlm.verbs.classes import as_classes
 
 CLASSES = {"city": ["Boston", "New York", "St. Louis"]}
 ANSWERS = {

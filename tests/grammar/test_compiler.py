@@ -7,10 +7,10 @@ import pytest
 
 from fstlm.base import limits
 from fstlm.base.errors import FstlmError, Place
-from fstlm.grammar import expansion
-from fstlm.grammar.compiler import compile_grammar
+from fstlm.grammar.compiling import expansion
+from fstlm.grammar.compiling.compiler import compile_grammar
 from fstlm.grammar.tree import VOID, Choice, Grammar, Reference, Repeat, Rule, Slot, Tag, Wildcard, optional
-from fstlm.wfst.algorithms import is_deterministic, is_stochastic, trim
+from fstlm.wfst.operations.basic import is_deterministic, is_stochastic, trim
 from tests.grammar.reference import (
     grammar_of,
     network_probabilities,

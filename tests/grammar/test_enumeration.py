@@ -4,8 +4,8 @@ from itertools import pairwise, product
 import pytest
 
 from fstlm.base.errors import FstlmError
-from fstlm.grammar.compiler import compile_grammar
-from fstlm.grammar.enumeration import enumerate_sentences
+from fstlm.grammar.compiling.compiler import compile_grammar
+from fstlm.grammar.generating.enumeration import enumerate_sentences
 from fstlm.grammar.tree import Reference, Repeat, Tag
 from fstlm.grammar.unrolling import within_depth
 from tests.grammar.building import alt, grammar, nested_grammar, seq

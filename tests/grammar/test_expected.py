@@ -5,9 +5,9 @@ from collections import Counter
 import pytest
 
 from fstlm.grammar import expected
-from fstlm.grammar.compiler import compile_grammar
+from fstlm.grammar.compiling.compiler import compile_grammar
 from fstlm.grammar.expected import expected_counts
-from fstlm.grammar.measures import describe
+from fstlm.grammar.generating.measures import describe
 from fstlm.grammar.tree import Choice, Reference, Repeat, optional
 from tests.grammar.reference import grammar_of, one_of, random_grammar, sentence_probabilities, seq
 

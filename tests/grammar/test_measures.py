@@ -3,8 +3,8 @@ import random
 
 import pytest
 
-from fstlm.grammar.compiler import compile_grammar
-from fstlm.grammar.measures import describe
+from fstlm.grammar.compiling.compiler import compile_grammar
+from fstlm.grammar.generating.measures import describe
 from fstlm.grammar.tree import Reference, Repeat, Tag, optional
 from tests.grammar.reference import grammar_of, one_of, random_grammar, sentence_probabilities, seq
 

@@ -12,11 +12,11 @@ from scipy.sparse import csc_array, identity
 from scipy.sparse.linalg import spsolve
 
 import fstlm
-from fstlm.grammar.bounding import shortest_length
-from fstlm.grammar.compiler import compile_grammar
+from fstlm.grammar.compiling.compiler import compile_grammar
+from fstlm.grammar.compiling.tag_conditioning import given_tags
 from fstlm.grammar.expected import expected_counts
-from fstlm.grammar.parsing import log10_probs
-from fstlm.grammar.selection import given_tags
+from fstlm.grammar.generating.length_bounding import shortest_length
+from fstlm.grammar.parsing.parser import log10_probs
 from fstlm.grammar.tree import Choice, Reference, Repeat, Sequence, Slot, Wildcard, shares
 from fstlm.text.corpus import Corpus
 from tests.grammar.building import nested_grammar

@@ -8,7 +8,7 @@ import pytest
 import fstlm
 from fstlm.base import parallel
 from fstlm.base.workspace import Workspace
-from fstlm.ngram import counting, merging
+from fstlm.ngram import counting, run_merging
 from fstlm.ngram.estimation import estimate
 from tests.ngram import reference
 
@@ -36,7 +36,7 @@ def test_spilled_blocks_give_the_same_model(monkeypatch):
     sentences = reference.random_corpus(random.Random(0), sentences=3000, words=60)
     in_memory = fstlm.train(sentences, order=4, min_count=[1, 1, 2])
     monkeypatch.setattr(parallel, "BLOCK", 512)
-    monkeypatch.setattr(merging, "_SAMPLE_STEP", 16)
+    monkeypatch.setattr(run_merging, "_SAMPLE_STEP", 16)
     workspace = Workspace("256M")
     workspace._room = 0
     parts = [fstlm.Text(sentences[start : start + 500]) for start in range(0, 3000, 500)]

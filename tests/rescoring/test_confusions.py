@@ -6,6 +6,7 @@ import pynini
 import pytest
 
 import fstlm
+from fstlm.api.coercion import as_turns
 from fstlm.base.hashing import hash_spans
 from fstlm.rescoring import transducer
 from fstlm.rescoring.candidates import Candidates
@@ -14,7 +15,6 @@ from fstlm.rescoring.evidence import learn_evidence
 from fstlm.rescoring.lists import Lists, heaviest
 from fstlm.rescoring.settings import ConfusionSettings
 from fstlm.text.corpus import Corpus
-from fstlm.verbs.coercion import as_turns
 from tests.rescoring.calls import calls
 
 

@@ -6,7 +6,7 @@ import pytest
 import fstlm
 from fstlm import Corpus, FstlmError
 from fstlm.ngram.classes.exports import list_members
-from fstlm.wfst.backoff import path_costs
+from fstlm.wfst.matching.epsilon_backoff import path_costs
 
 RADIO = "#JSGF V1.0; grammar radio; public <command> = tune <station> | off;"
 STATIONS = "jazz fm\t500\nnews\t500\n"

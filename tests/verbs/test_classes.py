@@ -7,11 +7,11 @@ import pytest
 
 import fstlm
 from fstlm import Corpus, FstlmError
+from fstlm.api.classes import as_classes, with_classes
 from fstlm.base import workspace
 from fstlm.modeling import class_training
 from fstlm.ngram.classes.exports import list_members
-from fstlm.verbs.classes import as_classes, with_classes
-from fstlm.wfst.backoff import path_costs
+from fstlm.wfst.matching.epsilon_backoff import path_costs
 
 CALL = """\\data\\
 ngram 1=5

@@ -8,7 +8,7 @@ from pynini.lib import rewrite as pynini_rewrite
 
 import fstlm
 from fstlm import FstlmError
-from fstlm.wfst.algorithms import normalize
+from fstlm.wfst.operations.basic import normalize
 from tests.wfst.samples import network_of, probabilities, random_network
 from tests.wfst.test_characters import archive
 

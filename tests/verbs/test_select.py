@@ -8,7 +8,7 @@ import pytest
 
 import fstlm
 from fstlm.base.workspace import Workspace
-from fstlm.ngram.selection import pool as pools
+from fstlm.ngram.selection import line_pool as pools
 from fstlm.ngram.selection.amount import search_amount
 from fstlm.ngram.selection.grading import Grader, Keywords, grade_of
 from fstlm.text.corpus import Corpus, Text

@@ -6,7 +6,7 @@ from collections import defaultdict
 import numpy as np
 import pynini
 
-from fstlm.grammar.compiler import compile_grammar
+from fstlm.grammar.compiling.compiler import compile_grammar
 from fstlm.grammar.tree import Choice, Grammar, Reference, Repeat, Rule, Sequence, Slot, Tag, Wildcard
 
 OPENINGS = ("call", "ring", "play", "turn on", "turn off", "call the")

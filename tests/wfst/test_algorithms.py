@@ -4,11 +4,11 @@ import pytest
 import fstlm
 from fstlm.base.errors import FstlmError
 from fstlm.text.vocabulary import Vocabulary
-from fstlm.wfst import algorithms
-from fstlm.wfst.determinization import determinize
-from fstlm.wfst.minimization import minimize
 from fstlm.wfst.network import Network
-from fstlm.wfst.optimize import optimize, unweighted
+from fstlm.wfst.operations import basic
+from fstlm.wfst.operations.determinization import determinize
+from fstlm.wfst.operations.minimization import minimize
+from fstlm.wfst.operations.optimize import optimize, unweighted
 from tests.grammar.reference import network_probabilities
 
 VOCABULARY = Vocabulary.of("ab")
@@ -33,7 +33,7 @@ def random_network(seed, size=6, arcs=12, tags=False):
     probabilities = rng.uniform(0.2, 0.9, len(ends)) / np.bincount(ends[:, 0])[ends[:, 0]]
     finals = rng.random(size) * ((rng.random(size) < 0.5) | (np.arange(size) == 0))
     rows = np.column_stack([ends, rng.choice([0, A, B], len(ends)), probabilities])
-    return algorithms.trim(network_of(rows, finals, rng.integers(2, size=len(ends)) if tags else None))
+    return basic.trim(network_of(rows, finals, rng.integers(2, size=len(ends)) if tags else None))
 
 
 def sentences(network):
@@ -47,14 +47,14 @@ def test_sums_agree_with_linear_algebra(size, arcs):
         matrix = np.eye(network.state_count)
         np.subtract.at(matrix, (network.sources, network.targets), np.exp(-network.costs))
         masses = np.linalg.solve(matrix, np.exp(-network.final_costs))
-        assert algorithms.backward_masses(network) == pytest.approx(masses, rel=1e-10)
+        assert basic.backward_masses(network) == pytest.approx(masses, rel=1e-10)
         passes = np.linalg.inv(matrix)[network.start] * masses / masses[network.start]
-        assert algorithms.visits(algorithms.normalize(network)) == pytest.approx(passes, rel=1e-10)
+        assert basic.visits(basic.normalize(network)) == pytest.approx(passes, rel=1e-10)
 
 
 def test_a_likely_loop():
     network = network_of([(0, 1, A, 1), (1, 2, 0, 1), (2, 0, B, 0.999999)], [0, 0, 1e-6])
-    assert algorithms.visits(network) == pytest.approx([1e6] * 3, rel=1e-9)
+    assert basic.visits(network) == pytest.approx([1e6] * 3, rel=1e-9)
 
 
 @pytest.mark.parametrize("tags", [False, True])
@@ -62,20 +62,20 @@ def test_every_rewriting_keeps_the_probabilities(tags):
     for seed in range(40):
         network = random_network(seed, tags=tags)
         answer = pytest.approx(sentences(network), rel=1e-9)
-        plain = algorithms.remove_epsilons(network)
+        plain = basic.remove_epsilons(network)
         assert sentences(plain) == answer
         assert (plain.words | (plain.outputs if tags else 0)).all()
         assert sentences(minimize(network)) == answer
         assert sentences(optimize(network)) == answer
         exact = determinize(network, 1000)
-        assert exact or not algorithms.is_acyclic(network)
-        assert not exact or (sentences(exact) == answer and (tags or algorithms.is_deterministic(exact)))
+        assert exact or not basic.is_acyclic(network)
+        assert not exact or (sentences(exact) == answer and (tags or basic.is_deterministic(exact)))
 
 
 def test_unweighted_is_the_minimal_acceptor():
     import pynini
 
-    from fstlm.wfst.openfst import to_fst
+    from fstlm.wfst.openfst.bridge import to_fst
 
     for seed in range(40):
         network = random_network(seed)
@@ -98,12 +98,12 @@ def test_determinize_gives_up():
 
 def test_a_divergent_network_is_normalized_state_by_state():
     network = network_of([(0, 1, A, 1), (0, 1, B, 1), (1, 0, 0, 1), (1, 2, A, 1)], [0, 1, 0])
-    assert sentences(algorithms.normalize(network))["a b"] == pytest.approx(1 / 16)
+    assert sentences(basic.normalize(network))["a b"] == pytest.approx(1 / 16)
     with pytest.raises(FstlmError, match="no finite sum"):
-        algorithms.backward_masses(network)
+        basic.backward_masses(network)
     dense = random_network(1, 900, 30_000)
     assert (
-        algorithms.backward_costs(
+        basic.backward_costs(
             Network(
                 VOCABULARY, 0, dense.sources, dense.targets, dense.words, 0 * dense.costs, dense.final_costs
             )
@@ -114,16 +114,16 @@ def test_a_divergent_network_is_normalized_state_by_state():
 
 def test_a_network_without_sentences():
     network = network_of([(0, 1, A, 1), (1, 0, A, 1)], [0, 0, 1])
-    for result in (algorithms.trim(network), optimize(network), unweighted(network), determinize(network, 9)):
+    for result in (basic.trim(network), optimize(network), unweighted(network), determinize(network, 9)):
         assert (result.state_count, result.arc_count) == (1, 0)
     with pytest.raises(FstlmError, match="no path"):
-        algorithms.normalize(network)
+        basic.normalize(network)
 
 
 def test_topological_levels():
-    levels = algorithms.topological_levels(network_of([(0, 2, A, 1), (2, 1, A, 1), (0, 1, B, 1)], [0, 1, 0]))
+    levels = basic.topological_levels(network_of([(0, 2, A, 1), (2, 1, A, 1), (0, 1, B, 1)], [0, 1, 0]))
     assert [level.tolist() for level in levels] == [[0], [2], [1]]
-    assert algorithms.topological_levels(network_of([(0, 0, A, 0.5)], [0.5])) is None
+    assert basic.topological_levels(network_of([(0, 0, A, 0.5)], [0.5])) is None
 
 
 @pytest.mark.parametrize(
@@ -180,4 +180,4 @@ def test_a_word_loop_does_not_depend_on_how_its_weights_were_rounded(extension, 
 
 def test_a_likely_loop_of_probabilities_keeps_its_ratios():
     network = network_of([(0, 0, A, 0.999), (0, 1, B, 0.0005)], [0, 1])
-    assert sentences(algorithms.normalize(network))["b"] == pytest.approx(0.001)
+    assert sentences(basic.normalize(network))["b"] == pytest.approx(0.001)

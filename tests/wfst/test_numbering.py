@@ -5,7 +5,7 @@ import pytest
 
 from fstlm.base.arrays import offsets_of
 from fstlm.wfst import numbering
-from fstlm.wfst.optimize import optimize
+from fstlm.wfst.operations.optimize import optimize
 from tests.wfst.reference import spoken_network
 from tests.wfst.test_properties import assert_same_probabilities
 

@@ -6,8 +6,8 @@ import pytest
 import pywrapfst
 
 from fstlm import FstlmError, Network
-from fstlm.wfst import binary
-from fstlm.wfst.openfst import from_fst, to_fst
+from fstlm.wfst.openfst import binary
+from fstlm.wfst.openfst.bridge import from_fst, to_fst
 from tests.wfst.samples import probabilities, random_network
 
 

@@ -10,15 +10,16 @@ import pytest
 
 from fstlm.text.corpus import Corpus
 from fstlm.text.vocabulary import UNKNOWN
-from fstlm.wfst import algorithms, lengths, listing
-from fstlm.wfst.chart import ChartParser
-from fstlm.wfst.determinization import determinize
-from fstlm.wfst.forward import Matcher
-from fstlm.wfst.minimization import minimize
+from fstlm.wfst.generating import listing
+from fstlm.wfst.generating.walks import Walker
+from fstlm.wfst.matching.chart import ChartParser
+from fstlm.wfst.matching.forward import Matcher
+from fstlm.wfst.matching.trellis import Trellis
 from fstlm.wfst.nbest import best_sentences
-from fstlm.wfst.optimize import optimize, unweighted
-from fstlm.wfst.trellis import Trellis
-from fstlm.wfst.walks import Walker
+from fstlm.wfst.operations import basic, lengths
+from fstlm.wfst.operations.determinization import determinize
+from fstlm.wfst.operations.minimization import minimize
+from fstlm.wfst.operations.optimize import optimize, unweighted
 from tests.wfst.reference import as_pynini, language_of, random_strings, spoken_network, string_probabilities
 from tests.wfst.samples import network_of, probabilities
 
@@ -59,7 +60,7 @@ def test_unweighted_is_pyninis_minimal_acceptor(seed):
 def test_each_step_keeps_the_probabilities(seed):
     network = spoken_network(seed, tags=seed % 3 == 0)
     network = replace(network, costs=network.costs + 0.1 * (network.words % 3))  # not stochastic
-    plain = algorithms.remove_epsilons(network)
+    plain = basic.remove_epsilons(network)
     for result in (plain, minimize(plain), minimize(network), determinize(network, 1_000)):
         if result is not None:
             assert_same_probabilities(result, network)
@@ -69,7 +70,7 @@ def test_each_step_keeps_the_probabilities(seed):
 def test_a_finite_grammar_is_determinized_and_then_as_small_as_pynini_makes_it(seed):
     network = spoken_network(seed, loops=False)
     result = optimize(network)
-    assert algorithms.is_deterministic(result)
+    assert basic.is_deterministic(result)
     assert_same_probabilities(determinize(network, 10_000), network)
     encoder = pynini.EncodeMapper("standard", encode_weights=True)
     assert as_pynini(result).encode(encoder).minimize().decode(encoder).num_states() == result.state_count
@@ -79,11 +80,11 @@ def test_a_finite_grammar_is_determinized_and_then_as_small_as_pynini_makes_it(s
 def test_normalize_keeps_the_ratios(seed):
     network = spoken_network(seed)
     network = replace(network, costs=network.costs + 0.1 * (network.words % 3))
-    strings, result = random_strings(network), algorithms.normalize(network)
+    strings, result = random_strings(network), basic.normalize(network)
     steps = np.eye(network.state_count)
     np.subtract.at(steps, (network.sources, network.targets), np.exp(-network.costs))
     total = np.linalg.solve(steps, np.exp(-network.final_costs))[network.start]
-    assert algorithms.is_stochastic(result)
+    assert basic.is_stochastic(result)
     expected = string_probabilities(network, strings) / total
     assert string_probabilities(result, strings) == pytest.approx(expected, rel=1e-8, abs=0)
 
@@ -93,7 +94,7 @@ def test_every_way_of_reading_a_sentence_gives_its_probability(seed):
     network = spoken_network(seed)
     strings = strings_and_near_misses(network)
     corpus, expected = corpus_of(network, strings), string_probabilities(network, strings, UNKNOWN)
-    readers = [Matcher(algorithms.remove_epsilons(network)), ChartParser(network)]
+    readers = [Matcher(basic.remove_epsilons(network)), ChartParser(network)]
     if not lengths.has_empty_cycle(network):
         readers.append(Matcher(network))
     for reader in readers:
@@ -131,9 +132,9 @@ def test_an_arcs_expected_uses_are_the_slope_of_the_log_likelihood(seed):
 @pytest.mark.parametrize("seed", SOME)
 def test_listing_and_bounding_the_length_lose_no_sentence(seed):
     network = spoken_network(seed)
-    expected = probabilities(algorithms.remove_epsilons(network), 5)
+    expected = probabilities(basic.remove_epsilons(network), 5)
     short = lengths.within_length(network, 5)
-    assert probabilities(algorithms.remove_epsilons(short), 9) == pytest.approx(expected, rel=1e-9, abs=0)
+    assert probabilities(basic.remove_epsilons(short), 9) == pytest.approx(expected, rel=1e-9, abs=0)
     by_length = list(itertools.chain(*listing.shortest_first(network, 5)))
     assert by_length == sorted(expected, key=lambda text: (len(text.split()), text.split()))
     if expected:
@@ -177,7 +178,7 @@ def test_minimize_undoes_the_copying_of_states(seed):
         for copy in (0, 1)
     ]
     doubled = network_of(copies, {2 * state + copy: 0.25 for state in finals for copy in (0, 1)})
-    result = minimize(algorithms.trim(doubled))
+    result = minimize(basic.trim(doubled))
     assert_same_probabilities(result, network)
-    if algorithms.is_deterministic(network):
+    if basic.is_deterministic(network):
         assert result.state_count <= size

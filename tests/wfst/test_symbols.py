@@ -6,8 +6,7 @@ import pytest
 import fstlm
 from fstlm import FstlmError
 from fstlm.text.reading import PLAIN
-from fstlm.wfst import symbols
-from fstlm.wfst.formats import fst, fst_text, kaldi_lattice
+from fstlm.wfst.formats import fst, fst_text, kaldi_lattice, symbol_tables
 from fstlm.wfst.network import BackoffNetwork
 from tests.wfst.samples import network_of, paths
 
@@ -76,7 +75,7 @@ def test_a_class_takes_kaldis_nonterminal(write, tmp_path):
     assert sentences_by(words, tmp_path / "G.fst") == {"call #nonterm:contact"}
     assert set(paths(fst.read(tmp_path / "G.fst", PLAIN))) == {"call $contact"}
     with pytest.raises(FstlmError, match=r"no label for the class \$song; .* #nonterm:song"):
-        symbols.require_labels(["$contact", "$song"], words)
+        symbol_tables.require_labels(["$contact", "$song"], words)
 
 
 def test_a_part_has_the_labels_of_its_whole_whatever_was_there_before(tmp_path):

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from fstlm.base.arrays import offsets_of
-from fstlm.wfst.walks import alias_tables
+from fstlm.wfst.generating.walks import alias_tables
 
 
 @pytest.mark.parametrize("spread", [0, 1e-9, 1, 30])

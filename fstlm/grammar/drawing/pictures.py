@@ -1,7 +1,7 @@
 """Which picture each kind of thing gets."""
 
 from fstlm.base.errors import FstlmError
-from fstlm.grammar.compiler import compile_grammar
+from fstlm.grammar.compiling.compiler import compile_grammar
 from fstlm.grammar.drawing import graphs, railroads
 from fstlm.grammar.tree import Grammar
 from fstlm.ngram.protocol import LanguageModel

@@ -9,11 +9,9 @@ Readers
     hassil              Home Assistant, through `hassil_templates` and `hassil_spelling`
     pgf                 Grammatical Framework, through gf/
 What the readers share, in the order of their work
-    decoding            bytes to text
-    parsing             tokens, brackets and messages
+    grammar_text        bytes to text
+    scanning            tokens, brackets and messages
     linking             references between files
 Writers
-    writers/            one module for each format
-    draft               a tree on its way to what a format can hold, by `loops` and `unrolling`
-    printing            names, numbers and line breaks
+    writers/            one module for each format, over a `draft`: a tree on its way to what it can hold
 """

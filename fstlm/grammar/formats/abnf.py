@@ -6,8 +6,8 @@ from typing import ClassVar
 from fstlm.base.errors import FstlmError, Place, did_you_mean
 from fstlm.grammar.building import sequence_of
 from fstlm.grammar.formats import srgs
-from fstlm.grammar.formats.decoding import GrammarText
-from fstlm.grammar.formats.parsing import C_COMMENT, InfixParser, token_pattern, unescape
+from fstlm.grammar.formats.grammar_text import GrammarText
+from fstlm.grammar.formats.scanning import C_COMMENT, InfixParser, token_pattern, unescape
 from fstlm.grammar.tree import (
     NULL,
     Expression,

@@ -7,8 +7,8 @@ from xml.parsers.expat import ErrorString, XMLParserType
 from fstlm.base.errors import FstlmError, Place, did_you_mean
 from fstlm.grammar.building import choice_of, sequence_of
 from fstlm.grammar.formats import srgs
-from fstlm.grammar.formats.decoding import GrammarText
-from fstlm.grammar.formats.parsing import all_weights, number
+from fstlm.grammar.formats.grammar_text import GrammarText
+from fstlm.grammar.formats.scanning import all_weights, number
 from fstlm.grammar.tree import (
     Expression,
     Rule,

@@ -8,9 +8,9 @@ from typing import ClassVar
 
 from fstlm.base.errors import FstlmError, Place
 from fstlm.grammar.building import Names, choice_of, sequence_of
-from fstlm.grammar.formats.decoding import GrammarText, grammar_text, read_grammar_text
+from fstlm.grammar.formats.grammar_text import GrammarText, grammar_text, read_grammar_text
 from fstlm.grammar.formats.linking import Linker, find_grammar, local_path, require_rule
-from fstlm.grammar.formats.parsing import (
+from fstlm.grammar.formats.scanning import (
     QUOTED,
     Module,
     Scanner,

@@ -5,9 +5,9 @@ from typing import ClassVar, NamedTuple
 
 from fstlm.base.errors import Place
 from fstlm.grammar.building import Names, choice_of, sequence_of
-from fstlm.grammar.formats.decoding import GrammarText, grammar_text, read_grammar_text
+from fstlm.grammar.formats.grammar_text import GrammarText, grammar_text, read_grammar_text
 from fstlm.grammar.formats.linking import Linker
-from fstlm.grammar.formats.parsing import C_COMMENT, InfixParser, Module, token_pattern, unescape
+from fstlm.grammar.formats.scanning import C_COMMENT, InfixParser, Module, token_pattern, unescape
 from fstlm.grammar.tree import (
     NULL,
     Expression,

@@ -9,9 +9,9 @@ from typing import ClassVar, NamedTuple
 from fstlm.base import progress
 from fstlm.base.errors import FstlmError, Place
 from fstlm.grammar.building import sequence_of
-from fstlm.grammar.formats.decoding import GrammarText, grammar_text, read_grammar_text
+from fstlm.grammar.formats.grammar_text import GrammarText, grammar_text, read_grammar_text
 from fstlm.grammar.formats.linking import Linker, find_grammar, require_public
-from fstlm.grammar.formats.parsing import C_COMMENT, QUOTED, InfixParser, Module, token_pattern, unescape
+from fstlm.grammar.formats.scanning import C_COMMENT, QUOTED, InfixParser, Module, token_pattern, unescape
 from fstlm.grammar.tree import NULL, VOID, Expression, Grammar, Repeat, Tag, optional
 from fstlm.text.files import FilePath
 from fstlm.text.reading import PLAIN, Reading, split_words

@@ -11,7 +11,7 @@ from urllib.parse import unquote
 
 from fstlm.base.errors import FstlmError, Place, did_you_mean
 from fstlm.grammar.building import Names
-from fstlm.grammar.formats.parsing import Module
+from fstlm.grammar.formats.scanning import Module
 from fstlm.grammar.tree import Expression, Grammar, Reference, Rule, rewrite, walk
 from fstlm.text import files
 from fstlm.text.files import FilePath

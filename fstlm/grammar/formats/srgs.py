@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from fstlm.base import limits
 from fstlm.base.errors import FstlmError, Place, did_you_mean
-from fstlm.grammar.formats.parsing import Module, number
+from fstlm.grammar.formats.scanning import Module, number
 from fstlm.grammar.tree import (
     NULL,
     VOID,

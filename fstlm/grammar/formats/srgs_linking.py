@@ -5,7 +5,7 @@ from functools import partial
 
 from fstlm.base.errors import FstlmError, Place
 from fstlm.grammar.formats import abnf, grxml
-from fstlm.grammar.formats.decoding import grammar_text, read_grammar_text
+from fstlm.grammar.formats.grammar_text import grammar_text, read_grammar_text
 from fstlm.grammar.formats.linking import Linker, find_grammar, local_path, require_public
 from fstlm.grammar.formats.srgs import ABNF_TYPE, XML_TYPE, Document
 from fstlm.grammar.tree import Grammar

@@ -19,16 +19,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from fstlm.base.arrays import Array, find_sorted, group_rows, offsets_of, pair, ranges
-from fstlm.ngram.classes.lexicon import Lexicon, Matches
+from fstlm.ngram.classes.member_automaton import Matches, MemberAutomaton
 from fstlm.ngram.classes.settings import TAGGING
 from fstlm.text.corpus import Corpus
 
 _HIDDEN = 1e-6  # what a match inside a longer member counts for: only if its member has no other
 
 
-def log_coincidences(lexicon: Lexicon, matches: Matches, frequencies: Array) -> Array:
+def log_coincidences(automaton: MemberAutomaton, matches: Matches, frequencies: Array) -> Array:
     """ln coincidence of each match. `frequencies` has the plain one of each word of each match, in order."""
-    class_words, firsts = lexicon.word_counts.take(matches.classes), offsets_of(matches.lengths)[:-1]
+    class_words, firsts = automaton.word_counts.take(matches.classes), offsets_of(matches.lengths)[:-1]
     choices = (class_words + float(TAGGING.other_next_words)).repeat(matches.lengths)
     choices[firsts] = class_words + TAGGING.other_words
     return np.subtract(-matches.costs, np.add.reduceat(np.log(frequencies + 1 / choices), firsts))
@@ -80,16 +80,18 @@ class Evidence:
     members: MemberNumbers
     log_coincidences: Array  # by member, and last for -1; NaN where the text has no such member
     log_fits: Array  # ln(fit / overuse), likewise, but with 0 for NaN
-    plain_frequencies: Array  # of each word of the lexicon, outside members
+    plain_frequencies: Array  # of each word of the automaton, outside members
 
 
 class Sample:
     """Some sentences with every whole match in them, from which `weigh` draws the evidence."""
 
-    def __init__(self, lexicon: Lexicon, corpus: Corpus, matches: Matches, tokens: tuple[str, ...]) -> None:
-        self.lexicon, self.matches = lexicon, matches
-        self.words = corpus.in_vocabulary(lexicon.vocabulary).tokens
-        self._numbers = MemberNumbers.of(lexicon.class_count, self.words, matches)
+    def __init__(
+        self, automaton: MemberAutomaton, corpus: Corpus, matches: Matches, tokens: tuple[str, ...]
+    ) -> None:
+        self.automaton, self.matches = automaton, matches
+        self.words = corpus.in_vocabulary(automaton.vocabulary).tokens
+        self._numbers = MemberNumbers.of(automaton.class_count, self.words, matches)
         self._members = self._numbers.find(self.words, matches)  # of each match
         self._sides = [_Side(corpus, matches, self._members, tokens, is_left) for is_left in (True, False)]
 
@@ -103,13 +105,13 @@ class Sample:
         visible = np.where(is_hidden, _HIDDEN, 1)
         uses = self._by_member(visible).take(members)  # of each match's member, as are the arrays below
 
-        plain_counts = np.bincount(self.words[cover == 0], minlength=len(self.lexicon.vocabulary))
+        plain_counts = np.bincount(self.words[cover == 0], minlength=len(self.automaton.vocabulary))
         # A member's own untagged uses are what is being judged, so they are no evidence against it.
         positions = positions_in(matches)
         is_plain = np.add.reduceat(cover.take(positions), offsets_of(matches.lengths)[:-1]) == 0
         own_counts = self._by_member(is_plain).take(members).repeat(matches.lengths)
         others = np.maximum(plain_counts.take(self.words.take(positions)) - own_counts, 0)
-        coincidences = log_coincidences(self.lexicon, matches, others / len(self.words))
+        coincidences = log_coincidences(self.automaton, matches, others / len(self.words))
 
         overuse = np.maximum(uses / self._expected_uses(chosen), 1)
         # A tagged member has one vote on where its class stands, or less if it is overused.
@@ -128,7 +130,7 @@ class Sample:
         matches = self.matches
         _, firsts, counts = np.unique(self._members.take(chosen), return_index=True, return_counts=True)
         classes = matches.classes.take(chosen.take(firsts))
-        medians = np.ones(self.lexicon.class_count)
+        medians = np.ones(self.automaton.class_count)
         for number in np.unique(classes):
             medians[number] = np.median(counts[classes == number])
         totals = np.bincount(classes, counts, len(medians))

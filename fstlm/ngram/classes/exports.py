@@ -9,9 +9,9 @@ import numpy as np
 
 from fstlm.base import limits, progress
 from fstlm.base.errors import FstlmError, Place, listed
-from fstlm.ngram.classes.classes import Classes
+from fstlm.ngram.classes.class_model import ClassModel
+from fstlm.ngram.classes.definitions import Classes
 from fstlm.ngram.classes.folders import fst_paths
-from fstlm.ngram.classes.model import ClassModel
 from fstlm.ngram.classes.tokens import bare
 from fstlm.ngram.formats import arpa
 from fstlm.text import files
@@ -19,10 +19,10 @@ from fstlm.text.corpus import Corpus
 from fstlm.text.files import FilePath
 from fstlm.text.vocabulary import MARKERS
 from fstlm.wfst.formats import fst
-from fstlm.wfst.forward import Matcher
-from fstlm.wfst.lengths import is_finite
-from fstlm.wfst.listing import best_first
+from fstlm.wfst.generating.listing import best_first
+from fstlm.wfst.matching.forward import Matcher
 from fstlm.wfst.network import Network
+from fstlm.wfst.operations.lengths import is_finite
 
 MOST_OF_ENDLESS = 10_000  # members that are listed of a class with a loop
 _SPHINX_CLASSES = 128

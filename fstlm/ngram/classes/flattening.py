@@ -11,15 +11,15 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from fstlm.base.arrays import Array, group_rows, pair, ranges
-from fstlm.ngram.classes.classes import Classes
-from fstlm.ngram.classes.lexicon import OUTSIDE
+from fstlm.ngram.classes.definitions import Classes
+from fstlm.ngram.classes.member_automaton import OUTSIDE
 from fstlm.ngram.masses import Masses, power10
 from fstlm.ngram.model import Model
 from fstlm.ngram.normalization import normalized
 from fstlm.ngram.trie import ROOT, ROOT_KEY, Trie, unigram
 from fstlm.text.vocabulary import BEGIN, END, UNKNOWN, Vocabulary
-from fstlm.wfst.forward import find_all
 from fstlm.wfst.graph import Graph
+from fstlm.wfst.matching.forward import find_all
 from fstlm.wfst.semiring import LN_10
 
 MOST_NGRAMS = 1_000_000  # of each kind in one order, beyond the class model's own
@@ -95,18 +95,18 @@ class _Flattening:
     """Words are ids of the class model's vocabulary until `run` ends."""
 
     def __init__(self, model: WithClasses, budget: int) -> None:
-        self.model, self.budget, self.lexicon = model, budget, model.classes.lexicon
-        ngrams, lexicon, class_count = model.ngrams, self.lexicon, len(model.token_ids)
+        self.model, self.budget, self.automaton = model, budget, model.classes.automaton
+        ngrams, automaton, class_count = model.ngrams, self.automaton, len(model.token_ids)
         self.ngram_sums = Masses.of(ngrams).sums
         self.plain_words = model.vocabulary.ids(ngrams.vocabulary)
-        self.member_words = model.vocabulary.ids(lexicon.vocabulary).take(lexicon.words)
+        self.member_words = model.vocabulary.ids(automaton.vocabulary).take(automaton.words)
         self.class_of = np.full(len(ngrams.vocabulary), -1)
         self.class_of[model.token_ids], self.class_of[UNKNOWN] = np.arange(class_count), -1
         self.ngram_arcs = _Ranking.of(ngrams.trie.contexts, -LN_10 * ngrams.ngram_log10_probs)
         self.opening_arcs = _Ranking.of(
-            np.where(lexicon.sources == OUTSIDE, lexicon.classes, -1), lexicon.costs
+            np.where(automaton.sources == OUTSIDE, automaton.classes, -1), automaton.costs
         )
-        self.inner_arcs = _Ranking.of(lexicon.sources, lexicon.costs)
+        self.inner_arcs = _Ranking.of(automaton.sources, automaton.costs)
 
     def run(self) -> Model:
         """Grow a trie, an order at a time: its keys, and each node's probability and suffix."""
@@ -154,21 +154,24 @@ class _Flattening:
 
     def _unigrams(self) -> tuple[Array, _Paths]:
         """The probabilities at the empty history, and the paths to each word from anywhere at all."""
-        model, lexicon, size = self.model, self.lexicon, len(self.model.vocabulary)
+        model, automaton, size = self.model, self.automaton, len(self.model.vocabulary)
         words = np.arange(END, size)
         rows, log10_probs, states = model.expand(np.full(len(words), ROOT), words)
         outer = _Paths(unigram(words.take(rows)), states, power10(log10_probs))
         entry_log10_probs, after = model.ngrams.step(np.full(len(model.token_ids), ROOT), model.token_ids)
         entries = power10(entry_log10_probs) * (model.token_ids != UNKNOWN)
         # A word inside a member is reached as often as its class is entered and its state then visited.
-        inward, arcs = lexicon.targets != OUTSIDE, np.flatnonzero(lexicon.sources != OUTSIDE)
-        at_start = np.append(0, np.full(lexicon.sources.max(initial=0), np.inf))
-        graph = Graph(len(at_start), lexicon.sources[inward], lexicon.targets[inward])
-        visit_costs = np.asarray(graph.reverse.path_costs(lexicon.costs[inward], at_start))
-        classes, costs = lexicon.classes[arcs], visit_costs.take(lexicon.sources[arcs]) + lexicon.costs[arcs]
+        inward, arcs = automaton.targets != OUTSIDE, np.flatnonzero(automaton.sources != OUTSIDE)
+        at_start = np.append(0, np.full(automaton.sources.max(initial=0), np.inf))
+        graph = Graph(len(at_start), automaton.sources[inward], automaton.targets[inward])
+        visit_costs = np.asarray(graph.reverse.path_costs(automaton.costs[inward], at_start))
+        classes, costs = (
+            automaton.classes[arcs],
+            visit_costs.take(automaton.sources[arcs]) + automaton.costs[arcs],
+        )
         inner = _Paths(
             unigram(self.member_words[arcs]),
-            pair(lexicon.targets[arcs], after.take(classes)),
+            pair(automaton.targets[arcs], after.take(classes)),
             entries.take(classes) * np.exp(-costs),
         )
         unigrams, inside = (np.bincount(part.ngrams - 1, part.masses, size) for part in (outer, inner))
@@ -186,8 +189,8 @@ class _Flattening:
         inside = inside.take(rows)
         inner = _Paths(
             pair(inside.ngrams, self.member_words.take(arcs)),
-            pair(self.lexicon.targets.take(arcs), inside.states & _LOW),
-            inside.masses * np.exp(-self.lexicon.costs.take(arcs)),
+            pair(self.automaton.targets.take(arcs), inside.states & _LOW),
+            inside.masses * np.exp(-self.automaton.costs.take(arcs)),
         )
         keys = np.unique(np.concatenate([inner.ngrams, self._listed_after(outside)]))
         listed, ways = find_all(outside.ngrams, keys >> 32)

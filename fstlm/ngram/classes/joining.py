@@ -7,8 +7,8 @@ import numpy as np
 
 from fstlm.base import progress
 from fstlm.base.errors import FstlmError, Place, listed
-from fstlm.ngram.classes.classes import Classes
-from fstlm.ngram.classes.model import ClassModel
+from fstlm.ngram.classes.class_model import ClassModel
+from fstlm.ngram.classes.definitions import Classes
 from fstlm.ngram.classes.tokens import bare, marked_spellings
 from fstlm.ngram.model import Model
 from fstlm.ngram.trie import ROOT, Trie

@@ -7,13 +7,13 @@ import numpy as np
 
 from fstlm.base.arrays import Array, group_rows
 from fstlm.ngram.classes.evidence import positions_in
-from fstlm.ngram.classes.lexicon import Matches
-from fstlm.ngram.classes.networks import mixture, of_members
+from fstlm.ngram.classes.member_automaton import Matches
+from fstlm.ngram.classes.member_networks import mixture, of_members
 from fstlm.ngram.classes.settings import TRAINING
 from fstlm.text.corpus import Corpus
 from fstlm.text.vocabulary import Vocabulary
 from fstlm.wfst.network import Network
-from fstlm.wfst.optimize import optimize
+from fstlm.wfst.operations.optimize import optimize
 
 _STRENGTHS_TRIED = 60
 
@@ -22,14 +22,14 @@ _STRENGTHS_TRIED = 60
 class Uses:
     """The different members that a text has, in order of first use. A tagger gives a member one class."""
 
-    members: Corpus  # in the vocabulary of the lexicon
+    members: Corpus  # in the vocabulary of the automaton
     counts: Array
     classes: Array
     costs: Array  # -ln of each one's probability in its class
 
     @classmethod
     def of(cls, corpus: Corpus, found: Matches, vocabulary: Vocabulary) -> tuple["Uses", Array]:
-        """Also gives each match's number among the members. `vocabulary` is the lexicon's."""
+        """Also gives each match's number among the members. `vocabulary` is the automaton's."""
         words = vocabulary.translate(corpus.vocabulary, corpus.tokens.take(positions_in(found)))
         members = Corpus.from_words(vocabulary, words, found.lengths)
         return cls(members, np.ones(len(members), np.int64), found.classes, found.costs)._merged()

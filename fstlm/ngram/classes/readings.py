@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fstlm.base.arrays import Array, changes, offsets_of, pair, ranges, sorted_distinct
-from fstlm.ngram.classes.lexicon import Lexicon, Matches
+from fstlm.ngram.classes.member_automaton import Matches, MemberAutomaton
 from fstlm.ngram.model import Model
 from fstlm.ngram.trie import ROOT
 from fstlm.text.corpus import Corpus
@@ -57,12 +57,12 @@ class Readings:
     edges: Matches  # sorted by start; the first of each position is its plain word
 
     @classmethod
-    def of(cls, lexicon: Lexicon, corpus: Corpus, divisible: bool = False) -> "Readings":
-        words, positions = corpus.in_vocabulary(lexicon.vocabulary).tokens, np.arange(len(corpus.tokens))
+    def of(cls, automaton: MemberAutomaton, corpus: Corpus, divisible: bool = False) -> "Readings":
+        words, positions = corpus.in_vocabulary(automaton.vocabulary).tokens, np.arange(len(corpus.tokens))
         plain = Matches(
             positions, positions + 1, np.full(len(words), PLAIN_WORD), np.zeros(len(words)), words != END
         )
-        edges = Matches.concatenate([plain, lexicon.matches(words, divisible)])
+        edges = Matches.concatenate([plain, automaton.matches(words, divisible)])
         return cls(corpus, words, edges.take(edges.starts.argsort(kind="stable")))
 
     def log10_probs(self, ngrams: Model, labels: Array, costs: Array) -> Array:

@@ -11,11 +11,11 @@ import numpy as np
 
 from fstlm.base.arrays import Array, changes, offsets_of, ranges, sort_order
 from fstlm.ngram.classes.evidence import Evidence, MemberNumbers, Sample, log_coincidences, positions_in
-from fstlm.ngram.classes.lexicon import Lexicon, Matches
+from fstlm.ngram.classes.member_automaton import Matches, MemberAutomaton
 from fstlm.ngram.classes.settings import TAGGING
 from fstlm.text.corpus import Corpus
 from fstlm.text.vocabulary import Vocabulary
-from fstlm.wfst.forward import in_batches
+from fstlm.wfst.matching.forward import in_batches
 
 _BATCH = 1 << 16  # sentences
 _UNITS = 1e6  # to a nat; scores are whole numbers, so that equally likely readings tie exactly
@@ -26,26 +26,28 @@ _ROUNDING = 1e-9
 class Tagger:
     """Tags each sentence by itself, so how a text is cut into blocks changes nothing."""
 
-    lexicon: Lexicon
+    automaton: MemberAutomaton
     tokens: tuple[str, ...]
     evidence: Evidence
     least_odds: float = 1.0  # of a member that is tagged
 
     @classmethod
-    def unaided(cls, lexicon: Lexicon, tokens: tuple[str, ...], least_odds: float = 1.0) -> "Tagger":
+    def unaided(
+        cls, automaton: MemberAutomaton, tokens: tuple[str, ...], least_odds: float = 1.0
+    ) -> "Tagger":
         """One that has seen no text, and goes by the members' weights and lengths alone."""
-        nobody = MemberNumbers(lexicon.class_count, np.zeros(0, np.int64))
-        evidence = Evidence(nobody, np.array([np.nan]), np.zeros(1), np.zeros(len(lexicon.vocabulary)))
-        return cls(lexicon, tokens, evidence, least_odds)
+        nobody = MemberNumbers(automaton.class_count, np.zeros(0, np.int64))
+        evidence = Evidence(nobody, np.array([np.nan]), np.zeros(1), np.zeros(len(automaton.vocabulary)))
+        return cls(automaton, tokens, evidence, least_odds)
 
     @classmethod
-    def of(cls, lexicon: Lexicon, tokens: tuple[str, ...], text: Iterable[Corpus]) -> "Tagger":
+    def of(cls, automaton: MemberAutomaton, tokens: tuple[str, ...], text: Iterable[Corpus]) -> "Tagger":
         """One that has weighed the evidence of an even sample of a text, which it goes through twice."""
-        tagger = cls.unaided(lexicon, tokens)
-        corpus, matches = _first_matches(lexicon, _even_sample(text))
+        tagger = cls.unaided(automaton, tokens)
+        corpus, matches = _first_matches(automaton, _even_sample(text))
         if not len(matches.starts):
             return tagger
-        sample, before = Sample(lexicon, corpus, matches, tokens), None
+        sample, before = Sample(automaton, corpus, matches, tokens), None
         for _ in range(TAGGING.rounds):
             chosen = tagger._choose(sample.words, matches)
             if before is not None and np.array_equal(chosen, before):
@@ -56,7 +58,7 @@ class Tagger:
     def find(self, corpus: Corpus) -> Matches:
         """The members of the likeliest reading, in order."""
         found, offset = [], 0
-        for words, matches in _whole_matches(self.lexicon, corpus):
+        for words, matches in _whole_matches(self.automaton, corpus):
             found.append(matches.take(self._choose(words, matches)).shifted(offset))
             offset += len(words)
         return Matches.concatenate(found)
@@ -89,7 +91,7 @@ class Tagger:
         if len(rows := np.flatnonzero(np.isnan(coincidences))):
             new = matches.take(rows)
             frequencies = evidence.plain_frequencies.take(words.take(positions_in(new)))
-            coincidences[rows] = log_coincidences(self.lexicon, new, frequencies)
+            coincidences[rows] = log_coincidences(self.automaton, new, frequencies)
         return coincidences, fits
 
 
@@ -111,10 +113,10 @@ def _even_sample(text: Iterable[Corpus]) -> Corpus:
     return Corpus.concatenate(taken)
 
 
-def _first_matches(lexicon: Lexicon, corpus: Corpus) -> tuple[Corpus, Matches]:
+def _first_matches(automaton: MemberAutomaton, corpus: Corpus) -> tuple[Corpus, Matches]:
     """The corpus and its whole matches, cut short where a class such as digit strings makes too many."""
     found, offset = [], 0
-    for words, matches in _whole_matches(lexicon, corpus):
+    for words, matches in _whole_matches(automaton, corpus):
         found.append(matches.shifted(offset))
         offset += len(words)
         if sum(len(part.starts) for part in found) > TAGGING.sample_matches:
@@ -122,15 +124,15 @@ def _first_matches(lexicon: Lexicon, corpus: Corpus) -> tuple[Corpus, Matches]:
     return Corpus(corpus.vocabulary, corpus.tokens[:offset]), Matches.concatenate(found)
 
 
-def _whole_matches(lexicon: Lexicon, corpus: Corpus) -> Iterator[tuple[Array, Matches]]:
-    """For each batch, its tokens in the lexicon's ids, and its members sorted by span and class."""
+def _whole_matches(automaton: MemberAutomaton, corpus: Corpus) -> Iterator[tuple[Array, Matches]]:
+    """For each batch, its tokens in the automaton's ids, and its members sorted by span and class."""
 
     def of_batch(batch: Corpus) -> tuple[Array, Matches]:
-        matches = lexicon.matches(batch.tokens, divisible=len(batch) > 1)
+        matches = automaton.matches(batch.tokens, divisible=len(batch) > 1)
         whole = np.flatnonzero(matches.is_whole)
         return batch.tokens, matches.take(whole.take(sort_order(matches.starts.take(whole))))
 
-    return in_batches(of_batch, corpus.in_vocabulary(lexicon.vocabulary), _BATCH)
+    return in_batches(of_batch, corpus.in_vocabulary(automaton.vocabulary), _BATCH)
 
 
 def _opens_cluster(starts: Array, stops: Array) -> Array:

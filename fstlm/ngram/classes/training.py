@@ -9,10 +9,10 @@ from fstlm.base import parallel
 from fstlm.base.arrays import Array, offsets_of, sort_order
 from fstlm.base.workspace import Workspace, release
 from fstlm.ngram.backoff import NEVER
-from fstlm.ngram.classes.classes import Classes
+from fstlm.ngram.classes.class_model import ClassModel
+from fstlm.ngram.classes.definitions import Classes
 from fstlm.ngram.classes.learning import Uses
-from fstlm.ngram.classes.lexicon import Matches
-from fstlm.ngram.classes.model import ClassModel
+from fstlm.ngram.classes.member_automaton import Matches
 from fstlm.ngram.classes.settings import TRAINING
 from fstlm.ngram.classes.tagging import with_tokens
 from fstlm.ngram.counts import Counts

@@ -13,7 +13,7 @@ from fstlm.base.arrays import Array
 from fstlm.ngram.counts import Counts
 from fstlm.ngram.masses import power10
 from fstlm.ngram.protocol import LanguageModel
-from fstlm.ngram.selection.pool import BARRED, BLANK, LOWEST, LinePool, encode_lines
+from fstlm.ngram.selection.line_pool import BARRED, BLANK, LOWEST, LinePool, encode_lines
 from fstlm.ngram.selection.settings import SETTINGS
 from fstlm.ngram.trie import Trie, unigram
 from fstlm.text.corpus import Corpus

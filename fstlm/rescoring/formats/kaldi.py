@@ -12,7 +12,7 @@ from fstlm.text import files
 from fstlm.text.files import FilePath
 from fstlm.text.reading import Reading, split_words
 from fstlm.text.turns import Hypothesis, Turn
-from fstlm.wfst import symbols
+from fstlm.wfst.formats import symbol_tables
 
 
 def text_in(folder: FilePath) -> Path | None:
@@ -60,8 +60,10 @@ def read(
 
 def _symbols(labels: list[str], path: FilePath, words: FilePath | None, reading: Reading) -> dict[str, str]:
     """What each label stands for: itself, or if the labels are ids, its entry in the symbol table."""
-    table = symbols.table_of_ids(labels, path, words, reading)
-    return dict(zip(labels, labels if table is None else symbols.by_id(labels, table, files.name_of(path))))
+    table = symbol_tables.table_of_ids(labels, path, words, reading)
+    return dict(
+        zip(labels, labels if table is None else symbol_tables.by_id(labels, table, files.name_of(path)))
+    )
 
 
 class _Costs:

@@ -12,12 +12,12 @@ from fstlm.base.errors import FstlmError, Place, did_you_mean, listed
 from fstlm.text import files
 from fstlm.text.files import FilePath
 from fstlm.text.reading import Reading
-from fstlm.wfst import binary
-from fstlm.wfst.binary import Machine
-from fstlm.wfst.characters import TokenType
 from fstlm.wfst.formats import fst
-from fstlm.wfst.labels import Interpretation, Side
 from fstlm.wfst.network import Network
+from fstlm.wfst.openfst import binary
+from fstlm.wfst.openfst.binary import Machine
+from fstlm.wfst.openfst.characters import TokenType
+from fstlm.wfst.openfst.labels import Interpretation, Side
 
 MAGIC = struct.pack("<i", 2125656924)
 LIST_MAGIC = struct.pack("<i", 5656924)  # the variant for pipes, which has no offsets

@@ -12,11 +12,11 @@ from fstlm.text import files
 from fstlm.text.files import FilePath
 from fstlm.text.reading import Reading
 from fstlm.text.strings import Strings
-from fstlm.wfst.binary import Machine
 from fstlm.wfst.formats.fields import Fields, Keywords, printed, symbols_of
 from fstlm.wfst.formats.unknown import without_unknown
 from fstlm.wfst.network import EPSILON, Network
-from fstlm.wfst.spelling import only_final, spell
+from fstlm.wfst.openfst.binary import Machine
+from fstlm.wfst.openfst.spelling import only_final, spell
 
 _KEYWORDS = {
     "FSG_BEGIN": (),

@@ -7,11 +7,12 @@ from fstlm.base.errors import FstlmError, Place
 from fstlm.text import files
 from fstlm.text.files import FilePath
 from fstlm.text.reading import Reading
-from fstlm.wfst import binary, characters, labels, symbols
-from fstlm.wfst.binary import Machine, Table
-from fstlm.wfst.characters import TokenType
-from fstlm.wfst.labels import Interpretation, Side
+from fstlm.wfst.formats import symbol_tables
 from fstlm.wfst.network import Network
+from fstlm.wfst.openfst import binary, characters, labels
+from fstlm.wfst.openfst.binary import Machine, Table
+from fstlm.wfst.openfst.characters import TokenType
+from fstlm.wfst.openfst.labels import Interpretation, Side
 
 
 def read(
@@ -39,9 +40,9 @@ def _table_for(machine: Machine, how: Interpretation, path: FilePath, words: Fil
     """None for an FST over characters. A table may be at hand all the same, for the output or another FST."""
     used = sorted_distinct(machine.inputs[machine.inputs > 0])
     table = (
-        symbols.table_beside(path, how.reading, used)
+        symbol_tables.table_beside(path, how.reading, used)
         if words is None
-        else symbols.read_table(words, how.reading)
+        else symbol_tables.read_table(words, how.reading)
     )
     either = "add --words words.txt if they are word ids, or else --token-type byte or utf8"
     if not characters.looks_like_text(used):
@@ -73,7 +74,7 @@ def write(
     The user's own table is not embedded, since Kaldi's scripts expect `fstprint` to show numbers.
     `part_of` is another output with the same vocabulary, whose labels this shares, as for `fstreplace`.
     """
-    labeling = symbols.Labeling.for_output(network.vocabulary, part_of or path, words)
+    labeling = symbol_tables.Labeling.for_output(network.vocabulary, part_of or path, words)
     if part_of is not None:
         labeling = labeling.moved_beside(path, words)
     table = labeling.table if labeling.is_ours else None

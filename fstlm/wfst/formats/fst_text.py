@@ -13,13 +13,13 @@ from fstlm.text import files
 from fstlm.text.files import FilePath
 from fstlm.text.reading import Reading
 from fstlm.text.strings import Strings
-from fstlm.wfst import labels, symbols
-from fstlm.wfst.binary import Machine, Table
-from fstlm.wfst.characters import TokenType
-from fstlm.wfst.formats import fst
+from fstlm.wfst.formats import fst, symbol_tables
 from fstlm.wfst.formats.fields import Fields, printed, symbols_of
-from fstlm.wfst.labels import Interpretation, Side
 from fstlm.wfst.network import EPSILON, BackoffNetwork, Network
+from fstlm.wfst.openfst import labels
+from fstlm.wfst.openfst.binary import Machine, Table
+from fstlm.wfst.openfst.characters import TokenType
+from fstlm.wfst.openfst.labels import Interpretation, Side
 
 _WEIGHT = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf(inity)?", re.IGNORECASE)
 _BREAKS_A_FIELD = re.compile(r"[\s%\x00-\x1f\u200b\ufeff]")
@@ -37,13 +37,15 @@ def read(
     how = Interpretation(files.name_of(path), reading, side, token_type)
     machine, input_symbols, output_symbols = _parse(Fields(reading.text(path), how.name))
     all_symbols = input_symbols + output_symbols
-    are_numbers = all(map(symbols.could_be_id, all_symbols))
-    if are_numbers and (token_type or symbols.table_of_ids(all_symbols, path, words, reading) is not None):
+    are_numbers = all(map(symbol_tables.could_be_id, all_symbols))
+    if are_numbers and (
+        token_type or symbol_tables.table_of_ids(all_symbols, path, words, reading) is not None
+    ):
         inputs, outputs = (np.array(list(map(int, one)), np.int64) for one in (input_symbols, output_symbols))
         machine = replace(machine, inputs=inputs.take(machine.inputs), outputs=outputs.take(machine.outputs))
         return fst.network_of(machine, how, path, words)
     is_transducer = output_symbols is not input_symbols
-    if is_transducer and not files.is_pipe(path) and symbols.beside(path, "outputs.txt").exists():
+    if is_transducer and not files.is_pipe(path) and symbol_tables.beside(path, "outputs.txt").exists():
         output_symbols = list(map(unquote, output_symbols))
     return Network.of_spelled(how.of_symbols(machine, input_symbols, output_symbols))
 
@@ -98,7 +100,7 @@ def write(network: Network, path: FilePath, words: FilePath | None = None) -> No
 
     A transducer's output symbols are percent-encoded where they hold spaces, and go to STEM.outputs.txt.
     """
-    labeling = symbols.Labeling.for_output(network.vocabulary, path, words)
+    labeling = symbol_tables.Labeling.for_output(network.vocabulary, path, words)
     machine, output_table = labeling.machine(network), labeling.table
     if network.outputs is not None:
         tags = labels.output_table(network.output_names).items()
@@ -110,14 +112,14 @@ def write(network: Network, path: FilePath, words: FilePath | None = None) -> No
         stream.writelines(_lines(machine, labeling.table, output_table))
         labeling.save()
         if network.outputs is not None and not files.is_pipe(path):
-            symbols.write_table(symbols.beside(path, "outputs.txt"), output_table)
+            symbol_tables.write_table(symbol_tables.beside(path, "outputs.txt"), output_table)
 
 
 def _could_be_ids(used: Array, table: Table) -> bool:
     """If all the words are numbers, one arc with another symbol has to show that they are no ids."""
-    if not len(used) or not symbols.could_be_id(table[int(used[0])]):
+    if not len(used) or not symbol_tables.could_be_id(table[int(used[0])]):
         return False
-    return all(symbols.could_be_id(table[label]) for label in np.unique(used).tolist())
+    return all(symbol_tables.could_be_id(table[label]) for label in np.unique(used).tolist())
 
 
 def _lines(machine: Machine, inputs: Table, outputs: Table) -> Iterator[bytes | memoryview]:

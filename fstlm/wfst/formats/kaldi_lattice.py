@@ -12,13 +12,13 @@ from fstlm.text import files
 from fstlm.text.files import FilePath
 from fstlm.text.reading import Reading
 from fstlm.text.strings import Spans, Strings
-from fstlm.wfst import symbols
-from fstlm.wfst.binary import MAGIC, Machine
+from fstlm.wfst.formats import symbol_tables
 from fstlm.wfst.formats.fields import Fields, part, printed, symbols_of
-from fstlm.wfst.labels import RESERVED
 from fstlm.wfst.lattice import Lattice, join, spoken_word
 from fstlm.wfst.network import Network
-from fstlm.wfst.spelling import carried, only_final, spell
+from fstlm.wfst.openfst.binary import MAGIC, Machine
+from fstlm.wfst.openfst.labels import RESERVED
+from fstlm.wfst.openfst.spelling import carried, only_final, spell
 
 
 def read(
@@ -48,8 +48,8 @@ def read(
     costs, acoustic_costs = _weights(fields, part(lasts, 0, lasts.lengths * weighted), commas * weighted)
     costs[acoustic_costs == np.inf] = np.inf
     found, positions = symbols_of(fields.column(lines[is_arc], (counts - 1 - weighted)[is_arc]))
-    if (table := symbols.table_of_ids(found, path, words, reading)) is not None:
-        found = symbols.by_id(found, table, name)
+    if (table := symbol_tables.table_of_ids(found, path, words, reading)) is not None:
+        found = symbol_tables.by_id(found, table, name)
     phrases = [*(spoken_word(symbol, model_words) for symbol in found), ""]
     labels = np.full(len(lines), len(found))  # a final weight's arc reads the last phrase, which is empty
     labels[is_arc] = positions
@@ -133,7 +133,7 @@ def write(lattices: Sequence[Lattice], path: FilePath, words: FilePath | None = 
     with files.open_output(path) as stream:
         if lattices:
             whole, starts = join([lattice.network for lattice in lattices])
-            labeling = symbols.Labeling.of(whole.vocabulary, words)
+            labeling = symbol_tables.Labeling.of(whole.vocabulary, words)
             if words is None:
                 labels = RESERVED.symbols(whole.vocabulary.words, "<eps>")
             else:

@@ -8,10 +8,10 @@ import numpy as np
 from fstlm.base import limits
 from fstlm.base.arrays import Array, group_rows
 from fstlm.base.errors import FstlmError, Place
-from fstlm.wfst.algorithms import trim
-from fstlm.wfst.binary import Machine
 from fstlm.wfst.network import EPSILON, Network
-from fstlm.wfst.spelling import only_final
+from fstlm.wfst.openfst.binary import Machine
+from fstlm.wfst.openfst.spelling import only_final
+from fstlm.wfst.operations.basic import trim
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,7 +14,7 @@ from fstlm.text.strings import Spans, Strings
 from fstlm.wfst.formats.fields import Fields, printed, symbols_of, text_at
 from fstlm.wfst.formats.nodes import NodeNetwork
 from fstlm.wfst.network import Network
-from fstlm.wfst.spelling import Reserved, spell
+from fstlm.wfst.openfst.spelling import Reserved, spell
 
 SCALE = 10000.5  # a score is this times ln p
 _RESERVED = Reserved("NULL|NULNOD|-pau-")

@@ -18,11 +18,11 @@ from fstlm.text.strings import Spans, Strings
 from fstlm.wfst.formats import htk_strings
 from fstlm.wfst.formats.fields import Fields, Keywords, part, printed, symbols_of, text_at
 from fstlm.wfst.formats.nodes import NodeNetwork
+from fstlm.wfst.formats.symbol_tables import stem_of
 from fstlm.wfst.formats.unknown import without_unknown
 from fstlm.wfst.lattice import Lattice, is_filler, spoken_word
 from fstlm.wfst.network import Network
-from fstlm.wfst.spelling import Reserved, carried, spell
-from fstlm.wfst.symbols import stem_of
+from fstlm.wfst.openfst.spelling import Reserved, carried, spell
 
 _RESERVED = Reserved("!(?:NULL|ENTER|EXIT|SENT_START|SENT_END)")
 _QUOTED = re.compile(r"""(?<!\S)\w+=(["'])(?:(?!\1)[^\\\n]|\\.)*\1(?!\S)""")

@@ -5,8 +5,8 @@ from fstlm.base.errors import FstlmError, Place
 from fstlm.text import files
 from fstlm.text.files import FilePath
 from fstlm.text.vocabulary import UNKNOWN
-from fstlm.wfst.algorithms import has_path
 from fstlm.wfst.network import Network
+from fstlm.wfst.operations.basic import has_path
 
 
 def without_unknown(network: Network, path: FilePath, format_name: str) -> Network:

@@ -2,7 +2,7 @@ import pytest
 from pytest import approx
 
 import fstlm
-from fstlm.grammar.compiler import compile_grammar
+from fstlm.grammar.compiling.compiler import compile_grammar
 from fstlm.grammar.formats import htk
 from fstlm.text.reading import PLAIN
 from tests.grammar.formats.textual import language, read, refusal

@@ -2,7 +2,7 @@ import pytest
 from pytest import approx
 
 from fstlm.base.errors import FstlmError
-from fstlm.grammar.compiler import compile_grammar
+from fstlm.grammar.compiling.compiler import compile_grammar
 from fstlm.grammar.formats import jsgf
 from fstlm.text.reading import PLAIN
 from tests.grammar.formats.textual import language, parsed, read, refusal

@@ -2,11 +2,11 @@
 
 import pytest
 
+from fstlm.api.codecs import ReadOptions
+from fstlm.api.formats import FORMATS as TABLE
 from fstlm.base.errors import FstlmError
-from fstlm.grammar.parsing import parses
+from fstlm.grammar.parsing.parser import parses
 from fstlm.text.corpus import Corpus
-from fstlm.verbs.codecs import ReadOptions
-from fstlm.verbs.formats import FORMATS as TABLE
 from tests.grammar.reference import sentence_probabilities
 
 NAMES = {".jsgf": "jsgf", ".abnf": "abnf", ".gram": "abnf", ".grxml": "grxml", ".gsl": "gsl", ".ebnf": "htk"}

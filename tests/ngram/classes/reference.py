@@ -1,8 +1,8 @@
 """Slow, obvious answers about class models whose classes are dictionaries of weights by phrase."""
 
 import fstlm
-from fstlm.ngram.classes.model import STRAY_SHARE, ClassModel
-from fstlm.verbs.classes import as_classes
+from fstlm.api.classes import as_classes
+from fstlm.ngram.classes.class_model import STRAY_SHARE, ClassModel
 from tests.ngram import reference
 
 

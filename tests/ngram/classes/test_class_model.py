@@ -6,12 +6,12 @@ import pytest
 
 import fstlm
 from fstlm import ClassModel, Corpus, FstlmError
+from fstlm.api.classes import as_classes
 from fstlm.base import limits
-from fstlm.ngram.classes import lexicon
+from fstlm.ngram.classes import member_automaton
 from fstlm.ngram.classes.exports import list_members
 from fstlm.ngram.classes.flattening import flatten
-from fstlm.verbs.classes import as_classes
-from fstlm.wfst.backoff import path_costs
+from fstlm.wfst.matching.epsilon_backoff import path_costs
 from tests.ngram.classes import reference
 from tests.ngram.reference import assert_normalized
 
@@ -84,7 +84,7 @@ def test_crowded_batches_give_the_same_results(monkeypatch):
     corpus = Corpus.of(random_sentences(rng))
     scores, tagged = model.log10_probs(corpus), list(model.classes.tag(corpus))
     assert model.score_readings(model.classes.read(corpus)) == pytest.approx(scores)
-    monkeypatch.setattr(lexicon, "CROWD", 5)
+    monkeypatch.setattr(member_automaton, "CROWD", 5)
     assert model.log10_probs(corpus) == pytest.approx(scores)
     assert list(model.classes.tag(corpus)) == tagged
 

@@ -10,7 +10,7 @@ import pytest
 import fstlm
 from fstlm import Corpus
 from fstlm.ngram.classes import tagging
-from fstlm.ngram.classes.lexicon import Matches
+from fstlm.ngram.classes.member_automaton import Matches
 
 COMMANDS = ["stop", "pause", "make it louder"]
 

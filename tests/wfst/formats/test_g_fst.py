@@ -9,7 +9,7 @@ import pytest
 
 import fstlm
 from fstlm import FstlmError, Network
-from fstlm.ngram.networks import from_network
+from fstlm.ngram.from_network import from_network
 from fstlm.text.corpus import Corpus
 from fstlm.text.reading import PLAIN, Reading
 from fstlm.wfst.formats import fst, fst_text

@@ -8,8 +8,6 @@ from typing import NamedTuple
 from fstlm.grammar.building import sequence_of
 from fstlm.grammar.formats.draft import Draft, without_empty_alternatives
 from fstlm.grammar.formats.gsl import NOISES, PLAIN_WORD, SPECIAL, TEXT_SLOT, is_rule_name
-from fstlm.grammar.formats.loops import inline_wordless_rules, remove_left_recursion
-from fstlm.grammar.formats.parsing import QUOTED
 from fstlm.grammar.formats.printing import (
     BREAK,
     decimal,
@@ -21,6 +19,8 @@ from fstlm.grammar.formats.printing import (
     quoted,
     rule_names,
 )
+from fstlm.grammar.formats.scanning import QUOTED
+from fstlm.grammar.formats.writers.recursion_removal import inline_wordless_rules, remove_left_recursion
 from fstlm.grammar.structure import references
 from fstlm.grammar.tree import (
     Choice,

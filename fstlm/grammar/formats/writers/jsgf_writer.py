@@ -10,12 +10,6 @@ from fstlm.base.errors import listed
 from fstlm.grammar.building import sequence_of
 from fstlm.grammar.formats.draft import Draft
 from fstlm.grammar.formats.jsgf import LETTER, SPECIAL
-from fstlm.grammar.formats.loops import (
-    inline_wordless_rules,
-    put_right_recursion_last,
-    recursive_groups,
-    remove_left_recursion,
-)
 from fstlm.grammar.formats.printing import (
     InfixPrinter,
     finished,
@@ -24,7 +18,13 @@ from fstlm.grammar.formats.printing import (
     quoted,
     rule_names,
 )
-from fstlm.grammar.formats.unrolling import note_if_huge, unroll
+from fstlm.grammar.formats.writers.inlining import note_if_huge, unroll
+from fstlm.grammar.formats.writers.recursion_removal import (
+    inline_wordless_rules,
+    put_right_recursion_last,
+    recursive_groups,
+    remove_left_recursion,
+)
 from fstlm.grammar.recursion import recursions
 from fstlm.grammar.tree import (
     NULL,

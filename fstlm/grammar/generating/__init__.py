@@ -1,0 +1,1 @@
+"""Sentences from a grammar, and measures of its language."""

@@ -1,0 +1,1 @@
+"""Sentences against a grammar: their meanings, its coverage, and weights from examples."""

@@ -1,0 +1,230 @@
+"""Whether a grammar accepts sentences, how likely they are, and what they mean.
+
+A grammar's compiled network does the parsing wherever it holds the whole language. Where a rule embeds
+itself, or the network would be too large, rules stay apart and a chart parser calls them, at any depth.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import lru_cache
+from itertools import pairwise
+from typing import NamedTuple, NotRequired, TypedDict
+
+import numpy as np
+
+from fstlm.base import limits
+from fstlm.base.arrays import Array, sorted_distinct
+from fstlm.base.errors import FstlmError, Place
+from fstlm.grammar.batches import with_progress
+from fstlm.grammar.compiling.compiler import compile_grammar
+from fstlm.grammar.compiling.expansion import EXPANSION, as_network, count_arcs, expand
+from fstlm.grammar.compiling.fragments import Fragment, Layout, call_order, lay_out
+from fstlm.grammar.compiling.loop_closing import close_loops, cycles_of
+from fstlm.grammar.masses import total_mass
+from fstlm.grammar.structure import no_sentence
+from fstlm.grammar.tree import Grammar
+from fstlm.ngram.model import NEVER
+from fstlm.ngram.protocol import LanguageModel
+from fstlm.text.corpus import Corpus, Text
+from fstlm.text.vocabulary import Vocabulary, require_same_case
+from fstlm.wfst.matching.chart import ChartParser
+from fstlm.wfst.matching.derivations import Derivations
+from fstlm.wfst.matching.epsilon_backoff import BackoffNetwork
+from fstlm.wfst.matching.forward import Matcher
+from fstlm.wfst.network import EPSILON, Network
+from fstlm.wfst.operations.basic import normalize
+from fstlm.wfst.operations.epsilons import bypass, silent_arcs
+from fstlm.wfst.operations.optimize import optimize
+
+Language = Grammar | Network | LanguageModel
+
+
+class Parse(TypedDict):
+    """What a grammar makes of a sentence."""
+
+    text: str
+    accepted: bool
+    log10_prob: float | None  # summed over all derivations; None if it is rejected
+    tags: list[str]  # of the most probable derivation, in order
+    slots: dict[str, str]  # of the same one
+
+
+class AnnotatedSentence(TypedDict):
+    """A sentence that was sampled or listed, with those fields of a `Parse` that were asked for."""
+
+    text: str
+    log10_prob: NotRequired[float | None]
+    tags: NotRequired[list[str]]
+    slots: NotRequired[dict[str, str]]
+
+
+def log10_probs(source: Language, corpus: Corpus) -> Array:
+    """Each sentence's probability, summed over its derivations; -inf if it has none."""
+    return _as_log10(_scorer(source).costs(corpus))
+
+
+def best_derivations(source: Language, corpus: Corpus) -> tuple[Array, Derivations]:
+    """`log10_probs`, and the outputs of each sentence's most probable derivation; none if it is rejected."""
+    parser = _tagger(source)
+    if parser is None:
+        return log10_probs(source, corpus), Derivations.concatenate(corpus, [])
+    costs, derivations = parser.parse(corpus)
+    return _as_log10(costs), derivations
+
+
+def parses(source: Language, corpus: Corpus) -> Iterator[Parse]:
+    """A parse for each sentence, in order."""
+    scores, derivations = best_derivations(source, corpus)
+    for score, (text, tags, slots) in zip(scores.tolist(), meanings(derivations)):
+        accepted = score > -math.inf
+        log10_prob = score if accepted else None
+        yield {"text": text, "accepted": accepted, "log10_prob": log10_prob, "tags": tags, "slots": slots}
+
+
+def parse_text(source: Language, text: Text) -> Iterator[Parse]:
+    """`parses` of a text, read a block at a time. A faulty grammar is refused before any of it is read."""
+    vocabulary = _vocabulary_of(source)
+
+    def stream() -> Iterator[Parse]:
+        for number, corpus in enumerate(with_progress("parsing", text.corpora())):
+            if number == 0:
+                require_same_case({source.name: vocabulary, text.name: corpus.vocabulary})
+            require_parsable(corpus, text.name)
+            yield from parses(source, corpus)
+
+    return stream()
+
+
+def annotate(
+    source: Language, corpora: Iterator[Corpus], *, probabilities: bool, tags: bool
+) -> Iterator[AnnotatedSentence]:
+    """The sentences with their `log10_prob`, or their `tags` and `slots`, or both."""
+    for corpus in corpora:
+        for parse in parses(source, corpus):
+            sentence: AnnotatedSentence = {"text": parse["text"]}
+            if probabilities:
+                sentence["log10_prob"] = parse["log10_prob"]
+            if tags:
+                sentence["tags"], sentence["slots"] = parse["tags"], parse["slots"]
+            yield sentence
+
+
+def meanings(derivations: Derivations) -> Iterator[tuple[str, list[str], dict[str, str]]]:
+    """Each sentence with its tags in order, and its slots. A slot filled twice keeps the later value.
+
+    Outputs are named as `compile_grammar` names them. Any other, from a user's transducer, is a tag.
+    """
+    used = sorted_distinct(derivations.outputs).tolist()
+    parts = {output: derivations.names[output].partition(":") for output in used}
+    events = list(zip(map(parts.__getitem__, derivations.outputs.tolist()), derivations.positions.tolist()))
+    for text, (first, stop) in zip(derivations.corpus, pairwise(derivations.offsets.tolist())):
+        tags, slots, open_slots = [], {}, []
+        for (kind, colon, rest), position in events[first:stop]:
+            if kind == "open":
+                open_slots.append((rest, position))
+            elif kind == "close" and open_slots:
+                name, start = open_slots.pop()
+                has_value = rest != name  # then it reads NAME=VALUE
+                slots[name] = (
+                    rest[len(name) + 1 :] if has_value else " ".join(text.split(" ")[start:position])
+                )
+            else:
+                tags.append(rest if kind == "tag" else kind + colon + rest)
+        yield text, tags, slots
+
+
+def require_parsable(corpus: Corpus, name: str) -> None:
+    """Refuse a sentence that is too long to parse. `name` is its file."""
+    if (longest := corpus.lengths.max(initial=0)) > limits.PATH_WORDS:
+        cause = f"a sentence has {longest:,} words, and the limit for parsing is {limits.PATH_WORDS:,}"
+        raise FstlmError(cause, Place(name), "put one sentence on each line")
+
+
+def _as_log10(costs: Array) -> Array:
+    return np.minimum(costs / -math.log(10), 0) + 0.0  # neither a rounding error above 0, nor -0.0
+
+
+def _vocabulary_of(source: Language) -> Vocabulary:
+    parser = _tagger(source) or _scorer(source)
+    return parser.model.vocabulary if isinstance(parser, _ModelScorer) else parser.network.vocabulary
+
+
+class _ModelScorer(NamedTuple):
+    """A model accepts the sentences whose words it knows: its `<unk>` is no wildcard."""
+
+    model: LanguageModel
+
+    def costs(self, corpus: Corpus) -> Array:
+        scores = self.model.log10_probs(corpus)
+        is_known = self.model.vocabulary.ids(corpus.vocabulary, missing=-1).take(corpus.tokens) >= 0
+        return corpus.sum_by_sentence(np.where(is_known & (scores > NEVER), scores, -np.inf)) * -math.log(10)
+
+
+@lru_cache(16)
+def _scorer(source: Language) -> Matcher | ChartParser | _ModelScorer:
+    """The quickest way to probabilities alone: the forward algorithm, if the epsilons can be removed."""
+    if isinstance(source, LanguageModel):
+        return _ModelScorer(source)
+    if isinstance(source, BackoffNetwork):
+        from fstlm.ngram.from_network import from_network
+
+        return _ModelScorer(from_network(source))
+    if isinstance(source, Network):
+        root, callees = normalize(replace(source, outputs=None)), list[Network]()
+    else:
+        root, *callees = _networks(source, lay_out(source, tags=False))
+    if not callees and (plain := bypass(root, silent_arcs(root), 4 * root.arc_count + 200_000)):
+        return Matcher(plain)
+    return ChartParser(root, *callees)
+
+
+@lru_cache(16)
+def _tagger(source: Language) -> ChartParser | None:
+    """A parser that finds outputs too, or None if there are none to find."""
+    if isinstance(source, Grammar):
+        layout = lay_out(source, tags=True)
+        return ChartParser(*_networks(source, layout)) if layout.output_names[1:] else None
+    if isinstance(source, Network) and source.outputs is not None and not isinstance(source, BackoffNetwork):
+        return ChartParser(normalize(source))
+    return None
+
+
+def _networks(grammar: Grammar, layout: Layout) -> list[Network]:
+    """The grammar as `ChartParser` takes it: a root whose sentences sum to 1, and the rules that it calls."""
+    fragments, cycles = layout.fragments, cycles_of(layout.fragments)
+    is_regular = all(kind != "self-embedding" for _, kind in cycles)
+    if is_regular and sum(count_arcs(close_loops(fragments)).values()) <= limits.ARCS:
+        return [compile_grammar(grammar, tags=len(layout.output_names) > 1)]
+    if not (total := total_mass(grammar)):
+        raise no_sentence(grammar)
+    called = _kept_apart(fragments, recursive={member for members, _ in cycles for member in members})
+    numbers = np.array([0, *sorted(called)])
+    expanded = (
+        as_network(expand(fragments, number, called), layout.vocabulary) for number in numbers.tolist()
+    )
+    root, *rules = (_relabeled(optimize(network), layout, numbers) for network in expanded)
+    return [replace(root, final_costs=root.final_costs + math.log(total)), *rules]
+
+
+def _kept_apart(fragments: list[Fragment], recursive: set[int]) -> set[int]:
+    """The fragments that the parser calls: the recursive ones and the large. The others are copied."""
+    called = set(recursive)
+    arcs: dict[int, int] = {}
+    for number in (member for members in call_order(fragments) for member in members):
+        inlined = (call.callee for call in fragments[number].calls if call.callee not in called)
+        arcs[number] = len(fragments[number].labels) + sum(arcs[callee] for callee in inlined)
+        if number and arcs[number] > EXPANSION.inlined:
+            called.add(number)
+    return called
+
+
+def _relabeled(network: Network, layout: Layout, numbers: Array) -> Network:
+    """Part a fragment's labels into words, outputs, and calls to the fragments with these numbers."""
+    size, labels = len(layout.vocabulary), network.words
+    words = np.select([labels < 0, labels < size], [size + numbers.searchsorted(~labels), labels], EPSILON)
+    arcs = (network.sources, network.targets, words, network.costs)
+    outputs = np.maximum(labels - size, 0)
+    return Network.from_arcs(
+        layout.vocabulary, network.start, *arcs, network.final_costs, outputs, layout.output_names
+    )

@@ -1,0 +1,1 @@
+"""Sentences out of a network: random walks, and every path once."""

@@ -1,0 +1,1 @@
+"""Sentences run through a network: the forward algorithm, trellises, and a chart parser."""

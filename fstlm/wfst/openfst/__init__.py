@@ -1,0 +1,1 @@
+"""The door to pynini: OpenFst's binary form as arrays, what its labels mean, and FSTs over characters."""

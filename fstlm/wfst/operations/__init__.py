@@ -1,0 +1,1 @@
+"""From networks to networks: trimming, pushing, epsilon removal, determinization, minimization, union."""
