@@ -42,7 +42,7 @@ def compile(
     if classes and parts and os.path.realpath(classes) == os.path.realpath(parts):
         raise click.UsageError(f"{parts} is also an input; write the result to another file or folder")
     if dictionary is not None:
-        from fstlm.recognizers.dictionary import read
+        from fstlm.lexicon.dictionary import read
 
         settings["pronunciations"] = read(dictionary, inputs.reading).entries
     loaded = inputs.main(source)

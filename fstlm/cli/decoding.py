@@ -60,8 +60,8 @@ def decode(
 ) -> None:
     """Recognize audio with PocketSphinx, into turns with hypotheses."""
     from fstlm.api.coercion import as_turns
+    from fstlm.lexicon import dictionary as dictionaries
     from fstlm.recognizers import audio
-    from fstlm.recognizers import dictionary as dictionaries
 
     turns: list[str | fstlm.Turn] = []
     for path in sources:

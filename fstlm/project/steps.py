@@ -87,8 +87,9 @@ def _check_recognizer(inputs: Inputs, steps: Cache) -> None:
         import_extra(module, "pocketsphinx")
 
     def check() -> None:
-        from fstlm.recognizers import audio, dictionary
-        from fstlm.recognizers.preparation import Acoustics
+        from fstlm.lexicon import dictionary
+        from fstlm.recognizers import audio
+        from fstlm.recognizers.sphinx.preparation import Acoustics
 
         parallel.each(lambda turn: audio.read(str(turn.audio_path))[1], turns)
         own = dictionary.read(inputs.dictionary) if inputs.dictionary else dictionary.Dictionary()

@@ -1,9 +1,1 @@
-"""Decoding with PocketSphinx. Start at `decoding`, which takes these steps in order.
-
-preparation, dictionary   the acoustic model, and a pronunciation for each word in use
-searches                  a grammar or a model as a file that PocketSphinx loads
-audio, noise              a recording as samples
-recognition               every turn through `workers`, each of which runs `sphinx` in a process of its own
-ranking, confidence       a lattice's best sentences under the full model, and how well their phones fit
-settings                  the constants, and what chose them
-"""
+"""Adapters to recognizers, and writers for the runtimes of others."""

@@ -1,10 +1,27 @@
 """Steady background noise, filtered out of a recording. PocketSphinx's own removal leaves too much of it."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from fstlm.base.arrays import Array
-from fstlm.recognizers.settings import NOISE
 
+
+class NoiseSettings(NamedTuple):
+    """Measured as a whole on dev speech: WER falls from 15.4 to 8.5 on 150 synthetic sentences in noise, and
+    from 22.9 to 17.8 on AN4 with pink noise at 15 dB. None of AN4's clean recordings is filtered.
+    """
+
+    noisy_db: float = 22  # between a recording's mean power and that of its pauses; cleaner ones are left
+    pause_share: float = 0.15  # of the frames, the quietest, which are taken to hold noise alone
+    least_gain: float = 0.2  # a lower one removes weak consonants with the noise
+    memory: float = 0.92  # the last frame's share in the estimate of this frame's speech
+    hop_seconds: float = 0.008
+    overlap: int = 4  # hops in a frame
+    smoothed_bins: int = 5  # of the noise's spectrum
+
+
+NOISE = NoiseSettings()
 _TINY = 1e-12
 
 

@@ -7,10 +7,11 @@ from typing import Any, Literal, TypeAlias
 from fstlm.api.coercion import as_grammar, as_model, as_source, as_turns
 from fstlm.api.types import Source
 from fstlm.grammar.tree import Grammar
-from fstlm.recognizers import audio, decoding
-from fstlm.recognizers import dictionary as dictionaries
-from fstlm.recognizers.dictionary import Dictionary
-from fstlm.recognizers.searches import Searchable
+from fstlm.lexicon import dictionary as dictionaries
+from fstlm.lexicon.dictionary import Dictionary
+from fstlm.recognizers import audio
+from fstlm.recognizers.sphinx import decoding
+from fstlm.recognizers.sphinx.searches import Searchable
 from fstlm.text import files
 from fstlm.text.corpus import Text
 from fstlm.text.files import FilePath

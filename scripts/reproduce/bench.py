@@ -55,7 +55,7 @@ class Bench:
     def _digest(self, *sources: Any) -> str:
         """The decoder's source stands for its settings."""
         digest = hashlib.sha256(DICTIONARY.read_bytes())
-        for path in sorted(Path(recognizers.__file__).parent.glob("*.py")):
+        for path in sorted(Path(recognizers.__file__).parent.rglob("*.py")):
             digest.update(path.read_bytes())
         with tempfile.TemporaryDirectory() as folder:
             for source in filter(None, sources):

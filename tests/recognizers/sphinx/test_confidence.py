@@ -1,7 +1,7 @@
 import pytest
 
-from fstlm.recognizers.confidence import phone_confidence
-from fstlm.recognizers.sphinx import Segment
+from fstlm.recognizers.sphinx.confidence import phone_confidence
+from fstlm.recognizers.sphinx.recognizer import Segment
 
 
 def test_each_phone_is_compared_with_the_rivals_in_its_frames():

@@ -1,8 +1,8 @@
 import pytest
 
 from fstlm import FstlmError
-from fstlm.recognizers import dictionary
-from fstlm.recognizers.dictionary import Dictionary
+from fstlm.lexicon import dictionary
+from fstlm.lexicon.dictionary import Dictionary
 
 GENERAL = {
     "don't": ["D OW N T"],

@@ -9,8 +9,9 @@ from pathlib import Path
 
 from fstlm.base import progress
 from fstlm.base.errors import FstlmError, Place, import_extra
-from fstlm.recognizers import dictionary, workers
-from fstlm.recognizers.dictionary import Dictionary, Pronunciations
+from fstlm.lexicon import dictionary
+from fstlm.lexicon.dictionary import Dictionary, Pronunciations
+from fstlm.recognizers.sphinx import workers
 from fstlm.text import files
 from fstlm.text.files import FilePath
 

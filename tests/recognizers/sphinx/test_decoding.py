@@ -10,7 +10,7 @@ import pytest
 
 import fstlm
 from fstlm import Turn
-from fstlm.recognizers import ranking, workers
+from fstlm.recognizers.sphinx import ranking, workers
 from tests.recognizers.speech import speak
 
 GRAMMAR = """#JSGF V1.0; grammar g;
@@ -179,7 +179,7 @@ def test_silence_and_recordings_of_no_length(wav, grammar, library, tmp_path):
 
 def test_a_crash_costs_one_turn(wav, grammar, monkeypatch, caplog):
     crashing = (
-        "import os; from fstlm.recognizers import sphinx; run = sphinx.Recognizer._run;"
+        "import os; from fstlm.recognizers.sphinx import recognizer as sphinx; run = sphinx.Recognizer._run;"
         "sphinx.Recognizer._run = lambda *given: run(*given) if len(given[-1]) > 40000 else os._exit(9);"
     )
     monkeypatch.setattr(workers, "_PROGRAM", crashing + workers._PROGRAM)

@@ -15,13 +15,14 @@ from urllib.parse import quote
 from fstlm.base import parallel, progress
 from fstlm.base.errors import FstlmError, Place, import_extra
 from fstlm.dialogue.induction import network_for, state_networks
+from fstlm.lexicon.dictionary import Dictionary, Pronunciations
 from fstlm.modeling.sources import check_case
 from fstlm.ngram.protocol import LanguageModel
-from fstlm.recognizers import audio, workers
-from fstlm.recognizers.dictionary import Dictionary, Pronunciations
-from fstlm.recognizers.preparation import Acoustics, write_dictionary
-from fstlm.recognizers.recognition import Job, Recognition
-from fstlm.recognizers.searches import Search, Searchable, search_for
+from fstlm.recognizers import audio
+from fstlm.recognizers.sphinx import workers
+from fstlm.recognizers.sphinx.preparation import Acoustics, write_dictionary
+from fstlm.recognizers.sphinx.recognition import Job, Recognition
+from fstlm.recognizers.sphinx.searches import Search, Searchable, search_for
 from fstlm.rescoring.choosing import PHONE_FIELD
 from fstlm.text.files import FilePath
 from fstlm.text.turns import Hypothesis, Turn

@@ -10,12 +10,12 @@ from typing import NamedTuple
 
 from fstlm.base import progress
 from fstlm.base.errors import FstlmError, Place
+from fstlm.lexicon.dictionary import Pronunciations
 from fstlm.recognizers import audio
-from fstlm.recognizers.confidence import phone_confidence
-from fstlm.recognizers.dictionary import Pronunciations
-from fstlm.recognizers.searches import Found, Search
-from fstlm.recognizers.settings import SEARCH
-from fstlm.recognizers.workers import Pool, Stopped, Worker
+from fstlm.recognizers.sphinx.confidence import phone_confidence
+from fstlm.recognizers.sphinx.searches import Found, Search
+from fstlm.recognizers.sphinx.settings import SEARCH
+from fstlm.recognizers.sphinx.workers import Pool, Stopped, Worker
 from fstlm.rescoring.choosing import PHONE_FIELD
 from fstlm.text import files
 from fstlm.text.reading import PLAIN

@@ -13,7 +13,7 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from fstlm.base.errors import import_extra
-from fstlm.recognizers.settings import SEARCH, Beams
+from fstlm.recognizers.sphinx.settings import SEARCH, Beams
 
 _SCORE_SHIFT = 1024  # searches hold their scores divided by this
 

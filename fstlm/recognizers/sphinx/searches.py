@@ -13,9 +13,9 @@ from fstlm.modeling.sources import stochastic_network
 from fstlm.ngram.formats import arpa
 from fstlm.ngram.model import BackoffModel, Model
 from fstlm.ngram.protocol import LanguageModel
-from fstlm.recognizers.ranking import best_of
-from fstlm.recognizers.settings import SEARCH
-from fstlm.recognizers.sphinx import Segment
+from fstlm.recognizers.sphinx.ranking import best_of
+from fstlm.recognizers.sphinx.recognizer import Segment
+from fstlm.recognizers.sphinx.settings import SEARCH
 from fstlm.text.corpus import Corpus
 from fstlm.text.turns import Hypothesis
 from fstlm.text.vocabulary import MARKERS, UNKNOWN

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from fstlm.base.arrays import Array
-from fstlm.recognizers.sphinx import Segment
+from fstlm.recognizers.sphinx.recognizer import Segment
 
 
 def phone_confidence(phones: Sequence[Segment], rivals: Sequence[Segment]) -> float:

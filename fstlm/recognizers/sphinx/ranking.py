@@ -7,7 +7,7 @@ import numpy as np
 
 from fstlm.base.arrays import Array
 from fstlm.ngram.protocol import LanguageModel
-from fstlm.recognizers.settings import SEARCH
+from fstlm.recognizers.sphinx.settings import SEARCH
 from fstlm.text.corpus import Corpus
 from fstlm.wfst.lattice import Lattice
 from fstlm.wfst.lattice_batch import LatticeBatch

@@ -18,7 +18,11 @@ from typing import IO, Any, NamedTuple, TypeVar, cast
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_PROGRAM = "import sys; sys.path[:] = sys.argv[1:]; from fstlm.recognizers.sphinx import serve; serve()"
+_PROGRAM = (
+    "import sys; sys.path[:] = sys.argv[1:]; from fstlm.recognizers.sphinx.recognizer import serve; serve()"
+)
+    "import sys; sys.path[:] = sys.argv[1:]; from fstlm.recognizers.sphinx.recognizer import serve; serve()"
+)
 
 
 class Stopped(Exception):
@@ -26,7 +30,7 @@ class Stopped(Exception):
 
 
 class Setup(NamedTuple):
-    """The arguments of `sphinx.Recognizer.start`."""
+    """The arguments of `Recognizer.start`."""
 
     acoustic_model: str
     dictionary: str
@@ -34,7 +38,7 @@ class Setup(NamedTuple):
 
 
 class Worker:
-    """A `sphinx.Recognizer`. It starts with its first call, and again with the first after a crash."""
+    """A `Recognizer`. It starts with its first call, and again with the first after a crash."""
 
     def __init__(self, setup: Setup) -> None:
         self.setup = setup
