@@ -21,8 +21,6 @@ Result = TypeVar("Result")
 _PROGRAM = (
     "import sys; sys.path[:] = sys.argv[1:]; from fstlm.recognizers.sphinx.recognizer import serve; serve()"
 )
-    "import sys; sys.path[:] = sys.argv[1:]; from fstlm.recognizers.sphinx.recognizer import serve; serve()"
-)
 
 
 class Stopped(Exception):
