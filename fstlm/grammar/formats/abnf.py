@@ -11,7 +11,6 @@ from fstlm.grammar.formats.scanning import C_COMMENT, InfixParser, token_pattern
 from fstlm.grammar.tree import (
     NULL,
     Expression,
-    Tag,
     optional,
 )
 from fstlm.text.reading import split_words
@@ -111,6 +110,8 @@ class _Parser(InfixParser):
                 document.set_mode(value, place)
             case "root":
                 document.root, document.root_place = value, place
+            case "tag-format":
+                document.tag_format = value
             case "base":
                 document.base = value
 
@@ -136,13 +137,13 @@ class _Parser(InfixParser):
     def item(self) -> Expression | None:
         if self.kind != "words":
             atom = self._atom()
-            return None if atom is None else self._with_suffixes(atom)
+            return None if atom is None else self._with_tags(self._with_suffixes(atom))
         place, words = self.place(), self.take()
-        if self.kind not in _SUFFIXES:
+        if self.kind not in (*_SUFFIXES, "tag"):
             return self.module.words(words, place)
         *earlier, last = split_words(words)  # suffixes bind to the last word of the run
         earlier_words, last_word = self.module.words(" ".join(earlier), place), self.module.words(last, place)
-        return sequence_of([earlier_words, self._with_suffixes(last_word)])
+        return sequence_of([earlier_words, self._with_tags(self._with_suffixes(last_word))])
 
     def _atom(self) -> Expression | None:
         """An item that is not a run of words, without its suffixes."""
@@ -158,8 +159,7 @@ class _Parser(InfixParser):
                 uri, *media_type = re.findall(r"<\s*([^<>]*?)\s*>", self.take())
                 return self.module.link(uri, next(iter(media_type), None), place)
             case "tag":
-                margin = len("{!{") if self.value.startswith("{!{") else 1
-                return Tag(self.take()[margin:-margin].strip())
+                return self.module.tagged(NULL, self._tag_text())
             case "(" | "[":
                 closing = ")" if self.kind == "(" else "]"
                 opened = self.open_group()
@@ -168,6 +168,20 @@ class _Parser(InfixParser):
                 )
                 return inside if closing == ")" else optional(inside)
         return None
+
+    def _tag_text(self) -> str:
+        margin = len("{!{") if self.value.startswith("{!{") else 1
+        return self.take()[margin:-margin].strip()
+
+    def _with_tags(self, item: Expression) -> Expression:
+        """The item and the tags that follow it. A repeat after a tag repeats that tag alone."""
+        while self.kind == "tag":
+            text = self._tag_text()
+            if self.kind in _SUFFIXES:
+                item = sequence_of([item, self._with_suffixes(self.module.tagged(NULL, text))])
+            else:
+                item = self.module.tagged(item, text)
+        return item
 
     def _with_suffixes(self, item: Expression) -> Expression:
         """Apply repeats such as `<1-3 /0.8/>`, and pass over languages such as `!fr`."""

@@ -10,9 +10,9 @@ from fstlm.grammar.formats import srgs
 from fstlm.grammar.formats.grammar_text import GrammarText
 from fstlm.grammar.formats.scanning import all_weights, number
 from fstlm.grammar.tree import (
+    NULL,
     Expression,
     Rule,
-    Tag,
 )
 from fstlm.text.reading import tidy
 
@@ -66,6 +66,16 @@ class _Element:
     place: Place
     items: list[Expression] = field(default_factory=list)
     weights: dict[int, float] = field(default_factory=dict)  # of a <one-of>, by position in `items`
+    ends_in_text: bool = False
+
+    def pop_last(self) -> Expression:
+        """Take out what a tag here would follow: the last element, or the last word of bare text."""
+        last = self.items.pop() if self.items else NULL
+        if self.ends_in_text and isinstance(last, str):
+            earlier, _, last = last.rpartition(" ")
+            self.items.append(earlier)
+        self.ends_in_text = False
+        return last
 
     def require(self, attribute: str) -> str:
         if not (value := self.attributes.get(attribute, "").strip()):
@@ -126,7 +136,7 @@ class _Builder:
         depth, element = self._depth(), self._open.pop()
         parent, document = self._open[-1], self.document
         if element.name == "tag":
-            parent.items.append(Tag("".join(self._text).strip()))
+            parent.items.append(document.tagged(parent.pop_last(), "".join(self._text).strip()))
             self._text.clear()
             return
         self._take_words(element)
@@ -134,6 +144,7 @@ class _Builder:
             if parent.name == "one-of" and "weight" in element.attributes:
                 parent.weights[len(parent.items)] = number(element.attributes["weight"], element.place)
             parent.items.append(document.group(self._expansion(element), depth, element.place))
+            parent.ends_in_text = False
         elif element.name == "rule":
             name, public = element.require("id"), self._is_public(element)
             if not element.items:
@@ -172,6 +183,7 @@ class _Builder:
         document.set_mode(attributes.get("mode", "voice"), place)
         document.language, document.base = attributes.get(_XML + "lang"), attributes.get(_XML + "base")
         document.root, document.root_place = attributes.get("root"), place
+        document.tag_format = attributes.get("tag-format", "").strip()
         if document.root and document.root.startswith("#"):
             document.root = document.root[1:]
             document.remark("the root is a rule's name, not a URI", place, f'write root="{document.root}"')
@@ -189,6 +201,7 @@ class _Builder:
             text = re.sub(r'"([^"]*)"', r" \1 ", text)
         # Character references bring in spaces and accents that the file's own tidying has not seen.
         element.items.append(self.document.words(text if text.isascii() else tidy(text), element.place))
+        element.ends_in_text = True
 
     def _expansion(self, element: _Element) -> Expression:
         attributes, place = element.attributes, element.place

@@ -12,7 +12,8 @@ from fstlm.grammar.building import sequence_of
 from fstlm.grammar.formats.grammar_text import GrammarText, grammar_text, read_grammar_text
 from fstlm.grammar.formats.linking import Linker, find_grammar, require_public
 from fstlm.grammar.formats.scanning import C_COMMENT, QUOTED, InfixParser, Module, token_pattern, unescape
-from fstlm.grammar.tree import NULL, VOID, Expression, Grammar, Repeat, Tag, optional
+from fstlm.grammar.formats.slot_tags import tagged
+from fstlm.grammar.tree import NULL, VOID, Expression, Grammar, Repeat, optional
 from fstlm.text.files import FilePath
 from fstlm.text.reading import PLAIN, Reading, split_words
 
@@ -185,15 +186,15 @@ class _Parser(InfixParser):
 
     def _with_suffixes(self, item: Expression) -> Expression:
         """Apply `*` and `+` to the item and the tags that have followed it."""
-        items, repeats = [item], 0
+        repeats = 0
         while self.kind in _SUFFIXES:
             if self.kind == "tag":
-                items.append(Tag(unescape(self.take()[1:-1], r"[{}\\]").strip()))
+                item = tagged(item, unescape(self.take()[1:-1], r"[{}\\]").strip())
             else:
                 repeats += 1
                 self.check_stacking(repeats)
-                items = [Repeat(sequence_of(items), least=1 if self.take() == "+" else 0)]
-        return sequence_of(items)
+                item = Repeat(item, least=1 if self.take() == "+" else 0)
+        return item
 
     def _atom(self) -> Expression | None:
         """An item that is not a run of words, without its suffixes."""

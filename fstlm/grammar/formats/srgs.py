@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from fstlm.base import limits
 from fstlm.base.errors import FstlmError, Place, did_you_mean
+from fstlm.grammar.formats import slot_tags
 from fstlm.grammar.formats.scanning import Module, number
 from fstlm.grammar.tree import (
     NULL,
@@ -31,6 +32,7 @@ class Document(Module):
 
     media_type: str = ABNF_TYPE
     mode: str = "voice"
+    tag_format: str = ""  # as declared
     base: str | None = None  # the URI that references start from
     meta_base: str = ""  # the same in a `meta` declaration, which counts only where there is no `base`
     root_place: Place | None = None
@@ -62,6 +64,10 @@ class Document(Module):
             cause = f"{text.strip()[:40]!r} is not on a telephone's keypad"
             raise FstlmError(cause, place, "use 0 to 9, A to D, * and #, or set the mode to voice")
         return " ".join(keys)
+
+    def tagged(self, item: Expression, text: str) -> Expression:
+        """An item and the tag after it. Under SISR's tag formats, `name=value` is no slot."""
+        return slot_tags.tagged(item, text, among_scripts=self.tag_format.startswith("semantics/"))
 
     def finish(self, start: Place, remedy_for_language: str) -> "Document":
         """Check the declarations, now that all the rules are known."""

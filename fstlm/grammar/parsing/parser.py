@@ -5,10 +5,10 @@ itself, or the network would be too large, rules stay apart and a chart parser c
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
-from itertools import pairwise
+from itertools import compress, pairwise
 from typing import NamedTuple, NotRequired, TypedDict
 
 import numpy as np
@@ -48,6 +48,7 @@ class Parse(TypedDict):
     log10_prob: float | None  # summed over all derivations; None if it is rejected
     tags: list[str]  # of the most probable derivation, in order
     slots: dict[str, str]  # of the same one
+    spans: NotRequired[list["SlotSpan"]]  # every filling of a slot with its place, if there is any
 
 
 class AnnotatedSentence(TypedDict):
@@ -57,6 +58,37 @@ class AnnotatedSentence(TypedDict):
     log10_prob: NotRequired[float | None]
     tags: NotRequired[list[str]]
     slots: NotRequired[dict[str, str]]
+
+
+class SlotSpan(TypedDict):
+    """One filling of a slot, by the words from `start` up to `end`, counted from 0."""
+
+    name: str
+    value: str
+    start: int
+    end: int
+
+
+class Meaning(NamedTuple):
+    """What the best derivation of a sentence gives out."""
+
+    tags: list[str]  # in order
+    slots: dict[str, str]  # a slot that is filled twice has the later value
+    spans: list[SlotSpan]  # every filling, in the order in which they end
+
+
+def meanings_of(source: Language, sentences: Sequence[str]) -> list[Meaning | None]:
+    """The meaning of each sentence, or None if it is rejected. The source's parser is built once and kept."""
+    distinct = list(dict.fromkeys(sentences))
+    scores, derivations = best_derivations(source, Corpus.of(distinct))
+    accepted = (scores > -np.inf).tolist()
+    found = dict(compress(zip(distinct, derived_meanings(derivations)), accepted))
+    return list(map(found.get, sentences))
+
+
+def has_meanings(source: Language) -> bool:
+    """Whether it has any tag or slot. This builds its parser, so that the first sentence does not wait."""
+    return _tagger(source) is not None
 
 
 def log10_probs(source: Language, corpus: Corpus) -> Array:
@@ -76,10 +108,13 @@ def best_derivations(source: Language, corpus: Corpus) -> tuple[Array, Derivatio
 def parses(source: Language, corpus: Corpus) -> Iterator[Parse]:
     """A parse for each sentence, in order."""
     scores, derivations = best_derivations(source, corpus)
-    for score, (text, tags, slots) in zip(scores.tolist(), meanings(derivations)):
+    for score, text, (tags, slots, spans) in zip(scores.tolist(), corpus, derived_meanings(derivations)):
         accepted = score > -math.inf
         log10_prob = score if accepted else None
-        yield {"text": text, "accepted": accepted, "log10_prob": log10_prob, "tags": tags, "slots": slots}
+        parse = Parse(text=text, accepted=accepted, log10_prob=log10_prob, tags=tags, slots=slots)
+        if spans:
+            parse["spans"] = spans
+        yield parse
 
 
 def parse_text(source: Language, text: Text) -> Iterator[Parse]:
@@ -111,7 +146,14 @@ def annotate(
 
 
 def meanings(derivations: Derivations) -> Iterator[tuple[str, list[str], dict[str, str]]]:
-    """Each sentence with its tags in order, and its slots. A slot filled twice keeps the later value.
+    """Each sentence with its tags and slots."""
+    return (
+        (text, one.tags, one.slots) for text, one in zip(derivations.corpus, derived_meanings(derivations))
+    )
+
+
+def derived_meanings(derivations: Derivations) -> Iterator[Meaning]:
+    """The meaning of each derivation. A slot with neither a value nor words is not filled.
 
     Outputs are named as `compile_grammar` names them. Any other, from a user's transducer, is a tag.
     """
@@ -119,19 +161,20 @@ def meanings(derivations: Derivations) -> Iterator[tuple[str, list[str], dict[st
     parts = {output: derivations.names[output].partition(":") for output in used}
     events = list(zip(map(parts.__getitem__, derivations.outputs.tolist()), derivations.positions.tolist()))
     for text, (first, stop) in zip(derivations.corpus, pairwise(derivations.offsets.tolist())):
-        tags, slots, open_slots = [], {}, []
-        for (kind, colon, rest), position in events[first:stop]:
+        tags, slots, spans, open_slots = [], {}, list[SlotSpan](), []
+        for (kind, colon, rest), end in events[first:stop]:
             if kind == "open":
-                open_slots.append((rest, position))
+                open_slots.append((rest, end))
             elif kind == "close" and open_slots:
                 name, start = open_slots.pop()
                 has_value = rest != name  # then it reads NAME=VALUE
-                slots[name] = (
-                    rest[len(name) + 1 :] if has_value else " ".join(text.split(" ")[start:position])
-                )
+                if has_value or start < end:
+                    value = rest[len(name) + 1 :] if has_value else " ".join(text.split(" ")[start:end])
+                    slots[name] = value
+                    spans.append({"name": name, "value": value, "start": start, "end": end})
             else:
                 tags.append(rest if kind == "tag" else kind + colon + rest)
-        yield text, tags, slots
+        yield Meaning(tags, slots, spans)
 
 
 def require_parsable(corpus: Corpus, name: str) -> None:
