@@ -9,6 +9,7 @@ import numpy as np
 from fstlm.api import codecs
 from fstlm.api.coercion import as_grammar, as_loaded, as_model, as_network, wrong_kind
 from fstlm.api.formats import Format, format_named, format_to_write
+from fstlm.api.runtimes import ExportOptions, runtime_for
 from fstlm.api.types import Loaded, Source, kind_in_words, kind_of
 from fstlm.base import progress
 from fstlm.base.errors import FstlmError, Place
@@ -24,6 +25,7 @@ from fstlm.wfst.network import BackoffNetwork, DisambiguatedNetwork, Network
 
 if TYPE_CHECKING:
     from fstlm.api.classes import ClassSource
+    from fstlm.lexicon.tokens import Tokens
 
 # By kind, for standard output and for an extension that names no format. Grammars and networks have none.
 _DEFAULT_FORMATS = {
@@ -49,19 +51,27 @@ def save(
     classes: "ClassSource | None" = None,
     write_classes: FilePath | None = None,
     pronunciations: Mapping[str, list[str]] | None = None,
+    tokens: "FilePath | Tokens | None" = None,
+    acoustic_model: FilePath | None = None,
+    lm_weight: float | None = None,
+    word_bonus: float | None = None,
 ) -> None:
     """Write a file, whole or not at all.
 
     Args:
         thing: What to write. A grammar is compiled for a network's format, and a model is converted.
         path: The file, compressed if it ends in .gz, .bz2 or .xz; or `-` for standard output.
-        to: The format, if the extension does not say.
+        to: The format or the runtime, if the extension does not say.
         words: The symbol table of an FST. It is followed if it exists, and written if not.
         state: One state of a per-state model.
         tags: Make a grammar a transducer from its words to its tags.
         classes: Joins a class ARPA to its classes, or gives a class model new members.
         write_classes: A file or folder for the classes, which then stay tokens in the model.
-        pronunciations: By word, for PocketSphinx's `.lmctl`.
+        pronunciations: By word, for PocketSphinx's `.lmctl` and Kaldi's lexicon.
+        tokens: A CTC model's tokens: their file, or the model's folder or name. An FST is then its graph.
+        acoustic_model: The folder of the Vosk or Kaldi model that the output must suit.
+        lm_weight: What a CTC graph's costs are multiplied by.
+        word_bonus: What each word of a CTC graph adds to the score.
 
     Example:
         >>> fstlm.save(fstlm.train("player.jsgf"), "lang/G.fst")
@@ -78,7 +88,13 @@ def save(
         from fstlm.api.classes import with_classes
 
         loaded = with_classes(loaded, classes)
-    if write_classes is not None or files.extension(path) == ".lmctl":
+    options = ExportOptions(tokens, acoustic_model, pronunciations, words, lm_weight, word_bonus)
+    if runtime := runtime_for(path, to, options):
+        if tags or write_classes is not None:
+            flag = "--tags" if tags else "--write-classes"
+            raise FstlmError(f"--to {runtime.name} has no use for {flag}", remedy="leave it out")
+        runtime.export(loaded, path, options)
+    elif write_classes is not None or files.extension(path) == ".lmctl":
         from fstlm.api.classes import save_apart
 
         save_apart(loaded, path, to, write_classes, words, pronunciations)

@@ -11,7 +11,12 @@ from fstlm.cli.inputs import Inputs, loading
 from fstlm.cli.options import INPUT, OUTPUT
 
 
-@options.command("compile", "commands.jsgf -o commands.fsg", "model.arpa -o G.fst --words words.txt")
+@options.command(
+    "compile",
+    "commands.jsgf -o commands.fsg",
+    "model.arpa -o G.fst --words words.txt",
+    "model.arpa --tokens tokens.txt -o graph/HLG.fst",
+)
 @click.argument("source", metavar="INPUT", type=INPUT)
 @options.output()
 @options.to_format
@@ -25,7 +30,11 @@ from fstlm.cli.options import INPUT, OUTPUT
     metavar="PATH",
     help="Leave classes as tokens, and write them as an SRILM class file, a .probdef, or FSTs in FOLDER/.",
 )
-@click.option("--dictionary", type=INPUT, metavar="FILE", help="Pronunciations for the words of an .lmctl.")
+@click.option("--dictionary", type=INPUT, metavar="FILE", help="Pronunciations, for Kaldi or an .lmctl.")
+@click.option("--tokens", metavar="FILE", help="A CTC model's tokens: their file, or its folder or name.")
+@click.option("--acoustic-model", metavar="DIR", help="The Vosk or Kaldi model that the output must suit.")
+@click.option("--lm-weight", type=click.FloatRange(0), metavar="W", help="Scales a CTC graph's costs.")
+@click.option("--word-bonus", type=float, metavar="B", help="What each word of a CTC graph scores.")
 @loading()
 def compile(
     inputs: Inputs, source: str, output: str, classes: str | None, dictionary: str | None, **settings: Any
