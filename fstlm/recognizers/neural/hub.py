@@ -1,4 +1,4 @@
-"""A model's files, from a folder or by name from the Hugging Face hub. Only JSON and safetensors are taken."""
+"""A model's files, from a folder or by name from the Hugging Face hub: JSON and safetensors only."""
 
 import json
 import os
