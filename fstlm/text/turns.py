@@ -27,7 +27,7 @@ class Hypothesis:
         score: What the list is ranked by. Where a file gives none, it is `am` plus `lm`.
         am: The acoustic model's part of the score.
         lm: The language model's part.
-        extra: The user's own fields, and ours that explain a result.
+        extra: The user's own fields, and ours that explain a result. The properties read it.
     """
 
     text: str
@@ -35,6 +35,21 @@ class Hypothesis:
     am: float | None = None
     lm: float | None = None
     extra: Fields = field(default_factory=dict)
+
+    @property
+    def confidence(self) -> float | None:
+        """From `decode`: 0 to 1."""
+        return self.extra.get("confidence")
+
+    @property
+    def tags(self) -> list[str] | None:
+        """Those that a grammar gives the sentence."""
+        return self.extra.get("tags")
+
+    @property
+    def slots(self) -> dict[str, str] | None:
+        """Those that a grammar fills."""
+        return self.extra.get("slots")
 
     def to_json(self) -> Fields:
         parts = {name: value for name, value in (("am", self.am), ("lm", self.lm)) if value is not None}
@@ -100,6 +115,20 @@ class Turn:
             name: value for name in FIELDS[:-1] if (value := getattr(self, name)) is not None
         } | self.extra
         return record if self.hyps is None else record | {"hyps": [one.to_json() for one in self.hyps]}
+
+    @property
+    def slots(self) -> Mapping[str, Any] | None:
+        """The right value of each slot, or a list of the values that count as right."""
+        slots = self.extra.get("slots")
+        if not isinstance(slots, Mapping | None):
+            raise FstlmError("slots must be a JSON object", self.place, 'write {"size": "large"}')
+        return slots
+
+    @property
+    def rejected(self) -> list[Hypothesis] | None:
+        """The hypotheses that `decode` had too little confidence in. `hyps` is then empty."""
+        records = self.extra.get("rejected")
+        return None if records is None else _hypotheses(records, self.place, PLAIN)
 
     @property
     def audio_path(self) -> str | None:
