@@ -1,0 +1,188 @@
+"""A grammar or a model and a lexicon, as the tables that a search runs on."""
+
+import threading
+from bisect import bisect_right
+from collections.abc import Mapping
+
+import numpy as np
+
+from fstlm.base import progress
+from fstlm.base.arrays import Array, offsets_of
+from fstlm.base.errors import FstlmError, Place, listed
+from fstlm.lexicon.spelling import Lexicon
+from fstlm.ngram.classes.class_model import ClassModel
+from fstlm.ngram.model import Model
+from fstlm.ngram.protocol import LanguageModel
+from fstlm.search.automaton import EDGE, NODE, TOKEN_EDGE, Pools, Tables
+from fstlm.search.settings import SEARCH
+from fstlm.search.spelled import RETURN, SpelledPart, spell_class, spell_network, spell_ngram
+from fstlm.text.strings import Strings
+from fstlm.text.vocabulary import UNKNOWN
+from fstlm.wfst.network import EPSILON, Network
+from fstlm.wfst.operations.basic import is_empty, trim
+
+_FIRST_POOL_SIZE = 1 << 12
+
+
+class SearchGraph:
+    """The parts of a language, end to end, and the nodes that searches have built from them so far.
+
+    A network is one part. An n-gram is a part with one state, and each of its classes is one more, which is
+    entered when its token is reached. So no class is ever copied or expanded, and backoff stays exact.
+
+    Attributes:
+        lm: The stochastic network, or the model.
+        start_state: Where a sentence starts.
+        start_history: The n-gram's history there.
+        lock: Held while nodes are built, so that threads can share the graph.
+    """
+
+    def __init__(
+        self, lm: Network | LanguageModel, lexicon: Lexicon, like: "SearchGraph | None" = None
+    ) -> None:
+        """`like` is a graph with the same lexicon. The parts that it shares with this one are not redone."""
+        if isinstance(lm, LanguageModel):
+            lm = lm.for_state(None)
+        self.lm, self.lexicon, self.lock = lm, lexicon, threading.RLock()
+        self._parts = _parts_of(lm, lexicon, like._parts if like else {})
+        parts = list(self._parts.values())
+        ngrams = lm.ngrams if isinstance(lm, ClassModel) else lm if isinstance(lm, Model) else None
+        self.start_state, self.start_history = parts[0].start, ngrams.start if ngrams else 0
+        self._vocabularies = [part.vocabulary for part in parts]
+        self._first_words = offsets_of(np.array(list(map(len, self._vocabularies)))).tolist()
+
+        arcs, arc_offsets, first_states = _joined_arcs(parts, self._first_words)
+        if isinstance(lm, ClassModel):
+            starts = [first + part.start for first, part in zip(first_states[1:], parts[1:])]
+            _enter_classes(arcs[: arc_offsets[1]], dict(zip(lm.token_ids.tolist(), starts)))
+        texts = Strings.concatenate([part.texts for part in parts])
+        final_costs = np.concatenate([part.final_costs for part in parts])
+        arrays = arcs, arc_offsets, final_costs, texts.codes, texts.offsets
+        self.tables = Tables(
+            *map(_read_only, (*arrays, *_sorted_pieces(lexicon), *_ngram_arrays(ngrams))),
+            needs_boundary=lexicon.tokens.has_boundary,
+            free_byte_cost=SEARCH.free_byte_cost,
+        )
+        longest_piece = int(np.diff(self.tables.piece_offsets).max(initial=0))
+        self.pools = Pools(
+            *(np.empty(_FIRST_POOL_SIZE, kind) for kind in (NODE, EDGE, TOKEN_EDGE)),
+            joined_nodes=np.zeros(len(final_costs), np.int32),
+            used=np.array([1, 0, 0]),
+            full=np.zeros(3, bool),
+            walk=np.empty((256 * (longest_piece + 1), 4), np.int64),
+        )
+
+    @property
+    def is_network(self) -> bool:
+        """Whether there is no n-gram, and so no backoff to recover by."""
+        return not len(self.tables.ngram_keys)
+
+    @property
+    def unspellable(self) -> list[str]:
+        """The words that the tokens cannot spell."""
+        return sorted({word for part in self._parts.values() for word in _unspellable(part)})
+
+    def word(self, number: int) -> str:
+        """What an arc writes, in the user's spelling. A wildcard's is `<unk>`."""
+        part = bisect_right(self._first_words, number) - 1
+        return self._vocabularies[part][number - self._first_words[part]]
+
+    def make_room(self) -> bool:
+        """Enlarge the pools that a search has marked as full. False if none was."""
+        if not self.pools.full.any():
+            return False
+        *pools, _, _, full, _ = self.pools
+        nodes, edges, token_edges = (doubled(pool) if is_full else pool for pool, is_full in zip(pools, full))
+        self.pools = self.pools._replace(nodes=nodes, edges=edges, token_edges=token_edges)
+        full[:] = False
+        return True
+
+
+def doubled(pool: Array) -> Array:
+    larger = np.empty(2 * len(pool), pool.dtype)
+    larger[: len(pool)].view(np.uint8)[:] = pool.view(np.uint8)  # records are slow to copy by field
+    return larger
+
+
+def _parts_of(
+    lm: Network | LanguageModel, lexicon: Lexicon, known: Mapping[object, SpelledPart]
+) -> dict[object, SpelledPart]:
+    """Each part, under the object that it was made from."""
+    if not isinstance(lm, Model | ClassModel):
+        network = lm if isinstance(lm, Network) else lm.to_network()
+        part = _reported(spell_network(network, lexicon), lm.name, lexicon)
+        if len(part.unspellable) and is_empty(
+            trim(network.with_arcs(~np.isin(network.words, part.unspellable)))
+        ):
+            raise _nothing_spelled(lm.name, lexicon)
+        return {network: part}
+    ngrams = lm.ngrams if isinstance(lm, ClassModel) else lm
+    labels = lm.token_ids if isinstance(lm, ClassModel) else np.zeros(0, np.int32)
+    parts: dict[object, SpelledPart] = {
+        ngrams: known.get(ngrams)
+        or _reported(spell_ngram(ngrams, labels, lexicon, SEARCH.free_words), lm.name, lexicon)
+    }
+    for token, network in lm.classes.networks.items() if isinstance(lm, ClassModel) else ():
+        key = token, network
+        parts[key] = known.get(key) or _reported(spell_class(network, lexicon), token, lexicon)
+    if not any((part.arcs["word"] > UNKNOWN).any() for part in parts.values()):
+        raise _nothing_spelled(lm.name, lexicon)
+    return parts
+
+
+def _reported(part: SpelledPart, name: str, lexicon: Lexicon) -> SpelledPart:
+    if len(part.unspellable):
+        progress.note(
+            f"{name}: the tokens of {lexicon.tokens.name} cannot spell {len(part.unspellable):,} words, "
+            f"which will never be heard: {listed(_unspellable(part))}"
+        )
+    return part
+
+
+def _unspellable(part: SpelledPart) -> list[str]:
+    return part.vocabulary.strings.take(part.unspellable).tolist()
+
+
+def _nothing_spelled(name: str, lexicon: Lexicon) -> FstlmError:
+    cause = f"the tokens of {lexicon.tokens.name} can spell none of its sentences"
+    return FstlmError(cause, Place(name), "use an acoustic model of its language")
+
+
+def _joined_arcs(parts: list[SpelledPart], first_words: list[int]) -> tuple[Array, Array, list[int]]:
+    """All the arcs, numbered across the parts; where each state's arcs start; each part's first state."""
+    first_states = offsets_of(np.array([len(part.final_costs) for part in parts])).tolist()
+    first_texts = offsets_of(np.array([len(part.texts) for part in parts])).tolist()
+    first_arcs = offsets_of(np.array([len(part.arcs) for part in parts])).tolist()
+    arcs = np.concatenate([part.arcs.view(np.uint8) for part in parts]).view(parts[0].arcs.dtype)
+    for number in range(1, len(parts)):
+        own = arcs[first_arcs[number] : first_arcs[number + 1]]
+        own["text"] += first_texts[number]
+        own["word"] += (own["word"] != EPSILON) * np.int32(first_words[number])
+        own["target"] = np.where(own["target"] == RETURN, 0, own["target"] + first_states[number])
+    offsets = [part.arc_offsets[:-1] + first for part, first in zip(parts, first_arcs)]
+    return arcs, np.concatenate([*offsets, [len(arcs)]]), first_states
+
+
+def _enter_classes(ngram_arcs: Array, class_starts: Mapping[int, int]) -> None:
+    """Point each class token's epsilon at the start of its class."""
+    for row in np.flatnonzero(ngram_arcs["word"] == EPSILON):
+        ngram_arcs["target"][row] = class_starts[int(ngram_arcs["label"][row])]
+
+
+def _sorted_pieces(lexicon: Lexicon) -> tuple[Array, Array, Array]:
+    pieces = sorted((piece, token) for token, piece in enumerate(lexicon.tokens.pieces) if piece)
+    codes = np.frombuffer(b"".join(piece for piece, _ in pieces), np.uint8)
+    offsets = offsets_of(np.array([len(piece) for piece, _ in pieces], np.int64))
+    return codes, offsets, np.array([token for _, token in pieces], np.int32)
+
+
+def _ngram_arrays(ngrams: Model | None) -> tuple[Array, ...]:
+    if ngrams is None:
+        return tuple(np.zeros(0, dtype) for dtype in (np.int64, np.int32, np.float32, np.float32))
+    return ngrams.trie.keys, ngrams.trie.suffixes, ngrams.ngram_log10_probs, ngrams.log10_backoffs
+
+
+def _read_only(array: Array) -> Array:
+    view = np.ascontiguousarray(array).view()
+    view.flags.writeable = False
+    return view
