@@ -65,17 +65,18 @@ def enumerate_(inputs: Inputs, grammar: str, output: str, **settings: Any) -> No
     _write(output, fstlm.enumerate(inputs.main(grammar), **settings))
 
 
-@options.command("parse", "music.jsgf sentences.txt")
+@options.command("parse", "music.jsgf sentences.txt", "music.jsgf recognized.txt --tolerant")
 @click.argument("grammar", type=options.INPUT)
 @click.argument("text", type=options.INPUT, default="-")
+@click.option("--tolerant", is_flag=True, help="Also give tags and slots to sentences near the grammar.")
 @options.output()
 @loading()
-def parse(inputs: Inputs, grammar: str, text: str, output: str) -> None:
+def parse(inputs: Inputs, grammar: str, text: str, output: str, **settings: Any) -> None:
     """Give each sentence's probability, tags and slots.
 
     Writes a JSON line for each line of TEXT, or of standard input.
     """
-    json_lines.write(output, fstlm.parse(inputs.main(grammar), inputs.other(text)))
+    json_lines.write(output, fstlm.parse(inputs.main(grammar), inputs.other(text), **settings))
 
 
 def _write(output: str, result: "Sentences | Iterator[AnnotatedSentence]") -> None:

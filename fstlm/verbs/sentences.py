@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from numbers import Integral
-from typing import Literal, TypedDict, Unpack, get_args, overload
+from typing import TYPE_CHECKING, Literal, TypedDict, Unpack, get_args, overload
 
 from fstlm.api.coercion import as_grammar, as_model, as_source, as_text
 from fstlm.api.types import Source
@@ -20,6 +20,9 @@ from fstlm.grammar.generating.sampling import (
 from fstlm.grammar.parsing.parser import AnnotatedSentence, Language, Parse, parse_text
 from fstlm.ngram.protocol import LanguageModel
 from fstlm.wfst.network import Network
+
+if TYPE_CHECKING:
+    from fstlm.grammar.parsing.tolerant.parser import TolerantParse
 
 
 class _SampleOptions(TypedDict, total=False):
@@ -162,21 +165,38 @@ def enumerate(
     return sentences
 
 
-def parse(grammar: Source, sentences: Source) -> Iterator[Parse]:
+@overload
+def parse(grammar: Source, sentences: Source, *, tolerant: Literal[False] = False) -> Iterator[Parse]: ...
+@overload
+def parse(grammar: Source, sentences: Source, *, tolerant: Literal[True]) -> Iterator["TolerantParse"]: ...
+@overload
+def parse(grammar: Source, sentences: Source, *, tolerant: bool) -> Iterator[Parse]: ...
+def parse(grammar: Source, sentences: Source, *, tolerant: bool = False) -> Iterator[Parse]:
     """For each sentence, `text`, `accepted`, `log10_prob` (None if rejected), `tags` and `slots`.
 
     The probability is the sum over all derivations. Tags and slots are those of the most probable one.
+    Where a slot is filled, `spans` lists each filling with its word positions.
 
     Args:
         grammar: A grammar, a network, or a list of phrases. A model accepts the sentences whose words it
             knows.
         sentences: A text, turns, or a list of sentences.
+        tolerant: Give a rejected sentence the likeliest tags and slots, if it is near the grammar. Adds
+            `confidence`, which is 0 off the subject, and the positions of the `skipped` words.
 
     Example:
         >>> [parsed["accepted"] for parsed in fstlm.parse(["yes", "no"], ["yes", "maybe"])]
         [True, False]
+        >>> (parsed,) = fstlm.parse(["lights on", "lights off"], ["lights off now"], tolerant=True)
+        >>> parsed["accepted"], parsed["confidence"] > 0.5, parsed["skipped"]
+        (False, True, [2])
     """
-    return parse_text(as_language(grammar), as_text(sentences))
+    language, text = as_language(grammar), as_text(sentences)
+    if not tolerant:
+        return parse_text(language, text)
+    from fstlm.grammar.parsing.tolerant.parser import parse_tolerantly
+
+    return parse_tolerantly(language, text)
 
 
 def as_language(source: Source) -> Language:

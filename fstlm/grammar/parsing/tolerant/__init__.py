@@ -1,0 +1,1 @@
+"""Meanings for sentences that are near a grammar, by error-correcting parsing."""

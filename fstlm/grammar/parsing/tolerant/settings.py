@@ -1,0 +1,31 @@
+"""The constants of tolerant parsing."""
+
+from typing import NamedTuple
+
+
+class ToleranceSettings(NamedTuple):
+    """Gains and costs are in nats, and are measured against talk that is off the subject.
+
+    They were chosen together on the `dev` rows of scripts/reproduce/meaning.py: ATIS, Switchboard, and
+    damaged sentences of other grammars. It is a named tuple so that compiled code can read it.
+    """
+
+    word_gain: float = 1.0  # for a heard word that the grammar explains
+    letter_gain: float = 0.8  # and for each of its letters, since long words are rare in other talk
+    most_letters: int = 10
+    slot_gain: float = 1.0  # more for a word of a slot's value
+    wildcard_gain: float = 0.3  # in place of all those
+    grammar_scale: float = 0.5  # of the grammar's own costs, whose weights are usually guesses
+    skip: float = 0.5  # a heard word that is passed over
+    gap: float = 1.0  # more for each run of such words
+    supply: float = 1.5  # a word of the grammar that was not heard
+    unfilled: float = 2.0  # a slot that the grammar requires, and that stays empty
+    inflection: float = 1.0  # a word that is heard with another ending
+    threshold: float = 2.0  # the evidence that a reading needs
+    temperature: float = 1.5  # divides evidence, to make it the log odds of `confidence`
+    beam: float = 14.0
+    most_tokens: int = 3_000  # that the search may add after one word
+    most_supplied: int = 24  # arcs of one state whose word may be supplied, the likeliest
+
+
+TOLERANCE = ToleranceSettings()
