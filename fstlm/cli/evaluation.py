@@ -33,7 +33,7 @@ def _file(inputs: Inputs, path: str) -> "fstlm.Text":
     "Character gives the character error rate (CER).",
 )
 @click.option("--optional-words", is_flag=True, help="Let (uh) in a trn file be left out, as sclite -D does.")
-@click.option("--grammar", type=INPUT, metavar="FILE", help="Judge meanings by this grammar's tags.")
+@click.option("--grammar", type=INPUT, metavar="FILE", help="Judge meanings by its tags and slots.")
 @click.option("--by-speaker", is_flag=True, help="Resample whole speakers for the intervals.")
 @click.option("--confusions", type=click.IntRange(0), default=0, metavar="N", help="List the N commonest.")
 @click.option("--align", is_flag=True, help="Write the alignments in place of the figures.")
@@ -55,6 +55,7 @@ def wer(
     """Measure error rates, or compare two systems.
 
     TURNS and OTHER are turns with hyps, or transcripts: --from takes text, kaldi-text, trn or mlf.
+    Where turns have moves or slots, understood is the percent of them with intent and slots right.
     """
     from fstlm.rescoring import reports
 

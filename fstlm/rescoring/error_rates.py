@@ -1,5 +1,6 @@
 """How wrong a recognizer is, where, and whether another one is really better."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field, fields, replace
@@ -11,11 +12,12 @@ from fstlm.base.arrays import Array
 from fstlm.base.errors import FstlmError, Place
 from fstlm.dialogue.utterances import rows_by_state
 from fstlm.grammar.tree import Grammar
-from fstlm.rescoring import significance
+from fstlm.rescoring import significance, understanding
 from fstlm.rescoring.alignment import DELETION, INSERTION
 from fstlm.rescoring.alternatives import MarkedText
 from fstlm.rescoring.pairing import Results, paired, with_references
 from fstlm.rescoring.scored import Rates, Scored, percent
+from fstlm.rescoring.understanding import Understanding, UnderstandingComparison
 from fstlm.rescoring.units import Unit
 from fstlm.text.store import Record
 from fstlm.text.turns import Turn
@@ -49,6 +51,13 @@ class ErrorRates(Rates):
     move_error: float | None = None
     other: "ErrorRates | None" = None
     comparison: Comparison | None = None
+    understanding: Understanding | None = None
+    understood_comparison: UnderstandingComparison | None = None
+
+    @property
+    def understood(self) -> float | None:
+        """The percent of labeled turns with the intent and every slot right, if there are any."""
+        return self.understanding.understood if self.understanding else None
 
     @property
     def unit(self) -> Unit:
@@ -72,8 +81,14 @@ class ErrorRates(Rates):
         figures: Record = {name: getattr(self, name) for name in names}
         for name, groups in (("by_state", self.by_state), ("by_grammar", self.by_grammar)):
             figures[name] = {key: _without_nan(asdict(rates)) for key, rates in groups.items()} or None
-        if self.other and self.comparison:
-            figures |= {"other": self.other.figures(), "comparison": _without_nan(asdict(self.comparison))}
+        if not self.sentences:
+            del figures["interval"]
+        if self.understanding:
+            shown = {one.name for one in fields(Understanding) if one.repr}
+            figures |= {name: value for name, value in asdict(self.understanding).items() if name in shown}
+        figures["other"] = self.other and self.other.figures()
+        for name in ("comparison", "understood_comparison"):
+            figures[name] = getattr(self, name) and _without_nan(asdict(getattr(self, name)))
         return _without_nan({name: value for name, value in figures.items() if value is not None})
 
     def confusions(self, limit: int | None = 10) -> list[tuple[str, str, int]]:
@@ -115,23 +130,48 @@ def error_rates(
 ) -> ErrorRates:
     """The errors of the first system, compared with the second's if there is one. See `fstlm.wer`."""
     if references is None and second and all(turn.ref is None for turn in first.turns):
-        references = second if any(turn.ref is not None for turn in second.turns) else None
-    scored = _scored(first, references, unit, optional_words)
-    blocks = _speakers(scored.turns) if by_speaker else np.arange(len(scored.turns))
-    result = _summary(scored, grammar, blocks, seed)
+        has_more = any(turn.ref is not None for turn in second.turns) or (
+            _has_labels(second.turns) and not _has_labels(first.turns)
+        )
+        references = second if has_more else None
+
+    def measured(results: Results, references: Results | None) -> ErrorRates:
+        joined = _joined(results, references)
+        meanings = None
+        if _has_labels(joined.turns):
+            meanings = understanding.judge(joined.turns, grammar, blocks_of(joined.turns), seed)
+        if meanings is None:
+            _require_references(joined.turns, (references or results).name)
+        scored = _scored(results, joined, unit, optional_words)
+        return replace(_summary(scored, grammar, blocks_of(scored.turns), seed), understanding=meanings)
+
+    def blocks_of(turns: list[Turn]) -> Array:
+        return _speakers(turns) if by_speaker and turns else np.arange(len(turns))
+
+    result = measured(first, references)
+    scored = result.scored
     if not optional_words:
         _note_optional_words(scored.turns)
     if scored.unit == "mixed":
         progress.note("scripts without spaces are scored by character; --unit word scores whole words")
     if second is None:
         return result
-    others = _scored(second, references or first, unit, optional_words)
-    same_refs = [turn.ref for turn in others.turns] == [turn.ref for turn in scored.turns]
+    other = measured(second, references or first)
+    same_refs = [turn.ref for turn in other.scored.turns] == [turn.ref for turn in scored.turns]
     if not same_refs or (references is None and _disagree(first, second)):
         cause = f"its references are not those of {first.name}"
         raise FstlmError(cause, Place(second.name), "name the right ones with --ref")
-    comparison = _compare(scored, others, blocks, seed)
-    return replace(result, other=_summary(others, grammar, blocks, seed), comparison=comparison)
+    result = replace(result, other=other)
+    if scored.turns:
+        result = replace(result, comparison=_compare(scored, other.scored, blocks_of(scored.turns), seed))
+    ours, theirs = result.understanding, other.understanding
+    if ours and theirs and ours.labeled_turns == theirs.labeled_turns:
+        result = replace(result, understood_comparison=understanding.compare(ours, theirs, seed))
+    return result
+
+
+def _has_labels(turns: list[Turn]) -> bool:
+    return any(map(understanding.is_labeled, turns))
 
 
 def _disagree(first: Results, second: Results) -> bool:
@@ -139,14 +179,25 @@ def _disagree(first: Results, second: Results) -> bool:
     return any(one is not None and other is not None and one.split() != other.split() for one, other in refs)
 
 
-def _scored(results: Results, references: Results | None, unit: Unit, optional_words: bool) -> Scored:
+def _joined(results: Results, references: Results | None) -> Results:
     if not any(turn.hyps is not None for turn in results.turns):
         raise FstlmError("there are no hypotheses to score", Place(results.name), "fstlm decode adds them")
-    joined = results if references is None else with_references(results, references)
+    return results if references is None else with_references(results, references)
+
+
+def _require_references(turns: list[Turn], name: str) -> None:
+    if all(turn.ref is None for turn in turns):
+        remedy = "give each turn a ref, or name a file of references with --ref"
+        if _has_labels(turns):
+            remedy += "; to judge its moves and slots, give the --grammar that has them"
+        raise FstlmError("there are no references", Place(name), remedy)
+
+
+def _scored(results: Results, joined: Results, unit: Unit, optional_words: bool) -> Scored:
+    """Of those of the `joined` turns that have a reference, which may be none."""
     turns = [turn for turn in joined.turns if turn.ref is not None]
     if not turns:
-        remedy = "give each turn a ref, or name a file of references with --ref"
-        raise FstlmError("there are no references", Place((references or results).name), remedy)
+        return Scored.of([], unit)
     silent = sum(turn.hyps is None for turn in turns)
     if silent:
         progress.note(f"{results.name}: {silent:,} of the references have no result, and count as silence")
@@ -177,6 +228,8 @@ def _speakers(turns: list[Turn]) -> Array:
 
 
 def _summary(scored: Scored, grammar: Grammar | Network | None, blocks: Array, seed: int) -> ErrorRates:
+    if not scored.turns:
+        return ErrorRates(**asdict(scored.rates()), interval=(math.nan, math.nan), by_state={}, scored=scored)
     rows = rows_by_state([turn.state for turn in scored.turns])
     names = sorted(filter(None, rows), key=lambda name: -len(rows[name]))
     by_state = {name: scored.rates(rows[name]) for name in names}

@@ -47,7 +47,8 @@ def _joined(turn: Turn, given: Turn, references: Results) -> Turn:
         ref=first_text(given) if references.is_transcript else given.ref,
         state=turn.state or given.state,
         speaker=turn.speaker or given.speaker,
-        moves=turn.moves or given.moves,
+        moves=turn.moves or (turn.moves if given.moves is None else given.moves),
+        extra=turn.extra if turn.slots or given.slots is None else turn.extra | {"slots": given.slots},
     )
 
 

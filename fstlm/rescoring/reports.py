@@ -1,9 +1,11 @@
 """Error rates and alignments laid out for a person to read."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import astuple
 
 from fstlm.rescoring.error_rates import Comparison, ErrorRates
 from fstlm.rescoring.scored import Rates
+from fstlm.rescoring.understanding import UnderstandingComparison
 
 
 def summary(result: ErrorRates, confusions: int = 0) -> Iterator[str]:
@@ -15,12 +17,22 @@ def summary(result: ErrorRates, confusions: int = 0) -> Iterator[str]:
     rows = [
         [name, *(getattr(one, name) for one in systems)]
         for name in names
-        if getattr(result, name) is not None
+        if result.sentences and getattr(result, name) is not None
     ]
+    if result.understanding:
+        names = ["understood", "understood_interval", "intent_errors", "rejected_turns", "labeled_turns"]
+        rows += [[name, *(getattr(one.understanding, name, "") for one in systems)] for name in names]
     yield from _table([["", "first", "other"]] * (len(systems) - 1) + rows)
     if result.comparison:
         yield "\n"
         yield from _table(_comparison(result.comparison))
+    if result.understood_comparison:
+        yield "\n"
+        yield from _table([["understood", ""], *_comparison(result.understood_comparison)])
+    if result.understanding and result.understanding.by_slot:
+        yield "\n"
+        slots = [[name, *astuple(errors)] for name, errors in result.understanding.by_slot.items()]
+        yield from _table([["slot", "labeled", "missing", "wrong"], *slots])
     for title, name in (("grammar", "by_grammar"), ("state", "by_state")):
         if getattr(result, name):
             yield "\n"
@@ -50,7 +62,7 @@ def _column(said: str | None, heard: str | None) -> list[str]:
     return [cell.ljust(width) for cell in (said or "*" * width, heard or "*" * width, mark)]
 
 
-def _comparison(comparison: Comparison) -> list[list[object]]:
+def _comparison(comparison: Comparison | UnderstandingComparison) -> list[list[object]]:
     return [
         [name, f"{value:.2g}" if "p_value" in name else value] for name, value in vars(comparison).items()
     ]

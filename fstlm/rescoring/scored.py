@@ -47,7 +47,7 @@ class Scored:
     @classmethod
     def of(cls, turns: list[Turn], unit: Unit = "mixed", optional_words: bool = False) -> "Scored":
         """A turn with no hypothesis counts as silence."""
-        sizes = np.array([len(turn.hyps or ()) or 1 for turn in turns])
+        sizes = np.array([len(turn.hyps or ()) or 1 for turn in turns], int)
         firsts = offsets_of(sizes)[:-1]
         ref_texts = [turn.ref if turn.ref is not None else "" for turn in turns]
         hyp_texts = [text for turn in turns for text in [hyp.text for hyp in turn.hyps or ()] or [""]]

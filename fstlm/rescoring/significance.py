@@ -7,6 +7,7 @@ import numpy as np
 from fstlm.base.arrays import Array
 
 SAMPLES = 2000
+_Z = 1.959964  # standard deviations that hold 95% of a normal distribution
 _CELLS = 1 << 22  # random numbers held at once
 
 
@@ -32,6 +33,14 @@ def interval(rates: Array) -> tuple[float, float]:
     """The middle 95%."""
     low, high = np.percentile(rates, [2.5, 97.5]).tolist()
     return low, high
+
+
+def share_interval(count: int, total: int) -> tuple[float, float]:
+    """Wilson's 95% interval, in percent. Unlike the bootstrap's, it has some width when all are right."""
+    center = count + _Z**2 / 2
+    margin = _Z * math.sqrt(count * (total - count) / total + _Z**2 / 4)
+    scale = 100 / (total + _Z**2)
+    return (center - margin) * scale if count else 0.0, (center + margin) * scale if count < total else 100.0
 
 
 def p_value(differences: Array) -> float:

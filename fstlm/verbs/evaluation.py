@@ -36,13 +36,14 @@ def wer(
 ) -> ErrorRates:
     """The errors of each turn's first hypothesis, and a paired comparison if there is another system.
 
-    A turn without a reference is left out, and one without a hypothesis counts as silence.
+    A turn without a reference is left out, and one without a hypothesis counts as silence. Turns that have
+    `moves` or `slots` need no reference: `understood` is the percent of them whose hypothesis has the same.
 
     Args:
         turns: The results: turns, sentences, or a file of turns, transcripts, lists or lattices.
         other: A second system's results for the same turns.
         ref: The references, in any of those forms. By default they are the turns' own `ref`.
-        grammar: Also judge meanings, by this grammar's tags and slots.
+        grammar: Also judge meanings, by this grammar's tags and slots where a hypothesis has none.
         unit: What is counted. "mixed" is words, but characters in scripts that have no spaces, such as
             Chinese. "word" splits no word, and "character" gives the character error rate.
         optional_words: Let a word such as `(uh)` in a trn file be left out, as sclite's -D does.

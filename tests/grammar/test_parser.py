@@ -94,7 +94,7 @@ def test_slots():
 def test_wildcards_match_any_word():
     source = grammar(e=seq("call", alt("home", Slot("name", Repeat(Wildcard(), 1)))))
     records = parsed(source, "call home", "call zo\xeb <eps>", "call <unk>", "call")
-    expected = [0.75, 0.125, 0.25, 0]
+    expected = [0.5 + 0.25 / 10_000, 0.125 / 10_000**2, 0.25, 0]
     assert [10 ** (record["log10_prob"] or -np.inf) for record in records] == pytest.approx(expected)
     assert 10 ** log10_probs(source, Corpus.of(record["text"] for record in records)) == pytest.approx(
         expected
@@ -133,6 +133,6 @@ def test_a_list_whose_entries_begin_with_their_tags():
     source = grammar(e=alt(*(seq(Tag(str(number)), entry) for number, entry in enumerate(entries))))
     sentences = ["w6", "new", "", "w1 w2", "( w6 )", "w3", "w2 w1"]
     records = parsed(source, *sentences)
-    ways = [3, 1, 1.5, 1, 3 / 25, 4.5, 0]
+    ways = [2.0001, 0.0001, 1.5, 1, 2.0001 / 25, 3.5001, 0]
     assert [10 ** (record["log10_prob"] or -np.inf) * 25 for record in records] == pytest.approx(ways)
     assert [records[row]["tags"] for row in (1, 2, 3)] == [["20"], ["21"], ["22", "more"]]

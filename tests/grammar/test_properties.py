@@ -38,7 +38,12 @@ def matches(pattern, sentence):
 
 
 def with_wildcards(probabilities, sentence):
-    return sum(mass for pattern, mass in probabilities.items() if matches(pattern, sentence))
+    """Each word that a wildcard reads is one of 10,000, unless it is <unk> itself."""
+    return sum(
+        mass / 10_000 ** (pattern.count("<unk>") - sentence.count("<unk>"))
+        for pattern, mass in probabilities.items()
+        if matches(pattern, sentence)
+    )
 
 
 def tag_sets(grammar):
@@ -150,11 +155,12 @@ def derivations(grammar, part, words, path):
     """Each way in which a part matches the first of these words: those left, and the decisions made.
 
     A decision is (the path to a choice or a repeat, the way that it went, that way's probability).
+    A word in a wildcard is one with no path, and its probability is fixed.
     """
     if isinstance(part, str | Wildcard):
         own = ["<unk>"] if isinstance(part, Wildcard) else part.replace("<s>", "").split()
         if matches(" ".join(own), " ".join(words[: len(own)])):
-            yield words[len(own) :], ()
+            yield words[len(own) :], ((None, 0, 1e-4),) * own.count("<unk>")
     elif isinstance(part, Sequence):
         ways = [(words, ())]
         for index, item in enumerate(part.items):

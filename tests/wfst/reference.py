@@ -77,7 +77,7 @@ def random_strings(network, count=25, seed=0):
 
 
 def string_probabilities(network, strings, wildcard=None):
-    """Start vector times a matrix for each label times final vector. The label `wildcard` reads any."""
+    """Start vector times a matrix for each label times final vector. The label `wildcard` reads any of 10,000."""
     size = network.state_count
     matrices = defaultdict(lambda: np.zeros((size, size)))
     for label, source, target, cost in zip(
@@ -96,7 +96,7 @@ def string_probabilities(network, strings, wildcard=None):
         for label in string:
             step = vector @ matrices[label]
             if wildcard not in (None, label):
-                step += vector @ matrices[wildcard]
+                step += vector @ matrices[wildcard] / 10_000
             vector = step @ star
         probabilities.append(vector @ np.exp(-network.final_costs))
     return np.array(probabilities)

@@ -88,7 +88,10 @@ class _Parser(InfixParser):
     def _declaration(self, declared: dict[str, str], place: Place) -> None:
         """`declared` has the values so far, by keyword."""
         document = self.module
-        if self.kind in ("meta", "tag"):
+        if self.kind == "tag":
+            document.header_tags.append(self._tag_text())
+            return
+        if self.kind == "meta":
             if re.match(r"meta\s*.base.\s*is", meta := self.take()):
                 document.meta_base = re.findall(_STRING, meta)[1][1:-1]
             return

@@ -24,7 +24,6 @@ from fstlm.grammar.tree import (
     Rule,
     Sequence,
     Slot,
-    Tag,
     Wildcard,
     rewrite,
     shares,
@@ -189,13 +188,6 @@ class Draft:
             return part
         item = self.shared(part.item)
         return sequence_of([*[item] * (part.least - 1), Repeat(item, 1, None, part.probability)])
-
-    def without_slots(self, part: Expression) -> Expression:
-        """A step for `rewrite` that follows each slot's words with the tag `name` or `name=value`."""
-        if not isinstance(part, Slot):
-            return part
-        self.note(f"{self.target} has no slots, so each is written as a tag after its words")
-        return sequence_of([part.item, Tag(part.name if part.value is None else f"{part.name}={part.value}")])
 
 
 def without_empty_alternatives(part: Expression) -> Expression:

@@ -136,7 +136,11 @@ class _Builder:
         depth, element = self._depth(), self._open.pop()
         parent, document = self._open[-1], self.document
         if element.name == "tag":
-            parent.items.append(document.tagged(parent.pop_last(), "".join(self._text).strip()))
+            text = "".join(self._text).strip()
+            if parent.name == "grammar":
+                document.header_tags.append(text)
+            else:
+                parent.items.append(document.tagged(parent.pop_last(), text))
             self._text.clear()
             return
         self._take_words(element)

@@ -39,6 +39,7 @@ _REPEATS = {"?": (0, 1), "*": (0, None), "+": (1, None)}
 _WORD = r'[^\x00-\x20;()\[\]{}<>?*+~:"|=]+'
 PLAIN_WORD = r"[a-z0-9'_ß-öø-ÿ][a-z0-9'_ß-öø-ÿ.-]*+"
 TEXT_SLOT = "tag_text"  # holds a tag that is no GSL command
+_SLOT_COMMAND = re.compile(rf'<\s*([\w.-]+)\s+({QUOTED}|[^\s$"<>()\[\]]+)\s*>')
 
 
 def read(path: FilePath, reading: Reading = PLAIN) -> Grammar:
@@ -153,10 +154,10 @@ class _Parser(Scanner):
             self.check_stacking(len(prefixes) + 1)
             prefixes.append(self.take())
         item, weight, probability = self._atom(), None, 0.5
-        commands: list[Expression] = []
+        commands: list[str] = []
         while self.kind in (":", "weight", "command"):
             if self.kind == "command":
-                commands.append(_tag(self.take()[1:-1].strip()))
+                commands.append(self.take()[1:-1].strip())
             elif self.kind == ":":
                 if isinstance(item, Slot):
                     self.fail("the item is already bound to a variable", "keep one")
@@ -170,7 +171,10 @@ class _Parser(Scanner):
                 self.take()
         for prefix in reversed(prefixes):
             item, probability = Repeat(item, *_REPEATS[prefix], probability), 0.5
-        return sequence_of([item, *commands]), weight
+        for command in commands:
+            for name, value in slot_commands(command):
+                item = Slot(name, item, value)
+        return sequence_of([item, *map(_tag, commands)]), weight
 
     def _atom(self) -> Expression:
         if self.kind == "phrase":
@@ -209,6 +213,14 @@ class _Parser(Scanner):
 def is_rule_name(word: str) -> bool:
     """Any capital letter makes it one."""
     return word != word.lower()
+
+
+def slot_commands(command: str) -> list[tuple[str, str]]:
+    """The slots of a command that only sets constants, as `<city boston> <day "new year">` does."""
+    if _SLOT_COMMAND.sub("", command).strip():
+        return []
+    found = (pair for pair in _SLOT_COMMAND.findall(command) if pair[0] != TEXT_SLOT)
+    return [(name, unescape(value[1:-1]) if value.startswith('"') else value) for name, value in found]
 
 
 def _tag(command: str) -> Tag:

@@ -7,7 +7,8 @@ from typing import ClassVar
 
 from fstlm.grammar.building import Names
 from fstlm.grammar.formats.draft import Draft
-from fstlm.grammar.tree import Choice, Expression, Reference, Repeat, Sequence, Tag
+from fstlm.grammar.formats.slot_tags import text_of
+from fstlm.grammar.tree import Choice, Expression, Reference, Repeat, Sequence, Slot, Tag
 
 BREAK = "\0"  # a line break of the layout: unlike one inside a tag, it may be indented
 _WIDTH = 88
@@ -63,15 +64,15 @@ def finished(lines: Iterable[str]) -> str:
 
 
 class InfixPrinter:
-    """Expressions for the formats in which `|` separates sequences. Slots must be gone from the draft."""
+    """Expressions for the formats in which `|` separates sequences."""
 
     PLAIN: ClassVar[re.Pattern[str]]  # the words, and phrases of words, that need no escape
     EMPTY: ClassVar[str]  # how the format writes NULL
     REFERENCE: ClassVar[str]  # and a reference, with {} for the rule's name
 
-    def __init__(self, draft: Draft, names: dict[str, str]) -> None:
-        """`names` gives each rule the name to write."""
-        self.draft, self.names = draft, names
+    def __init__(self, draft: Draft, names: dict[str, str], *, has_scripts: bool = False) -> None:
+        """`names` gives each rule the name to write. With `has_scripts`, the tags are declared as scripts."""
+        self.draft, self.names, self.has_scripts = draft, names, has_scripts
 
     def escaped(self, word: str) -> str:
         return quoted(word)
@@ -110,6 +111,9 @@ class InfixPrinter:
             return self.REFERENCE.format(self.names[part.name])
         if isinstance(part, Repeat):
             return self.repeat(part)
+        if isinstance(part, Slot | Tag):
+            tag = self.special(Tag(text_of(part, among_scripts=self.has_scripts)))
+            return f"{self.operand(part.item)} {tag}" if isinstance(part, Slot) else tag
         return self.group(part) if isinstance(part, Choice | Sequence) else self.special(part)
 
     def group(self, part: Expression, brackets: str = "()", margin: str = "") -> str:
@@ -117,5 +121,5 @@ class InfixPrinter:
 
     def operand(self, part: Expression) -> str:
         """The part as one item, for an operator to follow."""
-        is_several = isinstance(part, Repeat | Tag) or (isinstance(part, str) and " " in part)
+        is_several = isinstance(part, Repeat | Tag | Slot) or (isinstance(part, str) and " " in part)
         return self.group(part) if is_several else self.item(part)

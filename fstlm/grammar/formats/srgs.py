@@ -33,6 +33,7 @@ class Document(Module):
     media_type: str = ABNF_TYPE
     mode: str = "voice"
     tag_format: str = ""  # as declared
+    header_tags: list[str] = field(default_factory=list)  # those that stand outside the rules
     base: str | None = None  # the URI that references start from
     meta_base: str = ""  # the same in a `meta` declaration, which counts only where there is no `base`
     root_place: Place | None = None

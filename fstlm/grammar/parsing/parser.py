@@ -88,7 +88,7 @@ def meanings_of(source: Language, sentences: Sequence[str]) -> list[Meaning | No
 
 def has_meanings(source: Language) -> bool:
     """Whether it has any tag or slot. This builds its parser, so that the first sentence does not wait."""
-    return _tagger(source) is not None
+    return tagger(source) is not None
 
 
 def log10_probs(source: Language, corpus: Corpus) -> Array:
@@ -98,7 +98,7 @@ def log10_probs(source: Language, corpus: Corpus) -> Array:
 
 def best_derivations(source: Language, corpus: Corpus) -> tuple[Array, Derivations]:
     """`log10_probs`, and the outputs of each sentence's most probable derivation; none if it is rejected."""
-    parser = _tagger(source)
+    parser = tagger(source)
     if parser is None:
         return log10_probs(source, corpus), Derivations.concatenate(corpus, [])
     costs, derivations = parser.parse(corpus)
@@ -153,7 +153,7 @@ def meanings(derivations: Derivations) -> Iterator[tuple[str, list[str], dict[st
 
 
 def derived_meanings(derivations: Derivations) -> Iterator[Meaning]:
-    """The meaning of each derivation. A slot with neither a value nor words is not filled.
+    """The meaning of each derivation.
 
     Outputs are named as `compile_grammar` names them. Any other, from a user's transducer, is a tag.
     """
@@ -168,10 +168,9 @@ def derived_meanings(derivations: Derivations) -> Iterator[Meaning]:
             elif kind == "close" and open_slots:
                 name, start = open_slots.pop()
                 has_value = rest != name  # then it reads NAME=VALUE
-                if has_value or start < end:
-                    value = rest[len(name) + 1 :] if has_value else " ".join(text.split(" ")[start:end])
-                    slots[name] = value
-                    spans.append({"name": name, "value": value, "start": start, "end": end})
+                value = rest[len(name) + 1 :] if has_value else " ".join(text.split(" ")[start:end])
+                slots[name] = value
+                spans.append({"name": name, "value": value, "start": start, "end": end})
             else:
                 tags.append(rest if kind == "tag" else kind + colon + rest)
         yield Meaning(tags, slots, spans)
@@ -189,7 +188,7 @@ def _as_log10(costs: Array) -> Array:
 
 
 def _vocabulary_of(source: Language) -> Vocabulary:
-    parser = _tagger(source) or _scorer(source)
+    parser = tagger(source) or _scorer(source)
     return parser.model.vocabulary if isinstance(parser, _ModelScorer) else parser.network.vocabulary
 
 
@@ -223,7 +222,7 @@ def _scorer(source: Language) -> Matcher | ChartParser | _ModelScorer:
 
 
 @lru_cache(16)
-def _tagger(source: Language) -> ChartParser | None:
+def tagger(source: Language) -> ChartParser | None:
     """A parser that finds outputs too, or None if there are none to find."""
     if isinstance(source, Grammar):
         layout = lay_out(source, tags=True)

@@ -40,6 +40,7 @@ from fstlm.grammar.tree import (
 )
 from fstlm.text.corpus import Text
 from fstlm.wfst.matching.forward import Matcher, in_batches
+from fstlm.wfst.matching.free_words import costs_with_free_words
 from fstlm.wfst.matching.trellis import Trellis
 from fstlm.wfst.network import Network
 from fstlm.wfst.operations.basic import normalize
@@ -202,10 +203,11 @@ def _learn(source: Grammar | Network, network: Network, text: Text, decisions: _
     _note_unused(source, examples, np.concatenate([trellis.entries >= 0 for trellis in trellises]))
     batch_counts = np.split(examples.counts, np.cumsum([len(trellis.entries) for trellis in trellises])[:-1])
     learned = decisions.priors
+    word_costs = np.append(costs_with_free_words(network) - network.costs, np.zeros(network.state_count))
     for _ in range(WEIGHING.rounds):
         # The row past the last decision serves _NO_DECISION, which costs nothing.
         with np.errstate(divide="ignore"):
-            step_costs = np.append(-np.log(learned), 0).take(decisions.of_step)
+            step_costs = np.append(-np.log(learned), 0).take(decisions.of_step) + word_costs
         expected = np.zeros(len(learned) + 1)
         for trellis, counts in zip(trellises, batch_counts):
             np.add.at(expected, decisions.of_step.take(trellis.steps), trellis.uses(step_costs, counts))

@@ -21,6 +21,7 @@ from fstlm.text.vocabulary import END
 from fstlm.wfst.graph import Graph
 from fstlm.wfst.matching.derivations import Derivations
 from fstlm.wfst.matching.forward import CROWD, Crowded, Matcher, find_all, in_batches
+from fstlm.wfst.matching.free_words import costs_with_free_words, ranking_costs, unspelled_costs
 from fstlm.wfst.matching.lookahead import EpsilonIndex, WordsAhead
 from fstlm.wfst.network import EPSILON, Network
 from fstlm.wfst.numbering import Table
@@ -42,6 +43,7 @@ class ChartParser:
     def __init__(self, *networks: Network) -> None:
         self.network = network = _side_by_side(networks)  # n is entered at state 2n, and left at 2n + 1
         self.matcher = Matcher(network)
+        self.arc_costs, self.ranking_costs = costs_with_free_words(network), ranking_costs(network)
         self.ahead = WordsAhead(network)
         self.count = len(networks)
         self.callees = np.maximum(network.words - len(network.vocabulary), 0)  # of each arc, or 0
@@ -50,11 +52,15 @@ class ChartParser:
         self.nullable = self._nullable()
 
     def parse(self, corpus: Corpus) -> tuple[Array, Derivations]:
-        """The cost of each sentence's summed probability, and the outputs of its cheapest derivation."""
+        """The cost of each sentence's summed probability, and the outputs of its best derivation.
+
+        The best has the fewest words in wildcards, and is the cheapest of those.
+        """
         known = corpus.in_vocabulary(self.network.vocabulary)
         parts = list(in_batches(lambda batch: _Chart(self, batch).parse(), known, 1 << 13))
         costs = np.concatenate([np.empty(0), *(costs for costs, _ in parts)])
-        return costs, Derivations.concatenate(corpus, [derivations for _, derivations in parts])
+        derivations = Derivations.concatenate(corpus, [derivations for _, derivations in parts])
+        return costs - unspelled_costs(corpus), derivations
 
     def costs(self, corpus: Corpus) -> Array:
         """The first result of `parse`."""
@@ -236,10 +242,11 @@ class _Chart:
         """Weigh edges of one span, sorted by the item derived, over and over until no cost falls."""
         summed, least = self.costs.columns
         starts = np.flatnonzero(changes(heads))
-        items, costs = heads.take(starts), self.network.costs.take(arcs)
+        items = heads.take(starts)
+        costs, ranks = self.parser.arc_costs.take(arcs), self.parser.ranking_costs.take(arcs)
         for rounds in range(1, _MOST_ROUNDS + len(items)):
             sums = -np.logaddexp.reduceat(-(costs + summed.take(earlier) + summed.take(finished)), starts)
-            edge_minima = costs + least.take(earlier) + least.take(finished)
+            edge_minima = ranks + least.take(earlier) + least.take(finished)
             minima = np.minimum.reduceat(edge_minima, starts)
             sums_fell, minima_fell = (
                 (sums < summed.take(items) - _SETTLED).any(),

@@ -12,6 +12,7 @@ import numpy as np
 from fstlm.base.arrays import Array, changes, pair, ranges
 from fstlm.text.corpus import Corpus
 from fstlm.text.vocabulary import END, UNKNOWN
+from fstlm.wfst.matching.free_words import costs_with_free_words, unspelled_costs
 from fstlm.wfst.network import EPSILON, Network
 from fstlm.wfst.semiring import cheapest_rows, merge_rows
 
@@ -70,7 +71,7 @@ class LivePaths(NamedTuple):
 
 
 class Matcher:
-    """Reads words in a network. Without `wildcards`, `<unk>` is a word like any other."""
+    """Reads words in a network. Wildcards pay for their words; without them, `<unk>` is a plain word."""
 
     def __init__(self, network: Network, wildcards: bool = True) -> None:
         self.network = network
@@ -81,6 +82,7 @@ class Matcher:
         self._run_sizes = np.append(np.diff(self._run_starts), 0)
         self._epsilon_runs = self._runs_of_all_states(EPSILON)
         self._wildcard_runs = self._runs_of_all_states(UNKNOWN) if wildcards else None
+        self._arc_costs = network.costs if self._wildcard_runs is None else costs_with_free_words(network)
 
     def costs(self, corpus: Corpus, *, best: bool = False) -> Array:
         """-ln of each sentence's probability: the sum over its paths, or if `best`, its best path's.
@@ -89,7 +91,8 @@ class Matcher:
         """
         known = corpus.in_vocabulary(self.network.vocabulary)
         batches = in_batches(lambda batch: self._batch_costs(batch, best), known, 1 << 16)
-        return np.concatenate([np.empty(0), *batches])
+        costs = np.concatenate([np.empty(0), *batches])
+        return costs if self._wildcard_runs is None else costs - unspelled_costs(corpus)
 
     def run(
         self, tokens: Array, places: Array, *, best: bool = False, most: float = np.inf
@@ -141,7 +144,7 @@ class Matcher:
         return self._runs(np.arange(self.network.state_count), np.full(self.network.state_count, word))
 
     def _extended(self, paths: LivePaths, rows: Array, arcs: Array, words_read: int) -> LivePaths:
-        costs = paths.costs.take(rows) + self.network.costs.take(arcs)
+        costs = paths.costs.take(rows) + self._arc_costs.take(arcs)
         return LivePaths(paths.places.take(rows) + words_read, self.network.targets.take(arcs), costs)
 
     def _after_epsilons(self, paths: LivePaths, best: bool, most: float) -> LivePaths:

@@ -132,9 +132,9 @@ def test_left_recursion_keeps_its_tags(through, rules, extension):
 
 def test_slots_become_tags_or_variables(through):
     grammar = grammar_of(Sequence((Slot("room", "hall", "h1"), Slot("level", Choice(("up", "down"))))))
-    assert parsed(through(".jsgf", grammar), "hall up")["tags"] == ["room=h1", "level"]
+    assert parsed(through(".jsgf", grammar), "hall up")["slots"] == {"room": "h1", "level": "up"}
     record = parsed(through(".gsl", grammar), "hall up")
-    assert (record["tags"], record["slots"]) == (['<room "h1">'], {"level": "up"})
+    assert (record["tags"], record["slots"]) == (['<room "h1">'], {"room": "h1", "level": "up"})
 
 
 def test_rules_and_weights_are_kept_as_written(rules):

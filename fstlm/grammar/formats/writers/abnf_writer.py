@@ -21,7 +21,7 @@ from fstlm.grammar.tree import (
 
 def write(grammar: Grammar) -> str:
     draft, rules, names, language, has_scripts = Outline.of(grammar)
-    printer = _Printer(draft, names)
+    printer = _Printer(draft, names, has_scripts=has_scripts)
     mode = ["mode dtmf;"] if language == srgs.DTMF else [f"language {language};", "mode voice;"]
     tag_format = [f"tag-format <{SCRIPTS}>;"] * has_scripts
     header = ["#ABNF 1.0 UTF-8;", *mode, *tag_format, f"root ${names[draft.root()]};", ""]

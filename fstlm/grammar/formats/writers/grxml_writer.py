@@ -10,6 +10,7 @@ from fstlm.grammar.formats.printing import (
     joined,
     printable,
 )
+from fstlm.grammar.formats.slot_tags import text_of
 from fstlm.grammar.formats.writers.srgs_outline import SCRIPTS, Outline, counts_of
 from fstlm.grammar.tree import (
     Choice,
@@ -18,16 +19,17 @@ from fstlm.grammar.tree import (
     Reference,
     Repeat,
     Sequence,
+    Slot,
     Tag,
 )
 
 
 def write(grammar: Grammar) -> str:
-    draft, rules, names, language, has_scripts = Outline.of(grammar)
+    draft, rules, names, language, has_scripts = outline = Outline.of(grammar)
     mode = 'mode="dtmf"' if language == srgs.DTMF else f'xml:lang="{language}" mode="voice"'
     elements = [
         _element(
-            "rule", f' id="{names[name]}"' + ' scope="public"' * public, _content(draft.bodies[name], names)
+            "rule", f' id="{names[name]}"' + ' scope="public"' * public, _content(draft.bodies[name], outline)
         )
         for name, public in rules.items()
     ]
@@ -43,7 +45,11 @@ def _element(name: str, attributes: str, content: list[str]) -> str:
     return f"<{name}{attributes}>{inside}</{name}>"
 
 
-def _content(part: Expression, names: dict[str, str]) -> list[str]:
+def _tag(text: str) -> str:
+    return f"<tag>{html.escape(printable(text), quote=False)}</tag>"
+
+
+def _content(part: Expression, outline: Outline) -> list[str]:
     """The runs of words and the elements that a part comes to."""
     if isinstance(part, str):
         text = html.escape(printable(part), quote=False)
@@ -51,16 +57,23 @@ def _content(part: Expression, names: dict[str, str]) -> list[str]:
             text = " ".join(f"<token>{word}</token>" if '"' in word else word for word in text.split(" "))
         return [text or '<ruleref special="NULL"/>']
     if isinstance(part, Sequence):
-        return [piece for item in part.items for piece in _content(item, names)]
+        return [piece for item in part.items for piece in _content(item, outline)]
     if isinstance(part, Choice):
         weights = [f' weight="{decimal(weight)}"' for weight in part.weights or ()] or [""] * len(part.items)
-        items = [_element("item", weight, _content(item, names)) for weight, item in zip(weights, part.items)]
+        items = [
+            _element("item", weight, _content(item, outline)) for weight, item in zip(weights, part.items)
+        ]
         return [_element("one-of", "", items)]
     if isinstance(part, Repeat) and part != srgs.SPECIAL["GARBAGE"]:
         probability = "" if part.probability == 0.5 else f' repeat-prob="{decimal(part.probability)}"'
-        return [_element("item", f' repeat="{counts_of(part)}"{probability}', _content(part.item, names))]
+        return [_element("item", f' repeat="{counts_of(part)}"{probability}', _content(part.item, outline))]
     if isinstance(part, Reference):
-        return [f'<ruleref uri="#{names[part.name]}"/>']
+        return [f'<ruleref uri="#{outline.names[part.name]}"/>']
+    if isinstance(part, Slot):
+        content = _content(part.item, outline)
+        if isinstance(part.item, str | Sequence | Slot | Tag):  # a tag covers only the last word or element
+            content = [_element("item", "", content)]
+        return content + [_tag(text_of(part, among_scripts=outline.has_scripts))]
     if isinstance(part, Tag):
-        return [f"<tag>{html.escape(printable(part.text), quote=False)}</tag>"]
+        return [_tag(text_of(part, among_scripts=outline.has_scripts))]
     return ['<ruleref special="GARBAGE"/>']

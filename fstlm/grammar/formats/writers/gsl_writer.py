@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from fstlm.grammar.building import sequence_of
 from fstlm.grammar.formats.draft import Draft, without_empty_alternatives
-from fstlm.grammar.formats.gsl import NOISES, PLAIN_WORD, SPECIAL, TEXT_SLOT, is_rule_name
+from fstlm.grammar.formats.gsl import NOISES, PLAIN_WORD, SPECIAL, TEXT_SLOT, is_rule_name, slot_commands
 from fstlm.grammar.formats.printing import (
     BREAK,
     decimal,
@@ -44,6 +44,7 @@ def write(grammar: Grammar) -> str:
     draft = Draft(grammar, "GSL", wildcards=True)
     inline_wordless_rules(draft)
     remove_left_recursion(draft)
+    draft.rewrite(_without_slots_of_commands)
     draft.rewrite(partial(_as_commands, draft))
     draft.rewrite(draft.without_counts)
     draft.rewrite(without_empty_alternatives)
@@ -61,6 +62,23 @@ def _legal_name(name: str) -> str:
     name = identifier(name)
     name = name if is_rule_name(name) else name.capitalize()
     return name if is_rule_name(name) else f"Rule_{name}"
+
+
+def _without_slots_of_commands(part: Expression) -> Expression:
+    """A command that was read is both a slot and the tag after it. The tag alone writes it back."""
+    if not isinstance(part, Sequence):
+        return part
+    items: list[Expression] = []
+    commanded: list[tuple[str, str]] = []  # by the tags that follow the item in hand
+    for item in reversed(part.items):
+        if isinstance(item, Tag):
+            commanded += slot_commands(item.text)
+        else:
+            while isinstance(item, Slot) and (item.name, item.value) in commanded:
+                item = item.item
+            commanded = []
+        items.append(item)
+    return sequence_of(items[::-1])
 
 
 def _as_commands(draft: Draft, part: Expression) -> Expression:

@@ -41,7 +41,6 @@ _LOCALE = r"[a-zA-Z]{2,3}(?:[-_]\w+)*"
 def write(grammar: Grammar) -> str:
     """JSGF that keeps clear of PocketSphinx's faults: one public rule, no <VOID>, no left recursion."""
     draft = Draft(grammar, "JSGF", wildcards=False)
-    draft.rewrite(draft.without_slots)
     inline_wordless_rules(draft)
     remove_left_recursion(draft)
     put_right_recursion_last(draft)

@@ -188,9 +188,18 @@ class _Solver:
         elif isinstance(part, Repeat):
             self._add_repeat(found, part, unknowns)
         elif isinstance(part, Slot):
-            self.draft.note("a variable at the start of a left-recursive rule is left out")
-            return self.ways(part.item, unknowns)
+            self._add_slot(found, part, unknowns)
         return found
+
+    def _add_slot(self, found: _Ways, slot: Slot, unknowns: set[str]) -> None:
+        """A slot cannot reach back over the unknown, which becomes the earlier rounds of a loop."""
+        for first, alternatives in self.ways(slot.item, unknowns).items():
+            mass, rest = one_of(alternatives)
+            if mass and first is not None and slot.value is None:
+                self.draft.note("a slot around the start of a left-recursive rule is left out")
+                found[first].append((mass, rest))
+            elif mass:
+                found[first].append((mass, replace(slot, item=rest)))
 
     def _add_repeat(self, found: _Ways, repeat: Repeat, unknowns: set[str]) -> None:
         """The first round with a word comes after any number of rounds without one."""

@@ -31,7 +31,6 @@ class Outline(NamedTuple):
     @classmethod
     def of(cls, grammar: Grammar) -> "Outline":
         draft = Draft(grammar, "SRGS", wildcards=True)
-        draft.rewrite(draft.without_slots)
         order = draft.in_order([root := draft.root()])
         public = {
             name: name == root or (name in grammar.rules and grammar.rules[name].public) for name in order
