@@ -1,12 +1,12 @@
-"""Pronunciations for a vocabulary, from the user's dictionary and then the recognizer's own."""
+"""Pronouncing dictionaries: reading them, writing them, and finding a word as people spell it."""
 
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import chain, islice, product
 
-from fstlm.base.errors import FstlmError, Place
+from fstlm.base.errors import FstlmError, Place, import_extra
 from fstlm.text import files
 from fstlm.text.files import FilePath
 from fstlm.text.reading import PLAIN, Reading
@@ -21,7 +21,6 @@ _ENTRY = re.compile(
     [ \t]* ([^\#\n]*)                   # the phones""",
     re.MULTILINE | re.VERBOSE,
 )
-_RESERVED = re.compile(r"<.*>|\[.*\]|\+\+.*\+\+|.*\(.*\)|(##|;;).*")  # fillers, variants and comments
 _CONTRACTION = re.compile(r"\w+(n't|'m|'re|'ve|'ll|'d)|\w\w+'s")
 _WORDS_OF_THEIR_OWN = frozenset({"hell", "id", "ill", "shed", "shell", "wed", "well", "were"})
 _MOST_COMBINATIONS = 4  # of the parts' pronunciations, for one compound
@@ -47,9 +46,14 @@ def read(path: FilePath, reading: Reading = PLAIN) -> Dictionary:
             remedy = "write a word and its phones, as in: zizzi Z IY Z IY"
             place = place_of(rf"^[ \t]*{re.escape(word)}(\(\d+\))?[ \t]*(#.*)?$")
             raise FstlmError(f"{word} has no pronunciation", place, remedy)
-        entries.setdefault(word, []).append(phones.rstrip())
+        entries.setdefault(word, []).append(" ".join(phones.split()))
     used = sorted(set(" ".join(chain.from_iterable(entries.values())).split()))
     return Dictionary(entries, {one: place_of(rf"^(?![#;]).*?[ \t]{re.escape(one)}(?!\S)") for one in used})
+
+
+def english_path() -> str:
+    """CMU's dictionary of US English, as PocketSphinx ships it."""
+    return str(import_extra("pocketsphinx", "pocketsphinx").Config()["dict"])
 
 
 def phone_spellings(phone: str) -> tuple[str, ...]:
@@ -57,43 +61,35 @@ def phone_spellings(phone: str) -> tuple[str, ...]:
     return phone, phone.upper(), phone.upper().rstrip("012") or phone
 
 
-def pronounce(
-    words: Iterable[str], own: Dictionary, general: Dictionary, phones: Mapping[str, str]
-) -> Pronunciations:
-    """The pronunciations of those words that have any. `phones` gives the acoustic model's names.
-
-    Case is ignored, a word may lack its apostrophe or have accents or punctuation, and a compound such as
-    `new_york` or `drive-through` is its parts. The user's own entry for a word replaces the general one.
-    """
-    wanted = [word for word in words if not _RESERVED.fullmatch(word)]
-    lookup = _Lookup(own.entries, general.entries, set(map(_folded, wanted)))
-    pronounced: Pronunciations = {}
-    for word in wanted:
-        variants = (variant.split() for variant in own.entries.get(word) or lookup.find(_folded(word)))
-        sayable = [" ".join(map(phones.__getitem__, one)) for one in variants if phones.keys() >= set(one)]
-        if sayable:
-            pronounced[word] = list(dict.fromkeys(sayable))
-    return pronounced
-
-
-def lines(pronunciations: Pronunciations) -> Iterator[str]:
-    """In CMU's format."""
+def lines(pronunciations: Pronunciations, numbered: bool = True) -> Iterator[str]:
+    """In CMU's format, where a variant is `word(2)`, or else in Kaldi's, which repeats the word."""
     for word, variants in pronunciations.items():
         for number, variant in enumerate(variants, 1):
-            yield f"{word}({number}) {variant}\n" if number > 1 else f"{word} {variant}\n"
+            yield f"{word}({number}) {variant}\n" if numbered and number > 1 else f"{word} {variant}\n"
 
 
-class _Lookup:
-    def __init__(self, own: Pronunciations, general: Pronunciations, vocabulary: set[str]) -> None:
+class Lookup:
+    """Finds the words of a vocabulary in the user's own dictionary, and failing that in a general one.
+
+    Case is ignored, a word may lack its apostrophe or have accents or punctuation, and a compound such as
+    `new_york` or `drive-through` is its parts.
+    """
+
+    def __init__(self, own: Pronunciations, general: Pronunciations, vocabulary: Iterable[str]) -> None:
+        self.exact = own
         self.own: Pronunciations = {}
         for word, variants in own.items():
             self.own.setdefault(_folded(word), []).extend(variants)
-        self.entries, self.vocabulary = general | self.own, vocabulary
+        self.entries, self.vocabulary = general | self.own, set(map(_folded, vocabulary))
         self.with_apostrophe: dict[str, list[str]] = {}
         for word in (word for word in self.entries if "'" in word):
             self.with_apostrophe.setdefault(word.replace("'", ""), []).append(word)
 
     def find(self, word: str) -> list[str]:
+        """The word's distinct pronunciations, if it has any."""
+        return list(dict.fromkeys(self.exact.get(word) or self._find(_folded(word))))
+
+    def _find(self, word: str) -> list[str]:
         unaccented = "".join(c for c in unicodedata.normalize("NFD", word) if not unicodedata.combining(c))
         for spelling in (word, unaccented, unaccented.strip("\"'.,;:!?")):
             if found := self.own.get(spelling) or self._general(spelling):
@@ -101,7 +97,7 @@ class _Lookup:
         parts = list(filter(None, re.split(r"[-_]", word)))
         if len(parts) < 2:
             return []
-        return list(map(" ".join, islice(product(*map(self.find, parts)), _MOST_COMBINATIONS)))
+        return list(map(" ".join, islice(product(*map(self._find, parts)), _MOST_COMBINATIONS)))
 
     def _general(self, word: str) -> list[str]:
         plain, others = self.entries.get(word, []), self.with_apostrophe.get(word, [])

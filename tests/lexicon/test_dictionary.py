@@ -2,7 +2,6 @@ import pytest
 
 from fstlm import FstlmError
 from fstlm.lexicon import dictionary
-from fstlm.lexicon.dictionary import Dictionary
 
 GENERAL = {
     "don't": ["D OW N T"],
@@ -19,9 +18,8 @@ GENERAL = {
 
 
 def pronounce(*words, own=None):
-    entries = [*GENERAL.values(), *(own or {}).values()]
-    phones = {phone: phone for variants in entries for variant in variants for phone in variant.split()}
-    return dictionary.pronounce(words, Dictionary(own or {}), Dictionary(GENERAL), phones)
+    lookup = dictionary.Lookup(own or {}, GENERAL, words)
+    return {word: found for word in words if (found := lookup.find(word))}
 
 
 @pytest.mark.parametrize(
@@ -45,8 +43,8 @@ def test_a_vocabulary_with_apostrophes_keeps_its_words_apart():
     assert "AY M" in pronounce("im", "i'm")["im"]
 
 
-def test_unknown_and_reserved_words_get_nothing():
-    assert pronounce("zzz", "new-zzz", "-", "<sil>", "[NOISE]", "new(2)", own={"<sil>": ["S"]}) == {}
+def test_unknown_words_get_nothing():
+    assert pronounce("zzz", "new-zzz", "-", "[NOISE]", "new(2)") == {}
 
 
 def test_the_users_entry_replaces_the_general_one():

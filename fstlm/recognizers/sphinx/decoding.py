@@ -15,6 +15,7 @@ from urllib.parse import quote
 from fstlm.base import parallel, progress
 from fstlm.base.errors import FstlmError, Place, import_extra
 from fstlm.dialogue.induction import network_for, state_networks
+from fstlm.grammar.tree import Grammar
 from fstlm.lexicon.dictionary import Dictionary, Pronunciations
 from fstlm.modeling.sources import check_case
 from fstlm.ngram.protocol import LanguageModel
@@ -78,7 +79,8 @@ def decode(
     acoustics = _acoustics_for(turns, options.acoustic_model, dictionary)
     by_state = _searches(dict.fromkeys(turn.state for turn in turns), lm, grammar, options.lm_weight)
     words = {word for search in set().union(*by_state.values()) for word in search.words}
-    pronounced = acoustics.pronounce(sorted(words), options.unpronounced)
+    languages = (source.language for source in (lm, grammar) if isinstance(source, Grammar))
+    pronounced = acoustics.pronounce(sorted(words), options.unpronounced, next(filter(None, languages), None))
     confidence = options.confidence or grammar is not None
 
     with tempfile.TemporaryDirectory(prefix="fstlm-") as name:

@@ -7,16 +7,16 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from fstlm.base import progress
 from fstlm.base.errors import FstlmError, Place, import_extra
-from fstlm.lexicon import dictionary
+from fstlm.lexicon import dictionary, pronouncing
 from fstlm.lexicon.dictionary import Dictionary, Pronunciations
 from fstlm.recognizers.sphinx import workers
 from fstlm.text import files
 from fstlm.text.files import FilePath
 
 _MODEL_FILES = ("mdef", "means", "variances", "transition_matrices")
-_MOST_LISTED = 100
+_SILENCE = "SIL"  # the phone, which every Sphinx model has
+_GUESSES = 2  # for a word that no dictionary has
 _general_dictionary = cache(dictionary.read)
 
 
@@ -26,20 +26,19 @@ class Acoustics:
 
     folder: str
     rate: int
-    own: Dictionary
+    own: Dictionary  # both in the model's phones
     general: Dictionary
-    phones: dict[str, str]  # the model's name for each phone of the dictionaries that it has
+    is_english: bool  # whether it has every phone of the general dictionary
 
     @classmethod
     def load(cls, folder: FilePath | None, own: Dictionary) -> "Acoustics":
-        defaults = import_extra("pocketsphinx", "pocketsphinx").Config()
-        folder = os.fspath(folder or defaults["hmm"])
+        folder = os.fspath(folder or import_extra("pocketsphinx", "pocketsphinx").Config()["hmm"])
         for name in _MODEL_FILES:
             if not os.path.isfile(os.path.join(folder, name)):
                 lack = f"has no file named {name}" if os.path.isdir(folder) else "is not a folder"
                 raise FstlmError(lack, Place(folder), "give the folder of a Sphinx acoustic model")
             files.note_input(os.path.join(folder, name))
-        general = _general_dictionary(defaults["dict"])
+        general = _general_dictionary(dictionary.english_path())
         spellings = {phone: dictionary.phone_spellings(phone) for phone in general.phones | own.phones}
         asked = sorted({one for options in spellings.values() for one in options})
         try:
@@ -55,21 +54,39 @@ class Acoustics:
             if phone not in phones:
                 remedy = "use " + " ".join(known) if known else "is the dictionary meant for another model?"
                 raise FstlmError(f"the acoustic model has no phone {phone}", place, remedy)
-        return cls(folder, rate, own, general, phones)
+        is_english = general.phones.keys() <= phones.keys()
+        return cls(folder, rate, _in_phones(own, phones), _in_phones(general, phones), is_english)
 
-    def pronounce(self, words: Sequence[str], unpronounced: FilePath | None) -> Pronunciations:
-        """Says which words have no pronunciation, and lists them all in the file `unpronounced`."""
-        found = dictionary.pronounce(words, self.own, self.general, self.phones)
-        missing = [word for word in words if word not in found]
+    def pronounce(
+        self, words: Sequence[str], unpronounced: FilePath | None, language: str | None = None
+    ) -> Pronunciations:
+        """Says which words are guessed or impossible, and lists them all in the file `unpronounced`."""
+        pronounced = pronouncing.pronounce(
+            words,
+            [self.own, self.general],
+            language,
+            guesses=_GUESSES,
+            silence=_SILENCE,
+            learn_from=None if self.is_english else self.own,
+        )
         if unpronounced is not None:
-            files.write(unpronounced, (f"{word}\n" for word in missing))
-        if missing:
-            rest = " ... (--unpronounced FILE lists them all)" if len(missing) > _MOST_LISTED else ""
-            progress.note(
-                f"{len(missing):,} of {len(words):,} words cannot be recognized until --dictionary gives "
-                f"their pronunciation: {' '.join(missing[:_MOST_LISTED])}{rest}"
+            files.write(
+                unpronounced, (f"{word}\n" for word in sorted(pronounced.guessed + pronounced.missing))
             )
-        return found
+        pronounced.report(all_listed_by="--unpronounced FILE")
+        return pronounced.entries
+
+
+def _in_phones(source: Dictionary, phones: dict[str, str]) -> Dictionary:
+    """With each phone renamed, and without the pronunciations that have any other."""
+    if all(phones.get(phone) == phone for phone in source.phones):
+        return source
+    entries: Pronunciations = {}
+    for word, variants in source.entries.items():
+        for variant in map(str.split, variants):
+            if phones.keys() >= set(variant):
+                entries.setdefault(word, []).append(" ".join(map(phones.__getitem__, variant)))
+    return Dictionary(entries)
 
 
 def write_dictionary(pronunciations: Pronunciations, folder: Path) -> str:

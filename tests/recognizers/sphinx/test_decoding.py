@@ -48,14 +48,15 @@ def assert_ranked(hyps, lm_weight):
         assert one.score == pytest.approx(one.am + lm_weight * one.lm + math.log(0.65) * words, abs=0.01)
 
 
-def test_a_grammar_keeps_working_without_an_unknown_word(cli, wav, grammar, tmp_path):
+def test_a_grammar_keeps_working_without_an_impossible_word(cli, wav, write, tmp_path):
+    grammar = write("g.jsgf", GRAMMAR.replace("snuggery", "灯"))
     listed = tmp_path / "missing.txt"
     result = cli("decode", wav["off"], wav["dont"], "--lm", grammar, "--nbest", 5, "--unpronounced", listed)
     turns = [Turn.from_json(json.loads(line)) for line in result.stdout.splitlines()]
     assert [turn.id for turn in turns] == ["off", "dont"]
     assert best(turns) == [SAID["off"], "dont stop"]
-    assert "snuggery" in result.stderr
-    assert listed.read_text() == "snuggery\n"
+    assert "灯" in result.stderr
+    assert listed.read_text() == "灯\n"
     assert_ranked(turns[0].hyps, 6.5)
     assert [one.lm for one in turns[0].hyps] == pytest.approx(
         [math.log(1 / 24)] * len(turns[0].hyps), abs=1e-3
@@ -116,7 +117,7 @@ def test_the_model_follows_the_state(wav):
 def test_parallel_searches_choose_and_measure_confidence(wav, grammar, write):
     states = write(
         "states.jsgf",
-        GRAMMAR.replace("<s>", "<lights>") + "public <way> = left | right; public <odd> = zzxq;",
+        GRAMMAR.replace("<s>", "<lights>") + "public <way> = left | right; public <odd> = 灯;",
     )
     cases = [("lights", "off"), ("lights", "other"), ("way", "right"), ("new", "off"), ("odd", "off")]
     turns = [Turn(number, state, audio=str(wav[name])) for number, (state, name) in enumerate(cases)]
@@ -210,7 +211,7 @@ def test_a_script_needs_no_main_guard(wav, grammar, write):
             ["--acoustic-model", "am"],
             "am: PocketSphinx cannot load this acoustic model",
         ),
-        ({"g.jsgf": "#JSGF V1.0; grammar g; public <s> = zzxq;"}, [], "no sentence of it can be pronounced"),
+        ({"g.jsgf": "#JSGF V1.0; grammar g; public <s> = 灯;"}, [], "no sentence of it can be pronounced"),
         ({"taken": ""}, ["--lattices", "taken"], "taken: cannot be made a folder"),
     ],
 )
