@@ -28,7 +28,7 @@ class ReadOptions:
     rules: tuple[str, ...] = ()  # where a grammar's sentences start, or the FSTs of an archive
     depth: int | None = None
     lists: Mapping[str, Sequence["PhraseSource"]] = field(default_factory=dict)  # by the rule that they fill
-    language: str | None = None  # GF's concrete syntax
+    language: str | None = None  # GF's concrete syntax, or the language of Rhasspy's numbers
     words: FilePath | None = None  # an FST's symbol table
     side: "Side | None" = None  # of a transducer
     token_type: "TokenType | None" = None  # of an FST over characters
@@ -134,6 +134,29 @@ def hassil() -> GrammarCodec:
     return _grammar_codec(hassil.read, hassil.parse)
 
 
+def rhasspy() -> GrammarCodec:
+    from fstlm.grammar.formats import rhasspy
+
+    return _template_codec(
+        lambda text, name, options: rhasspy.parse(
+            text, name, options.reading, options.language, options.lists
+        )
+    )
+
+
+def rhino() -> GrammarCodec:
+    from fstlm.grammar.formats import rhino
+
+    return _template_codec(lambda text, name, _: rhino.parse(text, name))
+
+
+def builtin() -> GrammarCodec:
+    """For a `builtin:` URI in the place of a file."""
+    from fstlm.grammar.builtin.uris import builtin_grammar
+
+    return GrammarCodec(lambda uri, options: _as_asked(builtin_grammar(str(uri)), options))
+
+
 def phrase_list() -> GrammarCodec:
     """For a file that the user calls a list."""
     from fstlm.grammar.formats import lists
@@ -175,12 +198,36 @@ def _grammar_codec(
     )
 
 
-def _as_asked(grammar: "Grammar", options: ReadOptions) -> "Grammar":
-    """With the options' lists, case, punctuation, roots and depth."""
+def _template_codec(parse_templates: Callable[[str, str, ReadOptions], "Grammar"]) -> GrammarCodec:
+    """For the formats in which slots' values can be worked out only once the lists are in."""
+    from fstlm.grammar.formats.templates import finished
+    from fstlm.text import files
+
+    def parse(text: str, name: str, options: ReadOptions) -> "Grammar":
+        grammar = finished(_with_lists(parse_templates(text, name, options), options), options.lists)
+        return _as_asked(grammar, replace(options, lists={}))
+
+    return GrammarCodec(
+        lambda path, options: parse(options.reading.text(path), files.name_of(path), options), parse
+    )
+
+
+def _with_lists(grammar: "Grammar", options: ReadOptions) -> "Grammar":
     from fstlm.grammar.formats import lists
 
+    if not options.lists:
+        return lists.bind(grammar, {}, options.reading)
+    from fstlm.grammar.builtin import filling
+
+    sources, builtins = filling.with_placeholders(options.lists)
+    grammar = lists.bind(grammar, sources, options.reading)
+    return filling.without_placeholders(grammar, builtins) if builtins else grammar
+
+
+def _as_asked(grammar: "Grammar", options: ReadOptions) -> "Grammar":
+    """With the options' lists, case, punctuation, roots and depth."""
     reading = options.reading
-    grammar = lists.bind(grammar, options.lists, reading)
+    grammar = _with_lists(grammar, options)
     if reading.lower or reading.strip_punctuation:
         grammar = grammar.rewrite(lambda part: reading.spoken(part) if isinstance(part, str) else part)
     if options.rules:

@@ -49,6 +49,9 @@ _FINAL_STATE = r"\d+(?:[ \t]+(?:-?\d[\d.e+-]*|Infinity))? *\n"
 _ALL_END_IN_NUMBERS = r"\A(?=(?:.*[ \t]\d[\d.e+-]* *\n)++\Z)"
 # A marker tells counts from a weighted list, and a line with only one of them from marked-up sentences.
 _NGRAM_WITH_ONE_MARKER = r"^(?:<s>(?!.*</s>).*|(?!<s>).*</s>)[ \t]+\d"
+_RHINO_CONTEXT = r"""["']?context["']? *:(?:\s|#.*|\{)*+["']?(?:expressions|slots|macros)["']? *:"""
+# A transcript may start with a line such as [noise], but it has no choices, tags or rules.
+_RHASSPY_SYNTAX = r"(?:\([^()|\n]*\|[^()\n]*\)|\S\{\w+[}:]|^\w+ *= *[(\[$<])"
 # Tried in this order.
 _SIGNATURES = {
     "abnf": r"\A#ABNF\b",
@@ -61,6 +64,8 @@ _SIGNATURES = {
     "htk": rf"{_AFTER_COMMENTS}(?:{_HTK_DEFINITION}|{_HTK_LONE_GROUP})",
     "gsl": rf"\A;GSL|{_GSL_FIRST_RULE}(?s:.*?){_GSL_TOP_LEVEL_RULE}",
     "hassil": r'^intents: *(?:$|[#{])|"intents":\s*\{',
+    "rhino": rf"\A(?:(?:#|---).*\n)*+{_RHINO_CONTEXT}",
+    "rhasspy": rf"\A(?:[#;].*\n)*+\[\w+\]\n(?s:.*?){_RHASSPY_SYNTAX}",
     "turns": r'\A\[?\s*\{\s*"[^"\n]*"\s*:',
     "fst-text": rf"\A(?:(?:{_ARC})++{_FINAL_STATE}|(?:{_ARC}){{500}})(?:{_ARC}|{_FINAL_STATE})*+\Z",
     "counts": rf"{_ALL_END_IN_NUMBERS}(?s:.*?){_NGRAM_WITH_ONE_MARKER}",
@@ -94,6 +99,11 @@ def binary_format(start: bytes, name: str) -> str | None:
 def spreadsheet_format(lines: list[str]) -> str:
     """What a .csv or .tsv file with these first lines holds."""
     return "turns" if _has_turn_header(_stripped(lines), is_spreadsheet=True) else "list"
+
+
+def yaml_format(head: str) -> str:
+    """What a .yaml file that starts so holds."""
+    return "rhino" if re.search(r"""^(?:\{\s*)?["']?context["']? *:""", head, re.MULTILINE) else "hassil"
 
 
 def text_format(lines: list[str]) -> str | None:

@@ -41,6 +41,8 @@ _ROWS = (
     Format("htk", "grammar", codecs.htk, (".ebnf",)),
     Format("gsl", "grammar", codecs.gsl, (".gsl", ".grammar")),
     Format("hassil", "grammar", codecs.hassil, (".yaml", ".yml", ".json")),
+    Format("rhino", "grammar", codecs.rhino, ()),
+    Format("rhasspy", "grammar", codecs.rhasspy, (".ini",)),
     Format("turns", "turns", codecs.turns, (".jsonl",)),
     Format("fst-text", "network", codecs.fst_text, (".fst.txt", ".att")),
     Format("counts", "counts", codecs.counts, (".counts", ".count")),
@@ -50,9 +52,11 @@ _ROWS = (
 FORMATS = {row.name: row for row in _ROWS}
 # What nobody has called a list may turn out to be a corpus, and its numbers to be labels.
 _TABLE = FORMATS["list"]._replace(codec=codecs.table)
+_BUILTIN = Format("builtin", "grammar", codecs.builtin, ())
 _BY_EXTENSION = {extension: row for row in _ROWS for extension in row.extensions}
 # These extensions are used for several formats, so they count only when the content says nothing.
 _VAGUE_EXTENSIONS = (".gram", ".grammar", ".json", ".txt", ".fst", ".lm")
+_YAML_EXTENSIONS = (".yaml", ".yml")
 _ALIASES = {"ebnf": "htk", "srgs": "grxml", "lm": "arpa", "kaldi": "fst", "jsonl": "turns", "txt": "text"}
 _STRING_NAME = "<string>"
 
@@ -75,7 +79,7 @@ def parse(text: str, format: str | None, options: ReadOptions) -> "Grammar":
     codec = format_named(format).codec() if format else None
     if not (isinstance(codec, GrammarCodec) and codec.parse):
         cause = f"{format} cannot be read from a string" if format else "this has no syntax that fstlm knows"
-        remedy = "name the grammar's format: jsgf, abnf, grxml, gsl, htk, hassil or list"
+        remedy = "name the grammar's format: jsgf, abnf, grxml, gsl, htk, hassil, rhino, rhasspy or list"
         raise FstlmError(cause, Place(_STRING_NAME), remedy)
     return codec.parse(text, _STRING_NAME, options)
 
@@ -90,10 +94,14 @@ def format_named(name: str) -> Format:
 
 def format_to_read(path: FilePath, reading: Reading) -> Format:
     """A binary file's first bytes decide, then an extension that names one format, then the content."""
+    if str(path).startswith("builtin:"):
+        return _BUILTIN
     start, extension = files.head_of(path), files.extension(path)
     if name := detection.binary_format(start, files.name_of(path)):
         return FORMATS[name]
     by_extension = _BY_EXTENSION.get(extension)
+    if extension in _YAML_EXTENSIONS:
+        return FORMATS[detection.yaml_format(reading.head(path))]
     if by_extension and extension not in _VAGUE_EXTENSIONS + tables.EXTENSIONS:
         return by_extension
     lines = reading.head(path).split("\n")

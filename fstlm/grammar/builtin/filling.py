@@ -21,6 +21,10 @@ ListSource = TypeVar("ListSource")
 _PLACEHOLDER = "builtinplaceholder"  # and a letter or more; only letters pass every format unchanged
 
 
+def placeholder_for(number: int) -> str:
+    return _PLACEHOLDER + "a" * (number + 1)
+
+
 def with_placeholders(
     lists: Mapping[str, Sequence[ListSource]],
 ) -> tuple[dict[str, Sequence[ListSource | list[str]]], dict[str, Slot]]:
@@ -33,7 +37,7 @@ def with_placeholders(
             if len(sources) > 1:
                 remedy = "give the others a rule of their own"
                 raise FstlmError(f"a built-in grammar must be the only list for {name}", Place(uri), remedy)
-            placeholder = _PLACEHOLDER + "a" * (len(builtins) + 1)
+            placeholder = placeholder_for(len(builtins))
             plain[name], builtins[placeholder] = [[placeholder]], builtin_slot(uri, Place(uri))
     return plain, builtins
 

@@ -7,6 +7,7 @@ Readers
     srgs_linking        SRGS, from single files in `abnf` or `grxml`, which share `srgs`
     lists               phrase lists; `list_columns` finds a table's phrases and weights
     hassil              Home Assistant, through `hassil_templates` and `hassil_spelling`
+    rhasspy, rhino      intents of one-line `templates`, whose slots may have `substitutions`
     pgf                 Grammatical Framework, through gf/
 What the readers share, in the order of their work
     grammar_text        bytes to text

@@ -46,7 +46,7 @@ def local_path(referring_file: str, uri: str, place: Place, base: str = "") -> P
     uri = re.sub(r"(?i)^file:(?://(?:localhost)?(?=/))?", "", uri)
     has_host_or_scheme = re.match(r"//|[a-zA-Z][\w+.-]+:", uri)  # one letter is a Windows drive
     if has_host_or_scheme:
-        remedy = "nothing is fetched or built in: save the grammar as a file, and refer to that"
+        remedy = "nothing is fetched: save the grammar as a file, and refer to that"
         raise FstlmError(f"{uri} is not a local file", place, remedy)
     return Path(referring_file).parent / unquote(uri)
 

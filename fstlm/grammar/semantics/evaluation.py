@@ -13,7 +13,7 @@ from fstlm.grammar.builtin.values import BOOLEAN, is_builtin, slot_value
 from fstlm.grammar.parsing.parser import Language, best_derivations
 from fstlm.grammar.semantics.sandbox import Sandbox, ScriptError, Step
 from fstlm.grammar.semantics.scopes import LITERALS, Scope, ScriptedGrammar
-from fstlm.grammar.tree import Expression, Grammar, Reference, Sequence, Slot, Tag, rewrite
+from fstlm.grammar.tree import Expression, Grammar, Sequence, Slot, Tag, rewrite
 from fstlm.text.corpus import Corpus
 
 _SENTENCES_AT_ONCE = 4096
@@ -122,10 +122,10 @@ class _Evaluator:
             else:
                 rule, start, entering = open_rules.pop()
                 entering["stop"] = position
-                imported = self._scope(open_rules[-1][0]).imported if open_rules else {}
-                steps.append({"name": imported.get(rule, rule)})
+                names = self._scope(open_rules[-1][0]).names if open_rules else {}
+                steps.append({"name": names.get(rule, rule)})
                 body = self.grammar.rules[rule].body
-                if isinstance(body, Slot) and is_builtin(body.value) and not isinstance(body.item, Reference):
+                if isinstance(body, Slot) and is_builtin(body.value):
                     value = slot_value(body.value, " ".join(words[start:position]))
                     steps[-1]["value"] = value == "true" if str(body.value).startswith(BOOLEAN) else value
         return steps

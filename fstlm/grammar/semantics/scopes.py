@@ -15,8 +15,8 @@ class Scope:
     file: str
     tag_format: str = ""
     header_tags: tuple[str, ...] = ()
-    # The `x` of `rules.x` for each rule of another file; None for a root that is referred to by file alone.
-    imported: Mapping[str, str | None] = field(default_factory=dict)
+    # By a rule's name in the grammar, its `x` in `rules.x`; None for a root that is referred to by file alone.
+    names: Mapping[str, str | None] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
