@@ -82,9 +82,10 @@ class _Speller:
         if not self.marked:
             return self.grammar
         rules = dict(self.grammar.rules)
-        for self.rule in filter(self.marked.__contains__, self.grammar.rules):
-            body = rewrite(self._settled(rules[self.rule].body), _without_mark)
-            rules[self.rule] = replace(rules[self.rule], body=body)
+        for name, rule in self.grammar.rules.items():
+            if name in self.marked:
+                self.rule = name
+                rules[name] = replace(rule, body=rewrite(self._settled(rule.body), _without_mark))
         # A list that only slots use is now part of their rules, and would pass for unused.
         grammar = replace(self.grammar, rules={**rules, **self.helpers})
         kept = {name for group in rule_groups(grammar, rules.keys() - self.phrases.keys()) for name in group}

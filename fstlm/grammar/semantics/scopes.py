@@ -15,7 +15,7 @@ class Scope:
     file: str
     tag_format: str = ""
     header_tags: tuple[str, ...] = ()
-    # By a rule's name in the grammar, its `x` in `rules.x`; None for a root that is referred to by file alone.
+    # For each rule, its `x` in `rules.x`; None for a root that is referred to by file alone.
     names: Mapping[str, str | None] = field(default_factory=dict)
 
 
