@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import replace
+from typing import NoReturn
 
 from fstlm.base.errors import FstlmError, Place
 from fstlm.grammar.building import choice_of, sequence_of
@@ -22,6 +23,11 @@ class TemplateScanner(Scanner):
     def place(self) -> Place:
         file, line, column = self._origin
         return Place(file, line, (column or 1) + self.start)
+
+    def unexpected(self, wanted: str, remedy: str = "") -> NoReturn:
+        if self.kind == "end":
+            self.fail(f"expected {wanted}, but the template ends", remedy)
+        super().unexpected(wanted, remedy)
 
     def end_template(self) -> None:
         if self.kind != "end":

@@ -65,7 +65,7 @@ def test_the_coffee_maker_is_its_jsgf(shared, tmp_path):
 @pytest.mark.parametrize(
     ("lines", "message"),
     [
-        ('["go [a, b"]', r":3:17: expected '\]'"),
+        ('["go [a, b"]', r":3:18: expected '\]'"),
         ('["go $room"]', r"\$type:name"),
         ('["go [a,]"]', "cannot be empty"),
         ('["go $room:x"]', "--list room=FILE"),
