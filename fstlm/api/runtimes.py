@@ -8,12 +8,14 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
+from fstlm.api.coercion import as_grammar, as_model_or_source
 from fstlm.api.types import Loaded
 from fstlm.base.errors import FstlmError, Place
 from fstlm.text import files
 from fstlm.text.files import FilePath
 
 if TYPE_CHECKING:
+    from fstlm.lexicon.spelling import Lexicon
     from fstlm.lexicon.tokens import Tokens
 
 
@@ -27,6 +29,7 @@ class ExportOptions:
     words: FilePath | None = None
     lm_weight: float | None = None
     word_bonus: float | None = None
+    language: str | None = None
 
     def given(self) -> list[str]:
         return [name for name, value in vars(self).items() if value is not None]
@@ -46,6 +49,7 @@ class Runtime(NamedTuple):
     takes: tuple[str, ...] = ()  # those that it can do without; any other is refused
     extension: str | None = None  # that selects it without --to
     writes_several: bool = False  # files, so that a pipe will not do
+    over_tokens: bool = False  # whether it takes a model of tokens, and not of words
 
     def export(self, thing: Loaded, path: FilePath, options: ExportOptions) -> None:
         given = options.given()
@@ -58,7 +62,61 @@ class Runtime(NamedTuple):
         self.write(thing, path, options)
 
 
-_ROWS: tuple[Runtime, ...] = ()
+def _lexicon(thing: Loaded, options: ExportOptions, need_blank: bool = True) -> "Lexicon":
+    from fstlm.lexicon.spelling import Lexicon
+    from fstlm.lexicon.tokens import as_tokens
+    from fstlm.modeling.transcripts import language_of
+
+    assert options.tokens is not None
+    return Lexicon(as_tokens(options.tokens, need_blank=need_blank), options.language or language_of(thing))
+
+
+def _nemo(thing: Loaded, path: FilePath, options: ExportOptions) -> None:
+    from fstlm.recognizers.runtimes.token_models import NEMO_ORDER, over_tokens, write_nemo
+
+    lexicon = _lexicon(thing, options, need_blank=False)
+    write_nemo(over_tokens(as_model_or_source(thing), lexicon, NEMO_ORDER), lexicon.tokens, path)
+
+
+def _lodr(thing: Loaded, path: FilePath, options: ExportOptions) -> None:
+    from fstlm.recognizers.runtimes.token_models import LODR_ORDER, over_tokens, write_lodr
+
+    lexicon = _lexicon(thing, options, need_blank=False)
+    write_lodr(over_tokens(as_model_or_source(thing), lexicon, LODR_ORDER), lexicon.tokens, path)
+
+
+def _hotwords(thing: Loaded, path: FilePath, options: ExportOptions) -> None:
+    from fstlm.modeling.key_phrases import key_phrases
+    from fstlm.recognizers.runtimes import hotwords
+
+    grammar = as_grammar(thing)
+    lexicon = None if options.tokens is None else _lexicon(thing, options, need_blank=False)
+    hotwords.write(key_phrases(grammar), lexicon, options.word_bonus, grammar.name, path)
+
+
+def _pyctcdecode(thing: Loaded, path: FilePath, options: ExportOptions) -> None:
+    from fstlm.recognizers.runtimes import pyctcdecode
+
+    lexicon = _lexicon(thing, options)
+    pyctcdecode.write(as_model_or_source(thing), lexicon, path, options.lm_weight, options.word_bonus)
+
+
+def _flashlight(thing: Loaded, path: FilePath, options: ExportOptions) -> None:
+    from fstlm.recognizers.runtimes import flashlight
+
+    flashlight.write(as_model_or_source(thing), _lexicon(thing, options), path)
+
+
+_ROWS: tuple[Runtime, ...] = (
+    Runtime("nemo", _nemo, ("tokens",), ("language",), over_tokens=True),
+    Runtime("lodr", _lodr, ("tokens",), ("language",), over_tokens=True),
+    Runtime("hotwords", _hotwords, takes=("tokens", "language", "word_bonus")),
+    Runtime(
+        "pyctcdecode", _pyctcdecode, ("tokens",), ("language", "lm_weight", "word_bonus"), writes_several=True
+    ),
+    Runtime("flashlight", _flashlight, ("tokens",), ("language",), writes_several=True),
+    Runtime("torchaudio", _flashlight, ("tokens",), ("language",), writes_several=True),
+)
 RUNTIMES = {row.name: row for row in _ROWS}
 
 

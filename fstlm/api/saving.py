@@ -55,6 +55,7 @@ def save(
     acoustic_model: FilePath | None = None,
     lm_weight: float | None = None,
     word_bonus: float | None = None,
+    language: str | None = None,
 ) -> None:
     """Write a file, whole or not at all.
 
@@ -71,7 +72,8 @@ def save(
         tokens: A CTC model's tokens: their file, or the model's folder or name. An FST is then its graph.
         acoustic_model: The folder of the Vosk or Kaldi model that the output must suit.
         lm_weight: What a CTC graph's costs are multiplied by.
-        word_bonus: What each word of a CTC graph adds to the score.
+        word_bonus: What each word of a CTC graph adds to the score, or each token of a hotword.
+        language: In which a runtime's lexicon says numbers. By default a grammar's own, or English.
 
     Example:
         >>> fstlm.save(fstlm.train("player.jsgf"), "lang/G.fst")
@@ -88,7 +90,7 @@ def save(
         from fstlm.api.classes import with_classes
 
         loaded = with_classes(loaded, classes)
-    options = ExportOptions(tokens, acoustic_model, pronunciations, words, lm_weight, word_bonus)
+    options = ExportOptions(tokens, acoustic_model, pronunciations, words, lm_weight, word_bonus, language)
     if runtime := runtime_for(path, to, options):
         if tags or write_classes is not None:
             flag = "--tags" if tags else "--write-classes"

@@ -54,5 +54,6 @@ def compile(
         from fstlm.lexicon.dictionary import read
 
         settings["pronunciations"] = read(dictionary, inputs.reading).entries
+    settings["language"] = inputs.language_tag() if settings["tokens"] else None
     loaded = inputs.main(source)
     fstlm.save(loaded, output, classes=inputs.classes(classes), **settings)

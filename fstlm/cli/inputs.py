@@ -2,6 +2,7 @@
 
 import functools
 import os
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, overload
@@ -37,7 +38,11 @@ _GRAMMAR = (
         metavar="NAME=FILE",
         help="Fill a rule from a slot list. May be repeated.",
     ),
-    click.option("--language", metavar="NAME", help="The concrete syntax of a GF grammar."),
+    click.option(
+        "--language",
+        metavar="NAME",
+        help="The concrete syntax of a GF grammar; with --tokens, a tag such as de.",
+    ),
     click.option("--side", type=click.Choice(["input", "output"]), help="Read this side of a transducer."),
     click.option(
         "--token-type",
@@ -82,6 +87,13 @@ class Inputs:
     @property
     def reading(self) -> Reading:
         return Reading(self._options["encoding"], self._options["lower"], self._options["strip_punctuation"])
+
+    def language_tag(self) -> str | None:
+        """For a command that says numbers: --language, unless it is the name of a GF grammar's syntax."""
+        if not re.fullmatch(r"[a-z]{2,3}([-_]\w+)*", self._options["language"] or ""):
+            return None
+        self.unused = [flag for flag in self.unused if flag != "--language"]
+        return str(self._options["language"])
 
     def main(self, path: str, **options: Any) -> "Loaded":
         """One of the command's main inputs, to which --from applies."""

@@ -18,6 +18,9 @@ _class_rules = click.option(
     metavar="NAME",
     help="Make this rule a class. May be repeated.",
 )
+_tokens = click.option(
+    "--tokens", metavar="FILE", help="Count a recognizer's tokens: a file, folder or name."
+)
 
 
 @options.command("count", "corpus.txt -o corpus.counts", "commands.jsgf --order 2")
@@ -29,6 +32,7 @@ _class_rules = click.option(
 @options.worth
 @options.classes
 @_class_rules
+@_tokens
 @options.memory
 @options.scheduler
 @loading()
@@ -39,6 +43,7 @@ def count(inputs: Inputs, sources: tuple[str, ...], output: str, vocab: str | No
     """
     options.require_format(output, "counts", "counts go in a .counts file, and fstlm train makes a model")
     settings["classes"] = inputs.classes(settings["classes"])
+    settings["language"] = inputs.language_tag() if settings["tokens"] else None
     counts = fstlm.count(*map(inputs.main, sources), vocab=inputs.other(vocab), **settings)
     fstlm.save(counts, output, "counts")
 
@@ -65,6 +70,7 @@ def count(inputs: Inputs, sources: tuple[str, ...], output: str, vocab: str | No
 @click.option(
     "--min-count", type=options.Numbers(), help="Cutoffs: one for all n-grams, or one for each order."
 )
+@_tokens
 @options.words
 @options.memory
 @options.scheduler
@@ -81,8 +87,23 @@ def train(
     """Estimate an n-gram model from texts, grammars and count files."""
     settings |= {name: inputs.other(settings[name]) for name in ("dev", "vocab")}
     settings["classes"] = inputs.classes(settings["classes"])
+    settings["language"] = inputs.language_tag() if settings["tokens"] else None
+    exporting = _export_settings(to, settings) if settings["tokens"] is not None else {}
     model = fstlm.train(*map(inputs.main, sources), min_count=min_count or (), **settings)
-    fstlm.save(model, output, to, words=words)
+    fstlm.save(model, output, to, words=words, **exporting)
+
+
+def _export_settings(to: str | None, settings: dict[str, Any]) -> dict[str, Any]:
+    """A runtime needs the tokens too. One that takes a model of words gets them in place of training."""
+    from fstlm.api.runtimes import RUNTIMES
+    from fstlm.lexicon.tokens import read_tokens
+
+    if (runtime := RUNTIMES.get((to or "").lower())) is None:
+        return {}
+    if not runtime.over_tokens:
+        return {name: settings.pop(name) for name in ("tokens", "language")}
+    settings["tokens"] = read_tokens(settings["tokens"], need_blank=False)
+    return {"tokens": settings["tokens"]}
 
 
 @options.command("score", "model.arpa test.txt", "model.arpa test.txt --sentences")

@@ -53,15 +53,14 @@ def cut(texts: Strings, tokens: Tokens) -> TokenIds:
 
 
 def _token_of_piece(tokens: Tokens) -> dict[bytes, int]:
-    """Of the tokens that write a piece, the one that writes it as it is, in the model's case."""
-    table: dict[bytes, int] = {}
-    for token, (piece, written) in enumerate(zip(tokens.pieces, tokens.written)):
-        is_exact = written == (piece.upper() if piece and tokens.case == "upper" else piece)
-        if piece and (piece not in table or (is_exact and not tokens.symbols[token].startswith("<0x"))):
-            table[piece] = token
-    if not tokens.has_boundary:
-        table.pop(b" ", None)
-    return table
+    """The token for each piece or written text. One that writes it exactly wins; a fallback byte loses."""
+    by_preference = sorted(range(len(tokens)), key=lambda token: (tokens.symbols[token][:3] != "<0x", -token))
+    table = {tokens.pieces[token]: token for token in by_preference}
+    for token in by_preference:
+        if (written := tokens.written[token]) and tokens.case == "upper" and written.isupper():
+            table[written.lower()] = token
+        table[written] = token
+    return {text: token for text, token in table.items() if text and (tokens.has_boundary or text != b" ")}
 
 
 def _characters(tokens: Tokens) -> dict[str, int]:

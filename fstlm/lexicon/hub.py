@@ -11,7 +11,10 @@ TOKEN_FILES = (
     "tokenizer.json", "vocab.json", "tokens.txt", "tokenizer.model", "bpe.model", "spiece.model",
     "sentencepiece.bpe.model", "units.txt", "vocab.txt",
 )  # fmt: skip
-_SETTINGS_FILES = ("config.json", "tokenizer_config.json", "added_tokens.json", "merges.txt")
+SETTINGS_FILES = (
+    "config.json", "tokenizer_config.json", "added_tokens.json", "special_tokens_map.json", "merges.txt",
+    "preprocessor_config.json",
+)  # fmt: skip
 
 
 def is_model_name(source: str) -> bool:
@@ -29,7 +32,7 @@ def fetch_tokenizer(name: str) -> Path:
     errors, place = import_extra("huggingface_hub.errors", "tokens"), Place(name)
     try:
         with import_extra("huggingface_hub.utils", "tokens").disable_progress_bars():
-            return Path(hub.snapshot_download(name, allow_patterns=[*TOKEN_FILES, *_SETTINGS_FILES]))
+            return Path(hub.snapshot_download(name, allow_patterns=[*TOKEN_FILES, *SETTINGS_FILES]))
     except Exception as error:  # which errors mean "no network" depends on the library's HTTP client
         refusal = error if isinstance(error, errors.HfHubHTTPError) else error.__cause__
         status = getattr(getattr(refusal, "response", None), "status_code", None)

@@ -2,8 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -85,20 +85,43 @@ class Lexicon:
         """
         return cut(texts if isinstance(texts, Strings) else Strings.of(texts), self.tokens)
 
-    def report(
-        self, vocabulary: Vocabulary, spellings: Spellings, outcome: str = "cannot be recognized"
-    ) -> None:
-        """Name the words that have no spelling, and stop if no word has one."""
-        if not (count := len(spellings.unspellable)):
-            return
-        names = listed([vocabulary[word] for word in spellings.unspellable[:5]]) + ", ..." * (count > 5)
-        if not len(spellings.texts.codes):
-            cause = f"these tokens can spell none of the words ({names})"
+    def transcribe(self, vocabulary: Vocabulary) -> Spellings:
+        """`spell` as the model would write it: in its case, for decoders that compare text as it is.
+
+        A model that writes both cases was trained on written text. There a word that its tokens can write has
+        one row, which is the word itself, with its capitals, digits and punctuation.
+        """
+        import pyarrow.compute as pc
+
+        spellings = self.spell(vocabulary)
+        if self.tokens.case == "upper":
+            upper = pc.replace_substring(pc.utf8_upper(spellings.texts.to_arrow()), "ẞ", "ß")
+            return replace(spellings, texts=Strings.from_arrow(upper))
+        if self.tokens.case == "lower" or _is_in_capitals(vocabulary):
+            return spellings
+        is_writable = pc.match_substring_regex(vocabulary.strings.to_arrow(), self._writable_word)
+        kept = from_arrow(pc.indices_nonzero(is_writable), np.int64)
+        spoken = np.flatnonzero(~np.isin(spellings.words, kept))
+        words = np.concatenate([kept, spellings.words.take(spoken)]).astype(np.int32)
+        order = np.argsort(words, kind="stable")
+        texts = Strings.concatenate([vocabulary.strings.take(kept), spellings.texts.take(spoken)])
+        return Spellings(words.take(order), texts.take(order), np.setdiff1d(spellings.unspellable, kept))
+
+    def report(self, vocabulary: Vocabulary, spellings: Spellings) -> None:
+        """Warn of the words that have no spelling, and stop if no word has one."""
+        if len(spellings.unspellable):
+            words = vocabulary.strings.take(spellings.unspellable).tolist()
+            self.report_words(words, len(spellings.texts.codes) > 0, "never recognized")
+
+    def report_words(self, unspellable: Sequence[str], has_others: bool, outcome: str) -> None:
+        if unspellable and not has_others:
+            cause = f"these tokens can spell none of the words ({listed(unspellable)})"
             raise FstlmError(cause, Place(self.tokens.name), "give the tokens of a model for their language")
-        words = "1 word" if count == 1 else f"{count:,} words"
-        progress.log.warning(
-            f"{words} {outcome}, since the tokens of {self.tokens.name} cannot spell: {names}"
-        )
+        if unspellable:
+            words = "1 word, which is" if len(unspellable) == 1 else f"{len(unspellable):,} words, which are"
+            progress.log.warning(
+                f"{self.tokens.name} cannot spell {words} {outcome}: {listed(unspellable, 10)}"
+            )
 
     def _in_alphabet(self, form: str) -> str | None:
         """A spoken form without the accents and apostrophes that the tokens lack. None if they lack more."""
@@ -122,6 +145,15 @@ class Lexicon:
         capitals = [one.upper() for one in small if one.upper().lower() == one]
         first, rest = f"[{''.join(small + capitals)}]", f"[{''.join(small)}]"
         return f"{first}{rest}*" + (f"(?:'{rest}+)?" if alphabet is None or "'" in alphabet else "")
+
+    @cached_property
+    def _writable_word(self) -> str:
+        """For RE2: words that the tokens write as they are, but for markers and names such as `hall_lamp`."""
+        if self.tokens.alphabet is None:
+            return r"^[^_<\[]+$"
+        texts = {text.decode(errors="replace") for text in self.tokens.written if text}
+        codes = sorted(ord(text) for text in texts if len(text) == 1 and text not in "_<[")
+        return "^[" + "".join(f"\\x{{{code:x}}}" for code in codes) + "]+$"
 
     @cached_property
     def _short_form(self) -> str:

@@ -4,10 +4,15 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cache, cached_property
+from pathlib import Path
 from typing import Literal
 
+import numpy as np
+
+from fstlm.base.arrays import Array
 from fstlm.base.errors import FstlmError, Place
 from fstlm.lexicon.spoken_forms import is_silent
+from fstlm.text.vocabulary import MARKERS, Vocabulary
 
 Kind = Literal["letters", "sentencepiece", "wordpiece", "bytes"]
 Tokenizer = Callable[[list[str]], list[list[int]]]  # cuts texts as if each came after a space
@@ -15,6 +20,7 @@ Tokenizer = Callable[[list[str]], list[list[int]]]  # cuts texts as if each came
 WORD_START = "\N{LOWER ONE EIGHTH BLOCK}"  # SentencePiece's space
 _BRACKETED = re.compile(r"<.*\w.*>|\[.*\w.*\]")
 _FALLBACK_BYTE = re.compile(r"<0x([0-9A-Fa-f]{2})>")
+_ONE_WORD = re.compile(r"[^\s\x00-\x20\u200b\ufeff]+")
 _JOINS_WORDS = "-\N{HYPHEN}\N{EN DASH}\N{EM DASH}/_"
 
 
@@ -32,6 +38,7 @@ class Tokens:
         special: Ids that write nothing, beyond the blank and those in brackets, as `<unk>` is.
         added: Ids whose symbols are plain text whatever the kind.
         tokenizer: The model's own way to cut text, where its files tell it.
+        folder: Where the model's other files lie, if the tokens are among them.
     """
 
     name: str
@@ -42,6 +49,7 @@ class Tokens:
     special: frozenset[int] = frozenset()
     added: frozenset[int] = frozenset()
     tokenizer: Tokenizer | None = None
+    folder: Path | None = None
 
     def __len__(self) -> int:
         return len(self.symbols)
@@ -101,6 +109,24 @@ class Tokens:
             return None
         texts = (piece.decode(errors="replace") for piece in pieces)
         return frozenset(text for text in texts if len(text) == 1)
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        """The symbols as words of a model or a table, where none may be empty or hold a space."""
+        return tuple(
+            symbol if _ONE_WORD.fullmatch(symbol)
+            else "<blk>" if token == self.blank
+            else "<space>" if token == self.delimiter
+            else f"<token{token}>"
+            for token, symbol in enumerate(self.symbols)
+        )  # fmt: skip
+
+    def ids_of(self, vocabulary: Vocabulary) -> Array:
+        """For a model over `names`, the token of each of its words. -1 for markers and for other words."""
+        ids = np.full(len(vocabulary) + 1, -1, np.int32)
+        ids[vocabulary.ids(self.names, missing=len(vocabulary))] = np.arange(len(self))
+        ids[: len(MARKERS)] = -1
+        return ids[:-1]
 
     def in_case(self, text: str) -> str:
         """Lower-case text in the case that the model writes."""

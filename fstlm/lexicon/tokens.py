@@ -4,6 +4,7 @@ import os
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +24,7 @@ from fstlm.lexicon.token_set import WORD_START, Kind, Tokenizer, Tokens
 from fstlm.text import files
 from fstlm.text.files import FilePath
 
-__all__ = ["Tokens", "read_tokens", "tokens_of"]
+__all__ = ["Tokens", "as_tokens", "read_tokens", "tokens_of"]
 
 _DELIMITERS = ("|", " ", "<space>", "<sp>", "[space]")
 
@@ -46,7 +47,12 @@ def read_tokens(source: FilePath, *, need_blank: bool = True) -> Tokens:
     _add_tokens(found, added, settings, name)
     if found.tokenizer is None:
         found.tokenizer = _tokenizer_beside(found, Path(path).parent)
-    return _completed(found, config, settings, need_blank, name)
+    return replace(_completed(found, config, settings, need_blank, name), folder=folder)
+
+
+def as_tokens(source: FilePath | Tokens, *, need_blank: bool = True) -> Tokens:
+    """`read_tokens`, unless they are read already."""
+    return source if isinstance(source, Tokens) else read_tokens(source, need_blank=need_blank)
 
 
 def tokens_of(symbols: Sequence[str], name: str = "the tokens") -> Tokens:

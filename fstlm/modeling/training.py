@@ -7,7 +7,7 @@ import numpy as np
 
 from fstlm.base import progress
 from fstlm.base.workspace import Workspace
-from fstlm.modeling.pooling import checked_worth, pool_counts
+from fstlm.modeling.pooling import Pool, checked_worth, pool_counts
 from fstlm.modeling.sources import TrainingSource, check_case, dev_corpus
 from fstlm.ngram import counting
 from fstlm.ngram.counts import Counts
@@ -21,6 +21,7 @@ from fstlm.text.corpus import Text
 from fstlm.text.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
+    from fstlm.modeling.transcripts import Transcriber
     from fstlm.ngram.classes.class_model import ClassModel
     from fstlm.ngram.classes.definitions import Classes
 
@@ -35,6 +36,7 @@ def count(
     worth: float | None = None,
     classes: "Classes | None" = None,
     class_rules: Sequence[str] = (),
+    transcriber: "Transcriber | None" = None,
 ) -> Counts:
     """The pooled counts. With only grammars and no `worth`, they are those expected in one sentence."""
     if classes is not None or class_rules:
@@ -43,7 +45,7 @@ def count(
         sources, vocabulary, _ = tag_sources(
             sources, classes, class_rules, "given", vocabulary, order, workspace
         )
-    pool = pool_counts(sources, order, weights, vocabulary, workspace)
+    pool = _pooled(sources, order, weights, vocabulary, workspace, transcriber)
     if checked_worth(worth) is None and pool.only_grammars:
         return pool.counts
     return pool.at(worth or pool.default_worth())
@@ -64,18 +66,22 @@ def train(
     classes: "Classes | None" = None,
     class_rules: Sequence[str] = (),
     member_weights: str = "auto",
+    transcriber: "Transcriber | None" = None,
 ) -> "Model | ClassModel":
     """Tag, pool and smooth. `min_counts` starts at the unigrams; its last cutoff holds for higher orders."""
     smoother_named(smoothing)
     checked_worth(worth)
-    check_case(*sources, dev)
+    if transcriber is None:
+        check_case(*sources, dev)
+    elif dev is not None:
+        dev = transcriber.text(dev)
     if classes is not None or class_rules:
         from fstlm.modeling.class_training import tag_sources
 
         sources, vocabulary, classes = tag_sources(
             sources, classes, class_rules, member_weights, vocabulary, order, workspace, closed
         )
-    pool = pool_counts(sources, order, weights, vocabulary, workspace)
+    pool = _pooled(sources, order, weights, vocabulary, workspace, transcriber)
 
     def model_at(worth: float) -> "Model | ClassModel":
         counts = pool.at(worth)
@@ -93,6 +99,21 @@ def train(
         worth = best_worth(lambda worth: Score.of(model_at(worth), held_out).perplexity, pool.default_worth())
         progress.note(f"a grammar is worth {worth:,.0f} sentences, tuned on {dev.name}")
     return model_at(worth or pool.default_worth())
+
+
+def _pooled(
+    sources: Sequence[TrainingSource],
+    order: int,
+    weights: Sequence[float] | None,
+    vocabulary: Vocabulary | None,
+    workspace: Workspace,
+    transcriber: "Transcriber | None",
+) -> Pool:
+    if transcriber is None:
+        return pool_counts(sources, order, weights, vocabulary, workspace)
+    pool = pool_counts(list(map(transcriber.transcribe, sources)), order, weights, vocabulary, workspace)
+    transcriber.report()
+    return pool
 
 
 def _with_rare_words_unknown(counts: Counts, min_count: float, order: int, workspace: Workspace) -> Counts:

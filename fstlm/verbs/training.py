@@ -7,14 +7,19 @@ import numpy as np
 
 from fstlm.api.coercion import as_text, as_training_source, as_vocabulary
 from fstlm.api.types import Source
+from fstlm.base.errors import FstlmError
 from fstlm.base.workspace import Workspace
 from fstlm.modeling import training
+from fstlm.modeling.sources import TrainingSource
 from fstlm.ngram.counts import Counts
 from fstlm.ngram.model import Model
+from fstlm.text.files import FilePath
 from fstlm.text.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
     from fstlm.api.classes import ClassSource
+    from fstlm.lexicon.tokens import Tokens
+    from fstlm.modeling.transcripts import Transcriber
     from fstlm.ngram.classes.class_model import ClassModel
     from fstlm.ngram.classes.definitions import Classes
 
@@ -29,6 +34,8 @@ def count(
     scheduler: str | None = None,
     classes: "ClassSource | None" = None,
     class_rules: Sequence[str] = (),
+    tokens: "FilePath | Tokens | None" = None,
+    language: str | None = None,
 ) -> Counts:
     """The n-gram counts of texts, grammars and count files, added up.
 
@@ -39,8 +46,10 @@ def count(
         >>> dict(fstlm.count(["play jazz", "play rock"], order=2).items())["<s>", "play"]
         2
     """
+    countable = list(map(as_training_source, sources))
+    transcriber = _transcriber(countable, tokens, language, vocab, classes, class_rules or None, scheduler)
     return training.count(
-        list(map(as_training_source, sources)),
+        countable,
         Workspace(memory, scheduler),
         order=order,
         weights=weights,
@@ -48,6 +57,7 @@ def count(
         worth=worth,
         classes=_as_classes(classes),
         class_rules=[class_rules] if isinstance(class_rules, str) else class_rules,
+        transcriber=transcriber,
     )
 
 
@@ -66,6 +76,8 @@ def train(
     classes: "ClassSource | None" = None,
     class_rules: Sequence[str] = (),
     member_weights: str = "auto",
+    tokens: "FilePath | Tokens | None" = None,
+    language: str | None = None,
 ) -> "Model | ClassModel":
     """A backoff n-gram model of the pooled sources. With classes, it is a class model.
 
@@ -84,14 +96,18 @@ def train(
         classes: A class file, a folder of lists and grammars, or members by class name.
         class_rules: Rules of the grammars that become classes.
         member_weights: "learned", "given" or "uniform". With "auto", only those not given are learned.
+        tokens: Makes it a model over a recognizer's tokens: their file, or the model's folder or name.
+        language: In which numbers are said, with `tokens`. By default a grammar's own, or English.
 
     Example:
         >>> fstlm.train("player.jsgf", ["play some jazz"], order=2).order
         2
     """
     min_counts = np.atleast_1d(min_count).tolist()
+    countable = list(map(as_training_source, sources))
+    transcriber = _transcriber(countable, tokens, language, vocab, classes, class_rules or None, scheduler)
     return training.train(
-        list(map(as_training_source, sources)),
+        countable,
         Workspace(memory, scheduler),
         order=order,
         smoothing=smoothing,
@@ -104,6 +120,30 @@ def train(
         classes=_as_classes(classes),
         class_rules=[class_rules] if isinstance(class_rules, str) else class_rules,
         member_weights=member_weights,
+        transcriber=transcriber,
+    )
+
+
+def _transcriber(
+    sources: Sequence[TrainingSource],
+    tokens: "FilePath | Tokens | None",
+    language: str | None,
+    *of_words: object,
+) -> "Transcriber | None":
+    """`of_words` are the options that a model over tokens has no use for."""
+    if tokens is None:
+        if language is not None:
+            raise FstlmError("--language has no use without --tokens", remedy="leave it out")
+        return None
+    from fstlm.lexicon.spelling import Lexicon
+    from fstlm.lexicon.tokens import as_tokens
+    from fstlm.modeling.transcripts import Transcriber, language_of
+
+    if any(option is not None for option in of_words):
+        cause = "--tokens does not go with --vocab, --classes, --class-rule or --scheduler"
+        raise FstlmError(cause, remedy="leave them out; a grammar's lists are counted with it")
+    return Transcriber(
+        Lexicon(as_tokens(tokens, need_blank=False), language or language_of(*sources)), "tokens"
     )
 
 
