@@ -15,7 +15,7 @@ from fstlm.grammar.formats.scanning import Module
 from fstlm.grammar.formats.substitutions import substituted
 from fstlm.grammar.formats.templates import intents_grammar, list_rule
 from fstlm.grammar.tree import Expression, Grammar, Rule
-from fstlm.text import files
+from fstlm.text import files, tables
 from fstlm.text.reading import PLAIN, Reading
 
 if TYPE_CHECKING:
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 _MOST_NUMBERS = 100_000  # in all the ranges of a file
 _SECTION = re.compile(r"\[([^\[\]|(){}<>]+)\]\s*(?:[#;].*)?")
+_COMMENT = re.compile(r"^\s*[#;].*|\s[#;](?:\s.*)?$")
 _RULE = re.compile(r"([^\s=()\[\]{}<>|]+)\s*=\s*")
 _SCALE = r"(?:thousand|\w+illion)"
 _BEFORE_AND = re.compile(rf"(hundred(?! {_SCALE})|{_SCALE}(?!.* (?:hundred|{_SCALE}))) ")
@@ -44,8 +45,8 @@ def _statements(text: str, name: str) -> Iterator[tuple[str, Place]]:
     """The lines without comments. A rule goes on over the lines that are indented further."""
     rule: list[str] = []
     rule_place = Place(name)
-    for number, line in enumerate(text.split("\n"), 1):
-        if not (statement := line.strip()) or statement[0] in "#;":
+    for number, line in enumerate(tables.without_code_fence(text).split("\n"), 1):
+        if not (statement := _COMMENT.sub("", line).strip()):
             continue
         column = len(line) - len(line.lstrip()) + 1
         if rule and column > (rule_place.column or 1):
@@ -91,6 +92,8 @@ class _Reader:
                 remedy = "put a line such as [GetTime] above it, or make it a comment with #"
                 raise FstlmError("this line belongs to no intent", place, remedy)
             elif rule := _RULE.match(statement):
+                if not statement[rule.end() :]:
+                    raise FstlmError(f"the rule {rule[1]} is empty", place, "write its words after the =")
                 start = place._replace(column=(place.column or 1) + rule.end())
                 body = parse_template(statement[rule.end() :], start, context)
                 self.module.define(f"{context.intent}.{rule[1]}", Rule(body, place=place))

@@ -32,6 +32,8 @@ class Context(NamedTuple):
 
 def parse_template(template: str, start: Place, context: Context) -> Expression:
     """The tree has the marks of `substitutions`."""
+    if quoted := re.fullmatch(r'"([^"]*)"', template):  # as other INI files have their values
+        template = f" {quoted[1]}"
     if _IS_PLAIN(template):
         return " ".join(template.split())
     parser = _Parser(template.replace("\\[", " ["), start, context)

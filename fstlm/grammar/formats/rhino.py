@@ -12,6 +12,7 @@ from fstlm.grammar.formats.scanning import Module, token_pattern
 from fstlm.grammar.formats.substitutions import substituted
 from fstlm.grammar.formats.templates import TemplateScanner, intents_grammar, list_rule
 from fstlm.grammar.tree import Expression, Grammar, Rule, Slot, optional
+from fstlm.text import tables
 from fstlm.text.reading import tidy
 
 if TYPE_CHECKING:
@@ -57,7 +58,7 @@ def parse(text: str, name: str) -> Grammar:
 
     Words are in lower case, since Rhino hears no case. A slot's value is its phrase as written.
     """
-    module, document = Module(name), _Document(text, name)
+    module, document = Module(name), _Document(tables.without_code_fence(text), name)
     sections = document.sections()
     intents, slots, macros = (document.lists(sections.get(section)) for section in _SECTIONS)
 

@@ -10,7 +10,12 @@ from fstlm import FstlmError
 CASES = {
     "grammar/boolean": {"yes please": "true", "that's wrong": "false", "maybe": None},
     "grammar/digits?length=4": {"oh one two zero": "0120", "one two three": None, "one " * 5: None},
-    "grammar/digits?minlength=2;maxlength=3": {"one": None, "one two": "12", "one " * 3: "111", "one " * 4: None},
+    "grammar/digits?minlength=2;maxlength=3": {
+        "one": None,
+        "one two": "12",
+        "one " * 3: "111",
+        "one " * 4: None,
+    },
     "grammar/number": {
         "zero": "0",
         "a hundred and five": "105",

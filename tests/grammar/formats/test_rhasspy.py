@@ -7,7 +7,7 @@ from fstlm import FstlmError
 
 HOME = r"""# A small home
 [Light]
-state = (on | off){state}
+state = "(on | off){state}"  ; either
 place = (hall
     | living room:lounge)
 turn <state> [the] (<place>){room} light
@@ -85,6 +85,7 @@ def test_a_transcript_with_a_noise_mark_is_no_grammar(write):
     ("text", "message"),
     [
         ("hello", ":1:1: this line belongs to no intent"),
+        ("[A]\nx =\ngo <x>", "the rule x is empty"),
         ("[A]\n", "no intent has a sentence"),
         ("[A]\nx = go (a | b", r":2:14: expected '\)'"),
         ("[A]\ngo a)", ":2:5: expected"),

@@ -42,7 +42,11 @@ def meanings(grammar, *sentences):
         ("{var rate=3}; {!{function times(n) {return n*rate}}!}; $main = x {out=times(4)};", "x", 12),
         ("$main = x {out=1} | x $main {out=rules.main+1};", "x x x x", 4),
         ("$main = x {out='x'} | $main y {out='('+rules.main+'y)'};", "x y y", "((xy)y)"),
-        ("$main = x {out=[]} | {var n=1} open $main shut {out=[rules.main]};", "open open x shut shut", [[[]]]),
+        (
+            "$main = x {out=[]} | {var n=1} open $main shut {out=[rules.main]};",
+            "open open x shut shut",
+            [[[]]],
+        ),
         ("$main = " + "(a " * 60 + "$b {out=rules.b+'!'}" + ")" * 60 + "; $b = b;", "a " * 60 + "b", "b!"),
         ("$main = café {out=meta.current().text.toUpperCase()};", "café", "CAFÉ"),
     ],
@@ -73,7 +77,9 @@ def test_an_order_in_xml():
     </rule>
     <rule id="filling"><one-of><item>leek</item><item>spuds<tag>out = "potato";</tag></item></one-of></rule>
     </grammar>"""
-    assert meanings(grammar, "bring soup and pies with spuds or leek", "bring large soup and pies with leek") == [
+    assert meanings(
+        grammar, "bring soup and pies with spuds or leek", "bring large soup and pies with leek"
+    ) == [
         {"soup": {"size": "medium"}, "pies": ["potato", "leek"]},
         {"soup": {"size": "large"}, "pies": ["leek"]},
     ]
@@ -98,7 +104,9 @@ def test_each_file_has_its_own_format_header_and_names(write):
 
 
 def test_a_sentence_leaves_nothing_to_the_next():
-    rules = "{var seen=0}; $main = (a | b) {seen++; Math.calls = (Math.calls || 0) + 1; out=[seen, Math.calls]};"
+    rules = (
+        "{var seen=0}; $main = (a | b) {seen++; Math.calls = (Math.calls || 0) + 1; out=[seen, Math.calls]};"
+    )
     assert meanings(abnf(rules), "a", "b", "a") == [[1, 1]] * 3
 
 
@@ -127,13 +135,19 @@ def test_the_engine_has_nothing_that_reaches_outside():
 @pytest.mark.parametrize(
     ("script", "message"),
     [
-        ("for (;;) try { while (true); } catch (error) {}", r"<string>:5:1: on 'go', the tag 'for .* time limit"),
+        (
+            "for (;;) try { while (true); } catch (error) {}",
+            r"<string>:5:1: on 'go', the tag 'for .* time limit",
+        ),
         ("'a'.repeat(2e6).indexOf('a'.repeat(1e6) + 'b')", "the rule main ran past the time limit"),
         ("new ArrayBuffer(2e9)", "memory limit of 64 MB"),
         ("var s = 'x'; for (;;) s += s", "memory limit"),
         ("var all = []; for (;;) all.push({})", "memory limit"),
         ("(function again() { again() })()", "call stack"),
-        ("out = nothing", "'out = nothing' of the rule main failed with ReferenceError: nothing is not defined"),
+        (
+            "out = nothing",
+            "'out = nothing' of the rule main failed with ReferenceError: nothing is not defined",
+        ),
         ("out = (", "SyntaxError"),
         ("out.self = out", "circular"),
         ("out = 'x'.repeat(2e6)", "over 1000000 characters"),
