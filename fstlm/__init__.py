@@ -51,6 +51,7 @@ _HOMES = {
     "verbs.rescoring": "tune rescore",
     "verbs.evaluation": "wer choose",
     "verbs.decoding": "decode",
+    "verbs.pronouncing": "pronounce",
     "verbs.rewriting": "rewrite",
     "project.building": "build",
     "project.starting": "init",

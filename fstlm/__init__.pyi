@@ -56,3 +56,4 @@ from fstlm.verbs.workshop import vocab as vocab
 from fstlm.wfst.network import Network as Network
 
 __version__: str
+from fstlm.verbs.pronouncing import pronounce as pronounce

@@ -46,6 +46,7 @@ TASKS = {
     },
     "Recognize and rescore": {
         "decode": "decoding",
+        "pronounce": "pronouncing",
         "tune": "rescoring",
         "rescore": "rescoring",
         "choose": "evaluation",
