@@ -72,8 +72,10 @@ def test_an_order_in_xml():
       <tag>out.soup = rules.soup; out.pies = rules.pies;</tag></rule>
     <rule id="soup"><tag>out.size = usual;</tag>
       <item repeat="0-1">large <tag>out.size = "large";</tag></item> soup</rule>
-    <rule id="pies">pies with <tag>out = new Array;</tag> <ruleref uri="#filling"/><tag>out.push(rules.filling);</tag>
-      <item repeat="0-">or <ruleref uri="#filling"/><tag>if (out.length &lt; 9) out.push(rules.filling);</tag></item>
+    <rule id="pies">pies with <tag>out = new Array;</tag>
+      <ruleref uri="#filling"/><tag>out.push(rules.filling);</tag>
+      <item repeat="0-">or <ruleref uri="#filling"/>
+        <tag>if (out.length &lt; 9) out.push(rules.filling);</tag></item>
     </rule>
     <rule id="filling"><one-of><item>leek</item><item>spuds<tag>out = "potato";</tag></item></one-of></rule>
     </grammar>"""
@@ -105,7 +107,7 @@ def test_each_file_has_its_own_format_header_and_names(write):
 
 def test_a_sentence_leaves_nothing_to_the_next():
     rules = (
-        "{var seen=0}; $main = (a | b) {seen++; Math.calls = (Math.calls || 0) + 1; out=[seen, Math.calls]};"
+        "{var seen=0}; $main = (a | b) {seen++; Math.n = (Math.n || 0) + 1; out=[seen, Math.n]};"
     )
     assert meanings(abnf(rules), "a", "b", "a") == [[1, 1]] * 3
 
