@@ -69,6 +69,7 @@ def enumerate_(inputs: Inputs, grammar: str, output: str, **settings: Any) -> No
 @click.argument("grammar", type=options.INPUT)
 @click.argument("text", type=options.INPUT, default="-")
 @click.option("--tolerant", is_flag=True, help="Also give tags and slots to sentences near the grammar.")
+@click.option("--evaluate", is_flag=True, help="Run the SISR tags, and add their value as meaning.")
 @options.output()
 @loading()
 def parse(inputs: Inputs, grammar: str, text: str, output: str, **settings: Any) -> None:

@@ -1,6 +1,6 @@
 """A grammar as a network, as a corpus and as a parser."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from numbers import Integral
 from typing import TYPE_CHECKING, Literal, TypedDict, Unpack, get_args, overload
 
@@ -166,12 +166,20 @@ def enumerate(
 
 
 @overload
-def parse(grammar: Source, sentences: Source, *, tolerant: Literal[False] = False) -> Iterator[Parse]: ...
+def parse(
+    grammar: Source, sentences: Source, *, tolerant: Literal[False] = False, evaluate: Literal[False] = False
+) -> Iterator[Parse]: ...
 @overload
-def parse(grammar: Source, sentences: Source, *, tolerant: Literal[True]) -> Iterator["TolerantParse"]: ...
+def parse(
+    grammar: Source, sentences: Source, *, tolerant: Literal[True], evaluate: Literal[False] = False
+) -> Iterator["TolerantParse"]: ...
 @overload
-def parse(grammar: Source, sentences: Source, *, tolerant: bool) -> Iterator[Parse]: ...
-def parse(grammar: Source, sentences: Source, *, tolerant: bool = False) -> Iterator[Parse]:
+def parse(
+    grammar: Source, sentences: Source, *, tolerant: bool = False, evaluate: bool = False
+) -> Iterator[Mapping[str, object]]: ...
+def parse(
+    grammar: Source, sentences: Source, *, tolerant: bool = False, evaluate: bool = False
+) -> Iterator[Mapping[str, object]]:
     """For each sentence, `text`, `accepted`, `log10_prob` (None if rejected), `tags` and `slots`.
 
     The probability is the sum over all derivations. Tags and slots are those of the most probable one.
@@ -183,6 +191,8 @@ def parse(grammar: Source, sentences: Source, *, tolerant: bool = False) -> Iter
         sentences: A text, turns, or a list of sentences.
         tolerant: Give a rejected sentence the likeliest tags and slots, if it is near the grammar. Adds
             `confidence`, which is 0 off the subject, and the positions of the `skipped` words.
+        evaluate: Add `meaning`, the value of the grammar's SISR tags; None if the sentence is rejected.
+            Without it no tag is run.
 
     Example:
         >>> [parsed["accepted"] for parsed in fstlm.parse(["yes", "no"], ["yes", "maybe"])]
@@ -192,11 +202,18 @@ def parse(grammar: Source, sentences: Source, *, tolerant: bool = False) -> Iter
         (False, True, [2])
     """
     language, text = as_language(grammar), as_text(sentences)
-    if not tolerant:
-        return parse_text(language, text)
-    from fstlm.grammar.parsing.tolerant.parser import parse_tolerantly
+    parses: Iterator[Parse]
+    if tolerant:
+        from fstlm.grammar.parsing.tolerant.parser import parse_tolerantly
 
-    return parse_tolerantly(language, text)
+        parses = parse_tolerantly(language, text)
+    else:
+        parses = parse_text(language, text)
+    if evaluate:
+        from fstlm.grammar.semantics.evaluation import with_meanings
+
+        return with_meanings(language, parses)
+    return parses
 
 
 def as_language(source: Source) -> Language:

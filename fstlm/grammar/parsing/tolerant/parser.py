@@ -149,7 +149,7 @@ _parser_of = lru_cache(16)(TolerantParser)
 
 
 def _chart_parser(source: Language) -> ChartParser:
-    parser = exact._tagger(source) or exact._scorer(source)
+    parser = exact.tagger(source) or exact._scorer(source)
     if isinstance(parser, Matcher):
         return ChartParser(parser.network)
     if not isinstance(parser, ChartParser):
