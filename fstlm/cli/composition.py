@@ -57,6 +57,7 @@ def compose(
     default=None,
     help="Spell out the model's backoff, or make it epsilon arcs.  [default: exact if small]",
 )
+@click.option("--tags", is_flag=True, help="Write a transducer from words to the grammar's tags and slots.")
 @click.option(
     "--measure", type=options.INPUT, metavar="TEXT", help="Show epsilon backoff's error on this text."
 )
@@ -72,6 +73,7 @@ def combine(
     to: str | None,
     words: str | None,
     exact: bool | None,
+    tags: bool,
     measure: str | None,
     as_json: bool,
     state: str | None,
@@ -85,6 +87,6 @@ def combine(
     loaded = inputs.other(model)
     combined = fstlm.combine(inputs.main(grammar), loaded, weight, exact=exact, state=state)
     error = measure and fstlm.epsilon_error(loaded, inputs.other(measure), state=state)
-    fstlm.save(combined, output, to=to, words=words)
+    fstlm.save(combined.transducer if tags else combined, output, to=to, words=words)
     if error:
         options.write_figures("-", dataclasses.asdict(error), as_json)

@@ -163,6 +163,9 @@ class StateModel(BackoffModel):
     def tag(self, corpus: Corpus) -> Corpus:
         return self.general.tag(corpus)
 
+    def class_members(self, corpus: Corpus) -> tuple[Array, Array, Array]:
+        return self.general.class_members(corpus)
+
     @property
     def vocabulary(self) -> Vocabulary:
         return self.general.vocabulary

@@ -1,6 +1,7 @@
 """A grammar and a model in one network, as a product or a weighted sum; the error of epsilon backoff."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from fstlm.wfst import composition
 from fstlm.wfst.matching.epsilon_backoff import path_costs
 from fstlm.wfst.network import EPSILON, DisambiguatedNetwork, Network
 from fstlm.wfst.operations import combination
-from fstlm.wfst.operations.basic import is_empty, trim
+from fstlm.wfst.operations.basic import is_empty, normalize, trim
 from fstlm.wfst.operations.determinization import determinize
 from fstlm.wfst.operations.optimize import optimize, unweighted
 from fstlm.wfst.semiring import LN_10
@@ -53,11 +54,21 @@ def compose(grammar: Grammar | Network, model: LanguageModel, keep_weights: bool
 def combine(
     grammar: Grammar | Network, model: LanguageModel, weight: float, exact: bool | None = None
 ) -> Network:
-    """`weight` of the grammar and the rest of the model, whose backoff is spelled out if `exact`."""
+    """`weight` of the grammar and the rest of the model, whose backoff is spelled out if `exact`.
+
+    The result is an acceptor, as recognizers need. Its `transducer` has the grammar's tags and slots.
+    """
     if not 0 <= weight <= 1:
         raise FstlmError(f"the weight is {weight}", remedy="give the grammar's share, from 0 to 1")
     check_case(grammar, model)
-    network = optimize(stochastic_network(grammar))
+    model_network, is_exact = _network_of(model, exact)
+    network = replace(stochastic_network(grammar), outputs=None, output_names=())
+    combined = _combined(network, model_network, weight, is_exact)
+    return combined.with_transducer(partial(_with_meanings, grammar, model_network, weight, is_exact))
+
+
+def _network_of(model: LanguageModel, exact: bool | None) -> tuple[Network, bool]:
+    """The model as a network, and whether its backoff is spelled out."""
     if not exact:
         compact = model.to_network()
         # Without its backoff arcs, the readings of a class model are too ambiguous for Kaldi to determinize.
@@ -65,8 +76,25 @@ def combine(
         if exact is None and suits_epsilons and (compact.words == EPSILON).any():
             progress.note("the model's backoff is epsilon arcs; --measure TEXT shows the error of that")
         if exact is not None or suits_epsilons:
-            return DisambiguatedNetwork.of(combination.combine(network, compact, weight))
-    return optimize(combination.combine(network, combination.exact_network(model), weight))
+            return compact, False
+    return combination.exact_network(model), True
+
+
+def _combined(grammar: Network, model: Network, weight: float, is_exact: bool) -> Network:
+    combined = combination.combine(optimize(grammar), model, weight)
+    return optimize(combined) if is_exact else DisambiguatedNetwork.of(combined)
+
+
+def _with_meanings(
+    grammar: Grammar | Network, model: Network, weight: float, is_exact: bool
+) -> Network | None:
+    """The combination as a transducer, or None if the grammar has no tags or slots."""
+    from fstlm.grammar.compiling.compiler import compile_grammar
+
+    tagged = (
+        compile_grammar(grammar, tags=True) if isinstance(grammar, Grammar) else normalize(grammar.transducer)
+    )
+    return _combined(tagged, model, weight, is_exact) if tagged.output_names[1:] else None
 
 
 def epsilon_error(model: LanguageModel, text: Text) -> EpsilonError:

@@ -137,6 +137,10 @@ class LanguageModel(ABC):
         """The sentences with class tokens in place of members."""
         return corpus
 
+    def class_members(self, corpus: Corpus) -> tuple[Array, Array, Array]:
+        """What `tag` replaces, in order: each member's start and stop in `corpus.tokens`, and its class."""
+        return np.zeros(0, int), np.zeros(0, int), np.zeros(0, int)
+
     # Dialogue states
 
     @property

@@ -36,6 +36,8 @@ def combine(
 ) -> Network:
     """One network that favors the grammar's sentences, and still accepts the model's.
 
+    The grammar's sentences keep their tags and slots: in `parse`, and in a file saved with `tags=True`.
+
     Args:
         grammar: A grammar, network or list of phrases. The model fills its wildcards.
         model: Any model.

@@ -1,5 +1,6 @@
 """A weighted network of words, held in arrays."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Self
@@ -40,6 +41,8 @@ class Network:
     outputs: Array | None = None  # int32
     output_names: tuple[str, ...] = ()
     name: str = field(default="<network>", kw_only=True)  # for messages
+    # An acceptor may know how to make itself with outputs. A changed copy does not inherit that.
+    _make_transducer: "Callable[[], Network | None] | None" = field(default=None, init=False)
 
     @classmethod
     def from_arcs(
@@ -71,6 +74,21 @@ class Network:
             output_names,
             name=name,
         )
+
+    def with_transducer(self, make: "Callable[[], Network | None]") -> Self:
+        """The same acceptor, whose `transducer` comes from `make` when it is first needed."""
+        copy = replace(self)
+        object.__setattr__(copy, "_make_transducer", make)
+        return copy
+
+    @property
+    def transducer(self) -> "Network":
+        """The same sentences and probabilities with all the tags and slots that are known of them."""
+        return self._made_transducer or self
+
+    @cached_property
+    def _made_transducer(self) -> "Network | None":
+        return self._make_transducer() if self._make_transducer else None
 
     @staticmethod
     def of_spelled(spelled: "Spelled") -> "Network":
@@ -198,7 +216,7 @@ class DisambiguatedNetwork(Network):
 
     @classmethod
     def of(cls, network: Network) -> Self:
-        return cls(**{one.name: getattr(network, one.name) for one in fields(network)})
+        return cls(**{one.name: getattr(network, one.name) for one in fields(network) if one.init})
 
 
 @dataclass(frozen=True, eq=False, repr=False)

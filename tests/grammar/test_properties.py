@@ -231,6 +231,8 @@ def test_weighing_is_expectation_maximization_over_all_derivations(seed):
             {
                 (path, way): (counts[path, way] + max(types[path], 1) * prior)
                 / (totals[path] + max(types[path], 1))
+                if path
+                else prior
                 for (path, way), prior in priors.items()
             },
         )

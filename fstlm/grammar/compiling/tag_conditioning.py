@@ -39,7 +39,9 @@ from fstlm.wfst.operations.optimize import optimize
 def tags_of(source: Grammar | Network) -> list[str]:
     """Every tag that is written anywhere in it, without the space around it."""
     if isinstance(source, Network):
-        texts = [name.removeprefix("tag:") for name in source.output_names if name.startswith("tag:")]
+        texts = [
+            name.removeprefix("tag:") for name in source.transducer.output_names if name.startswith("tag:")
+        ]
     else:
         parts = (part for rule in source.rules.values() for part in branches(rule.body))
         texts = [part.text for part in parts if isinstance(part, Tag)]
@@ -65,7 +67,7 @@ def with_tags(source: Grammar | Network, tags: Iterable[str] = (), *, outputs: b
     """
     wanted = known_tags(source, tags)
     if isinstance(source, Network):
-        network = source
+        network = source = source.transducer if outputs or wanted else source
     elif outputs or not wanted:
         network = compile_grammar(source, tags=outputs)
     elif embeds_itself(marked := _only(wanted, source), tags=True) and not embeds_itself(source):

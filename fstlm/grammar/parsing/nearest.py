@@ -20,10 +20,15 @@ if TYPE_CHECKING:
 _OTHER, _WILDCARD, _FIRST_WORD = 1, 2, 3
 # One edit outweighs a whole path's scaled cost, which only breaks ties; both fit in a float32's digits.
 _EDIT_COST, _COST_SCALE = 256.0, 0.05
+# Were it free, any sentence would be one edit from `play <anything>`. Keeping a word still beats changing it.
+_FREE_WORD_COST = _EDIT_COST * 2 / 3
 
 
 def nearest_sentence(network: Network, words: list[str]) -> tuple[str, int]:
-    """The most probable of the nearest sentences, and its distance. The network is trim and stochastic."""
+    """The most probable of the nearest sentences, and its distance. The network is trim and stochastic.
+
+    In choosing it, each word in a wildcard counts as two thirds of an edit.
+    """
     import pynini
     from rapidfuzz.distance import Levenshtein
 
@@ -34,7 +39,7 @@ def nearest_sentence(network: Network, words: list[str]) -> tuple[str, int]:
     labeled = replace(
         network,
         outputs=label_of_word.take(network.words),
-        costs=np.maximum(network.costs, 0) * _COST_SCALE,
+        costs=np.maximum(network.costs, 0) * _COST_SCALE + _FREE_WORD_COST * (network.words == UNKNOWN),
         final_costs=np.maximum(network.final_costs, 0) * _COST_SCALE,
     )
     edits = _edit_transducer(label_of_word.take(ids).tolist())

@@ -17,6 +17,7 @@ from fstlm.base import limits
 from fstlm.base.arrays import Array, sorted_distinct
 from fstlm.base.errors import FstlmError, Place
 from fstlm.grammar.batches import with_progress
+from fstlm.grammar.builtin.values import slot_value
 from fstlm.grammar.compiling.compiler import compile_grammar
 from fstlm.grammar.compiling.expansion import EXPANSION, as_network, count_arcs, expand
 from fstlm.grammar.compiling.fragments import Fragment, Layout, call_order, lay_out
@@ -32,6 +33,7 @@ from fstlm.wfst.matching.chart import ChartParser
 from fstlm.wfst.matching.derivations import Derivations
 from fstlm.wfst.matching.epsilon_backoff import BackoffNetwork
 from fstlm.wfst.matching.forward import Matcher
+from fstlm.wfst.matching.free_words import FALLBACK
 from fstlm.wfst.network import EPSILON, Network
 from fstlm.wfst.operations.basic import normalize
 from fstlm.wfst.operations.epsilons import bypass, silent_arcs
@@ -100,7 +102,9 @@ def best_derivations(source: Language, corpus: Corpus) -> tuple[Array, Derivatio
     """`log10_probs`, and the outputs of each sentence's most probable derivation; none if it is rejected."""
     parser = tagger(source)
     if parser is None:
-        return log10_probs(source, corpus), Derivations.concatenate(corpus, [])
+        return log10_probs(source, corpus), _tagging(source, corpus) if isinstance(
+            source, LanguageModel
+        ) else Derivations.concatenate(corpus, [])
     costs, derivations = parser.parse(corpus)
     return _as_log10(costs), derivations
 
@@ -167,11 +171,10 @@ def derived_meanings(derivations: Derivations) -> Iterator[Meaning]:
                 open_slots.append((rest, end))
             elif kind == "close" and open_slots:
                 name, start = open_slots.pop()
-                has_value = rest != name  # then it reads NAME=VALUE
-                value = rest[len(name) + 1 :] if has_value else " ".join(text.split(" ")[start:end])
-                slots[name] = value
+                stated = None if rest == name else rest[len(name) + 1 :]  # it reads NAME=VALUE
+                slots[name] = value = slot_value(stated, " ".join(text.split(" ")[start:end]))
                 spans.append({"name": name, "value": value, "start": start, "end": end})
-            else:
+            elif kind + colon != FALLBACK:
                 tags.append(rest if kind == "tag" else kind + colon + rest)
         yield Meaning(tags, slots, spans)
 
@@ -181,6 +184,17 @@ def require_parsable(corpus: Corpus, name: str) -> None:
     if (longest := corpus.lengths.max(initial=0)) > limits.PATH_WORDS:
         cause = f"a sentence has {longest:,} words, and the limit for parsing is {limits.PATH_WORDS:,}"
         raise FstlmError(cause, Place(name), "put one sentence on each line")
+
+
+def _tagging(model: LanguageModel, corpus: Corpus) -> Derivations:
+    """The members of classes in each sentence's likeliest reading, as slots named after their classes."""
+    starts, stops, classes = model.class_members(corpus)
+    slots = [token.removeprefix("$") for token in model.class_tokens]
+    names = ["", *(f"{kind}:{slot}" for slot in slots for kind in ("open", "close"))]
+    offsets = 2 * starts.searchsorted(corpus.offsets)
+    outputs = (2 * classes[:, None] + [1, 2]).ravel()
+    positions = np.column_stack([starts, stops]).ravel() - corpus.offsets[:-1].repeat(np.diff(offsets))
+    return Derivations(corpus, offsets, outputs, positions, names)
 
 
 def _as_log10(costs: Array) -> Array:
@@ -227,8 +241,8 @@ def tagger(source: Language) -> ChartParser | None:
     if isinstance(source, Grammar):
         layout = lay_out(source, tags=True)
         return ChartParser(*_networks(source, layout)) if layout.output_names[1:] else None
-    if isinstance(source, Network) and source.outputs is not None and not isinstance(source, BackoffNetwork):
-        return ChartParser(normalize(source))
+    if isinstance(source, Network) and not isinstance(source, BackoffNetwork):
+        return None if source.transducer.outputs is None else ChartParser(normalize(source.transducer))
     return None
 
 

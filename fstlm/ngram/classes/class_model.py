@@ -12,7 +12,7 @@ from fstlm.base import progress
 from fstlm.base.arrays import Array, offsets_of, pair, ranges
 from fstlm.base.errors import Finding, FstlmError, Place, listed
 from fstlm.ngram.classes.definitions import Classes
-from fstlm.ngram.classes.member_automaton import BATCH, OUTSIDE
+from fstlm.ngram.classes.member_automaton import BATCH, OUTSIDE, Matches
 from fstlm.ngram.classes.member_networks import of_phrases, splice, told_apart
 from fstlm.ngram.classes.readings import PLAIN_WORD, Readings
 from fstlm.ngram.classes.tagging import with_tokens
@@ -141,13 +141,23 @@ class ClassModel(BackoffModel):
 
     def tag(self, corpus: Corpus) -> Corpus:
         """Each sentence's likeliest reading under this model."""
+        batches = in_batches(self._best_members, corpus, BATCH)
+        return Corpus.concatenate(
+            [with_tokens(batch, members, self.class_tokens) for batch, members in batches]
+        )
 
-        def of_batch(batch: Corpus) -> Corpus:
-            readings = self._readings(batch)
-            members = readings.best_members(self.ngrams, *self._labels_and_costs(readings))
-            return with_tokens(batch, members, self.class_tokens)
+    def class_members(self, corpus: Corpus) -> tuple[Array, Array, Array]:
+        found, offset = [], 0
+        for batch, members in in_batches(self._best_members, corpus, BATCH):
+            found.append(members.shifted(offset))
+            offset += len(batch.tokens)
+        members = Matches.concatenate(found)
+        members = members.take(members.starts.argsort())
+        return members.starts, members.stops, members.classes
 
-        return Corpus.concatenate(list(in_batches(of_batch, corpus, BATCH)))
+    def _best_members(self, batch: Corpus) -> tuple[Corpus, Matches]:
+        readings = self._readings(batch)
+        return batch, readings.best_members(self.ngrams, *self._labels_and_costs(readings))
 
     def expand(self, states: Array, words: Array) -> tuple[Array, Array, Array]:
         automaton, (ngram_words, member_words) = self.classes.automaton, self._ids.take(words, axis=1)

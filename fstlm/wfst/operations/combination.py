@@ -13,6 +13,7 @@ from fstlm.base.arrays import Array
 from fstlm.base.errors import FstlmError, Place
 from fstlm.text.vocabulary import UNKNOWN, Vocabulary
 from fstlm.wfst.composition import Scorer, compose
+from fstlm.wfst.matching.free_words import FALLBACK
 from fstlm.wfst.network import EPSILON, Network
 from fstlm.wfst.operations.basic import graph_of, trim
 
@@ -60,7 +61,8 @@ def combine(grammar: Network, model: Network, weight: float) -> Network:
     """`weight` of the grammar and the rest of the model, which also fills the grammar's wildcards.
 
     The model hangs from the start by one epsilon arc, like a backoff, so the result is deterministic with
-    epsilon as a symbol if both are and there are no wildcards. Outputs are dropped.
+    epsilon as a symbol if both are and there are no wildcards.
+    A transducer keeps its outputs, and that arc then writes FALLBACK.
     """
     grammar, model_ids = _widened(grammar, model.vocabulary)
     model = replace(model, vocabulary=grammar.vocabulary, words=model_ids.take(model.words))
@@ -72,8 +74,11 @@ def combine(grammar: Network, model: Network, weight: float) -> Network:
     in_grammar, in_model = parts.add_network(grammar), parts.add_network(model)
     opening = grammar.leaving(np.array([grammar.start]))[1]
     targets, costs = grammar.targets.take(opening) + in_grammar, grammar.costs.take(opening) + grammar_cost
-    parts.add_arcs(start, targets, grammar.words.take(opening), costs)
-    parts.add_arcs(start, model.start + in_model, EPSILON, model_cost)
+    parts.add_arcs(start, targets, grammar.words.take(opening), costs, _outputs(grammar).take(opening))
+    if grammar.outputs is not None:
+        grammar = replace(grammar, output_names=tuple(dict.fromkeys([*grammar.output_names, FALLBACK])))
+    fallback = 0 if grammar.outputs is None else grammar.output_names.index(FALLBACK)
+    parts.add_arcs(start, model.start + in_model, EPSILON, model_cost, fallback)
     return parts.network(grammar, start)
 
 
@@ -98,7 +103,7 @@ def _fill_wildcards(grammar: Network, model: Network) -> Network:
     parts.add_network(grammar.with_arcs(~wild))
     run_ended = parts.add_states(grammar.final_costs)  # the grammar's states again, without their wildcards
     exits = grammar.with_arcs(~wild & np.isin(grammar.sources, list(mid_run)))
-    parts.add_arcs(exits.sources + run_ended, exits.targets, exits.words, exits.costs)
+    parts.add_arcs(exits.sources + run_ended, exits.targets, exits.words, exits.costs, _outputs(exits))
     # In the middle of a run, a state of the grammar is split by the model's history.
     split = {state: parts.add_states(np.full(model.state_count, np.inf)) for state in sorted(mid_run)}
     for state, first_split in split.items():
@@ -149,6 +154,10 @@ def _widened(network: Network, other: Vocabulary) -> tuple[Network, Array]:
     return replace(network, vocabulary=vocabulary, words=own_ids.take(network.words)), other_ids
 
 
+def _outputs(network: Network) -> Array:
+    return np.zeros(network.arc_count, np.int32) if network.outputs is None else network.outputs
+
+
 class _Parts:
     """States and arcs, gathered many at a time. Adding states gives the number of the first."""
 
@@ -163,20 +172,37 @@ class _Parts:
         return self.state_count - len(final_costs)
 
     def add_arcs(
-        self, sources: Array | int, targets: Array | int, words: Array | int, costs: Array | float
+        self,
+        sources: Array | int,
+        targets: Array | int,
+        words: Array | int,
+        costs: Array | float,
+        outputs: Array | int = 0,
     ) -> None:
-        self.arcs.append(np.broadcast_arrays(np.atleast_1d(sources), targets, words, costs))
+        self.arcs.append(np.broadcast_arrays(np.atleast_1d(sources), targets, words, costs, outputs))
 
     def add_network(self, network: Network) -> int:
         first = self.add_states(network.final_costs)
-        self.add_arcs(network.sources + first, network.targets + first, network.words, network.costs)
+        self.add_arcs(
+            network.sources + first, network.targets + first, network.words, network.costs, _outputs(network)
+        )
         return first
 
     def network(self, like: Network, start: int) -> Network:
-        sources, targets, words, costs = map(np.concatenate, zip(*self.arcs))
+        sources, targets, words, costs, outputs = map(np.concatenate, zip(*self.arcs))
+        written = None if like.outputs is None else outputs
         final_costs = np.concatenate(self.final_costs)
         return trim(
             Network.from_arcs(
-                like.vocabulary, start, sources, targets, words, costs, final_costs, name=like.name
+                like.vocabulary,
+                start,
+                sources,
+                targets,
+                words,
+                costs,
+                final_costs,
+                written,
+                like.output_names,
+                name=like.name,
             )
         )

@@ -73,7 +73,7 @@ def _content(part: Expression, outline: Outline) -> list[str]:
         content = _content(part.item, outline)
         if isinstance(part.item, str | Sequence | Slot | Tag):  # a tag covers only the last word or element
             content = [_element("item", "", content)]
-        return content + [_tag(text_of(part, among_scripts=outline.has_scripts))]
+        return [*content, _tag(text_of(part, among_scripts=outline.has_scripts))]
     if isinstance(part, Tag):
         return [_tag(text_of(part, among_scripts=outline.has_scripts))]
     return ['<ruleref special="GARBAGE"/>']
