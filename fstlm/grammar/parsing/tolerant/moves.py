@@ -6,10 +6,12 @@ from typing import NamedTuple
 import numba
 import numpy as np
 
-from fstlm.base.arrays import Array, changes, offsets_of
+from fstlm.base.arrays import Array, changes, offsets_of, sort_order
 from fstlm.grammar.parsing.tolerant.settings import ToleranceSettings
 from fstlm.text.vocabulary import END, UNKNOWN
-from fstlm.wfst.network import EPSILON, Network
+from fstlm.wfst.matching.chart import ChartParser
+from fstlm.wfst.matching.free_words import FALLBACK
+from fstlm.wfst.network import EPSILON
 from fstlm.wfst.semiring import merge_rows
 
 # The kinds of move. FOLLOW takes an epsilon arc, SUPPLY a word's arc, and PASS goes around a strict slot.
@@ -25,7 +27,8 @@ class Moves(NamedTuple):
     """
 
     networks: int
-    arc_offsets: Array  # for each state. Its arcs are sorted by word
+    arc_offsets: Array  # for each state. Its arcs are sorted by form
+    arc_forms: Array
     arc_words: Array
     arc_targets: Array
     arc_costs: Array
@@ -38,8 +41,9 @@ class Moves(NamedTuple):
     roles: Array  # of each output
 
 
-def moves_of(network: Network, networks: int, loose: Container[str], settings: ToleranceSettings) -> Moves:
-    """From `ChartParser.network`, which holds so many `networks`, and the names of the loose slots."""
+def moves_of(chart: ChartParser, forms: Array, loose: Container[str], settings: ToleranceSettings) -> Moves:
+    """`forms` has the number of each word's form, and `loose` the names of the loose slots."""
+    network = chart.network
     assert network.outputs is not None
     words, outputs, size = network.words, network.outputs, len(network.vocabulary)
     costs = np.maximum(network.costs, 0)
@@ -72,13 +76,13 @@ def moves_of(network: Network, networks: int, loose: Container[str], settings: T
     ]
     kinds, sources, targets, move_costs, labels = map(np.concatenate, zip(*parts))
     order = np.lexsort((move_costs, sources))
+    arc_forms = np.where(words < size, forms.take(words, mode="clip"), EPSILON)
+    arc_costs = np.where(words == UNKNOWN, 0.0, scaled)  # the settings alone price a free word
+    by_form = sort_order(network.sources, arc_forms)
     return Moves(
-        networks,
+        chart.count,
         network.offsets,
-        words,
-        network.targets,
-        np.where(words == UNKNOWN, 0.0, scaled),  # `wildcard_gain` is all that a free word is worth
-        outputs,
+        *(column.take(by_form) for column in (arc_forms, words, network.targets, arc_costs, outputs)),
         offsets_of(np.bincount(sources, minlength=network.state_count)),
         kinds.take(order).astype(np.int8),
         targets.take(order).astype(np.int32),
@@ -96,7 +100,7 @@ def _roles(output_names: Sequence[str], loose: Container[str]) -> Array:
             return OPEN_LOOSE if is_loose else OPEN_STRICT
         if kind == "close":
             return CLOSE_LOOSE if is_loose else CLOSE_STRICT
-        return TAG
+        return NOTHING if output == FALLBACK else TAG
 
     return np.array([NOTHING, *map(role, output_names[1:])], np.int8)
 

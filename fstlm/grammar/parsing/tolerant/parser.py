@@ -7,30 +7,33 @@ and leave a slot unfilled, but it takes a slot's words only as they were heard. 
 import math
 from collections.abc import Iterator, Sequence
 from functools import cached_property, lru_cache
-from itertools import islice, pairwise
+from itertools import islice
+from operator import itemgetter
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from fstlm.base.arrays import offsets_of
 from fstlm.base.errors import FstlmError, Place
+from fstlm.grammar.compiling.fragments import lay_out
 from fstlm.grammar.parsing import parser as exact
 from fstlm.grammar.parsing.parser import Language, Parse, SlotSpan, derived_meanings, meanings_of
-from fstlm.grammar.parsing.tolerant.evidence import evidence_of
-from fstlm.grammar.parsing.tolerant.reading import Reading, reading_of
+from fstlm.grammar.parsing.tolerant.evidence import Forms, folded
+from fstlm.grammar.parsing.tolerant.reading import derivations_of, reading_of
 from fstlm.grammar.parsing.tolerant.settings import TOLERANCE, ToleranceSettings
-from fstlm.grammar.parsing.tolerant.slot_kinds import loose_slots
+from fstlm.grammar.parsing.tolerant.survey import Survey
 from fstlm.grammar.tree import Grammar
+from fstlm.ngram.protocol import LanguageModel
 from fstlm.text.corpus import Corpus, Text
-from fstlm.text.vocabulary import END
+from fstlm.text.vocabulary import END, MARKERS, UNKNOWN
 from fstlm.wfst.matching.chart import ChartParser
-from fstlm.wfst.matching.derivations import Derivations
-from fstlm.wfst.matching.forward import Matcher
+from fstlm.wfst.network import BackoffNetwork
+from fstlm.wfst.operations.basic import normalize
 
 if TYPE_CHECKING:
     from fstlm.grammar.parsing.tolerant.moves import Moves
 
 _BATCH = 4096  # sentences
+_TELLING_LETTERS = 4  # a shorter value, such as `am` or `us`, is often a common word too
 
 
 class TolerantMeaning(NamedTuple):
@@ -79,80 +82,118 @@ def parse_tolerantly(source: Language, text: Text) -> Iterator[TolerantParse]:
 
 
 class TolerantParser:
-    """Searches the networks of a source's exact parser. Numba is loaded for the first sentence."""
+    """Searches the networks that a source's exact parser has. All is built for the first sentence."""
 
     def __init__(self, source: Language, settings: ToleranceSettings = TOLERANCE) -> None:
-        self.chart, self.settings = _chart_parser(source), settings
-        self.loose = loose_slots(source) if isinstance(source, Grammar) else {}
+        if isinstance(source, LanguageModel | BackoffNetwork):
+            cause = "tolerant parsing needs a grammar, and this is an n-gram model"
+            raise FstlmError(cause, Place(source.name), "give the grammar that has the tags and slots")
+        self.source, self.settings = source, settings
+
+    @cached_property
+    def chart(self) -> ChartParser:
+        if isinstance(parser := exact.tagger(self.source), ChartParser):
+            return parser
+        if isinstance(self.source, Grammar):
+            return ChartParser(*exact._networks(self.source, lay_out(self.source, tags=True)))
+        return ChartParser(normalize(self.source))
+
+    @cached_property
+    def survey(self) -> Survey:
+        return Survey.of(self.source) if isinstance(self.source, Grammar) else Survey()
+
+    @cached_property
+    def forms(self) -> Forms:
+        return Forms(self.chart.network.vocabulary, self.survey.rules_with)
 
     @cached_property
     def moves(self) -> "Moves":
         from fstlm.grammar.parsing.tolerant.moves import moves_of
 
-        return moves_of(self.chart.network, self.chart.count, self.loose, self.settings)
+        return moves_of(self.chart, self.forms.of_words, self.survey.loose, self.settings)
 
     def meanings(self, sentences: Sequence[str]) -> list[TolerantMeaning]:
         """For sentences that the exact parser rejects."""
-        readings = self.readings(sentences)
-        near = [reading for reading in readings if reading]
-        derivations = Derivations(
-            Corpus.of([reading.heard for reading in near]),
-            offsets_of(np.array([len(reading.outputs) for reading in near], int)),
-            np.array([output for reading in near for output, _ in reading.outputs], int),
-            np.array([heard for reading in near for _, heard in reading.outputs], int),
-            self.chart.network.output_names,
-        )
-        meanings = derived_meanings(derivations)
-        found = []
-        for reading in readings:
-            if reading is None:
-                found.append(TolerantMeaning([], {}, [], 0.0, []))
-                continue
-            tags, slots, spans = next(meanings)
-            spans = list(map(reading.in_sentence, spans))
-            found.append(TolerantMeaning(tags, slots, spans, self._confidence(reading), reading.skipped))
+        split = [sentence.split() for sentence in sentences]
+        found = self._best_meanings(split, self.settings.threshold)
+        # A slot that is out of the grammar's order was skipped. It can be read once the others are hidden.
+        again = [row for row, words in enumerate(split) if self._may_have_more(words, found[row])]
+        seconds = self._best_meanings([self._hidden(split[row], found[row]) for row in again], -math.inf)
+        for row, second in zip(again, seconds):
+            found[row] = self._completed(split[row], found[row], second)
         return found
 
-    def readings(self, sentences: Sequence[str]) -> list[Reading | None]:
-        """The best reading of each sentence; None if its score is below the threshold."""
+    def _best_meanings(self, sentences: list[list[str]], threshold: float) -> list[TolerantMeaning]:
+        """The meaning of each sentence's best reading, if its score is above the threshold."""
+        found = [TolerantMeaning([], {}, [], 0.0, []) for _ in sentences]
         if not sentences:
-            return []
+            return found
         from fstlm.grammar.parsing.tolerant.search import best_readings
 
         corpus, network = Corpus.of(sentences), self.chart.network
-        evidence = evidence_of(corpus.vocabulary, network.vocabulary, self.settings)
+        evidence = self.forms.evidence(corpus.vocabulary, self.settings)
         searched = np.flatnonzero((corpus.tokens != END) & ~evidence.is_hesitation.take(corpus.tokens))
         offsets = searched.searchsorted(corpus.offsets)
+        positions = searched - corpus.offsets[:-1].repeat(np.diff(offsets))
         scores, shares, step_offsets, steps = best_readings(
             self.moves, evidence, corpus.tokens.take(searched), offsets, self.settings
         )
-        positions = (searched - corpus.offsets[:-1].repeat(np.diff(offsets))).tolist()
-        found: list[Reading | None] = []
-        rows = zip(corpus, scores.tolist(), shares.tolist(), pairwise(offsets), pairwise(step_offsets))
-        for text, score, share, (first, stop), (first_step, last_step) in rows:
-            if score < self.settings.threshold:
-                found.append(None)
-                continue
-            path = steps[first_step:last_step].tolist()
-            words = text.split(" ")
-            found.append(
-                reading_of(words, positions[first:stop], path, network.output_names, self.loose, score, share)
+        near = np.flatnonzero(scores > threshold)
+        readings = [
+            reading_of(
+                sentences[row],
+                positions[offsets[row] : offsets[row + 1]].tolist(),
+                steps[step_offsets[row] : step_offsets[row + 1]].tolist(),
+                network,
+                self.survey,
             )
+            for row in near.tolist()
+        ]
+        log_odds = (scores.take(near) - self.settings.even_odds) / self.settings.temperature
+        confidences = (shares.take(near) * np.exp(-np.logaddexp(0, -log_odds))).round(4).tolist()
+        meanings = derived_meanings(derivations_of(readings, network.output_names))
+        for row, reading, confidence, meaning in zip(near.tolist(), readings, confidences, meanings):
+            spans = list(map(reading.in_sentence, meaning.spans))
+            skipped = sorted(set(range(len(sentences[row]))).difference(reading.positions))
+            found[row] = TolerantMeaning(meaning.tags, meaning.slots, spans, confidence, skipped)
         return found
 
-    def _confidence(self, reading: Reading) -> float:
-        odds_against = math.exp((self.settings.threshold - reading.score) / self.settings.temperature)
-        return round(reading.share / (1 + odds_against), 4)
+    def _may_have_more(self, words: list[str], meaning: TolerantMeaning) -> bool:
+        skipped = {folded(words[position]) for position in meaning.skipped}
+        unfilled = (own for slot, own in self.survey.strict.items() if slot not in meaning.slots)
+        return bool(skipped and meaning.spans) and not all(map(skipped.isdisjoint, unfilled))
+
+    def _hidden(self, words: list[str], meaning: TolerantMeaning) -> list[str]:
+        """The sentence with an unknown word for each word of a strict slot."""
+        hidden = list(words)
+        for span in meaning.spans:
+            if span["name"] in self.survey.strict:
+                hidden[span["start"] : span["end"]] = [MARKERS[UNKNOWN]] * (span["end"] - span["start"])
+        return hidden
+
+    def _completed(
+        self, words: list[str], first: TolerantMeaning, second: TolerantMeaning
+    ) -> TolerantMeaning:
+        """The first meaning, with those further slots of the second that cannot be mistaken.
+
+        Such a slot follows a word that the grammar has before it, or has words that fit no other slot.
+        """
+        if second.tags != first.tags:
+            return first
+        slots, spans, skipped = dict(first.slots), list(first.spans), set(first.skipped)
+        for span in second.spans:
+            name, covered = span["name"], range(span["start"], span["end"])
+            if name in slots or not covered or not skipped.issuperset(covered):
+                continue
+            said = words[span["start"] : span["end"]]
+            is_announced = span["start"] > 0 and span["start"] - 1 not in second.skipped
+            is_telling = len("".join(said)) >= _TELLING_LETTERS and self.survey.slots_with(said) == {name}
+            if is_announced or is_telling:
+                slots[name] = span["value"]
+                spans.append(span)
+                skipped.difference_update(covered)
+        spans.sort(key=itemgetter("end"))
+        return first._replace(slots=slots, spans=spans, skipped=sorted(skipped))
 
 
 _parser_of = lru_cache(16)(TolerantParser)
-
-
-def _chart_parser(source: Language) -> ChartParser:
-    parser = exact.tagger(source) or exact._scorer(source)
-    if isinstance(parser, Matcher):
-        return ChartParser(parser.network)
-    if not isinstance(parser, ChartParser):
-        cause = "tolerant parsing needs a grammar, and this is an n-gram model"
-        raise FstlmError(cause, Place(source.name), "give the grammar that has the tags and slots")
-    return parser

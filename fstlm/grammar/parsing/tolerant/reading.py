@@ -3,19 +3,23 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from fstlm.grammar.parsing.parser import SlotSpan
-from fstlm.grammar.parsing.tolerant.slot_kinds import LooseSlots, is_implied
+import numpy as np
 
-HEARD, SUPPLIED, SILENT = range(3)  # what a step of a path did with a word
+from fstlm.base.arrays import offsets_of
+from fstlm.grammar.parsing.parser import SlotSpan
+from fstlm.grammar.parsing.tolerant.survey import Survey
+from fstlm.text.corpus import Corpus
+from fstlm.text.vocabulary import UNKNOWN
+from fstlm.wfst.matching.derivations import Derivations
+from fstlm.wfst.network import Network
+
+SUPPLIED, SILENT = -1, -2  # in place of a step's word, if it heard none
 
 
 class Reading(NamedTuple):
-    heard: list[str]  # the words that it matched
+    heard: list[str]  # the words that it matched, as the grammar spells them
     positions: list[int]  # of each of those in the sentence
-    skipped: list[int]  # of the others
     outputs: list[tuple[int, int]]  # each with the number of words heard before it
-    score: float  # its evidence against talk that is off the subject
-    share: float  # of its intent among all intents
 
     def in_sentence(self, span: SlotSpan) -> SlotSpan:
         """A span of the heard words, as one of the whole sentence."""
@@ -25,37 +29,42 @@ class Reading(NamedTuple):
 
 
 def reading_of(
-    words: list[str],
-    searched: list[int],
-    path: list[list[int]],
-    output_names: Sequence[str],
-    loose: LooseSlots,
-    score: float,
-    share: float,
+    words: list[str], searched: list[int], path: list[list[int]], network: Network, survey: Survey
 ) -> Reading:
     """From the steps of `best_readings`, whose search saw the words at the `searched` positions.
 
     A loose slot that has supplied words is left out, unless its heard words imply its value.
     """
-    positions, outputs, supplied = list[int](), list[tuple[int, int]](), 0
-    open_slots: list[tuple[int, int]] = []  # each one's row in `outputs`, and the words supplied before it
-    for step, after, output in path:
-        if step == HEARD:
-            positions.append(searched[after - 1])
-        supplied += step == SUPPLIED
+    reading, supplied, spellings = Reading([], [], []), 0, network.vocabulary.words
+    open_slots: list[tuple[int, int]] = []  # each one's row among the outputs, and the words supplied before
+    for word, after, output in path:
+        if word == SUPPLIED:
+            supplied += 1
+        elif word != SILENT:
+            reading.positions.append(position := searched[after - 1])
+            reading.heard.append(words[position] if word == UNKNOWN else spellings[word])
         if not output:
             continue
-        kind, _, rest = output_names[output].partition(":")
+        kind, _, rest = network.output_names[output].partition(":")
         if kind == "open":
-            open_slots.append((len(outputs), supplied))
+            open_slots.append((len(reading.outputs), supplied))
         elif kind == "close" and open_slots:
             row, supplied_before = open_slots.pop()
-            if supplied > supplied_before:
-                name, _, value = rest.partition("=")
-                heard = {words[position] for position in positions[outputs[row][1] :]}
-                if not is_implied(value, heard, loose[name]):
-                    del outputs[row]
-                    continue
-        outputs.append((output, len(positions)))
-    skipped = sorted(set(range(len(words))).difference(positions))
-    return Reading([words[position] for position in positions], positions, skipped, outputs, score, share)
+            slot, _, value = rest.partition("=")
+            heard = reading.heard[reading.outputs[row][1] :]
+            if supplied > supplied_before and not survey.implies(heard, slot, value):
+                del reading.outputs[row]
+                continue
+        reading.outputs.append((output, len(reading.heard)))
+    return reading
+
+
+def derivations_of(readings: Sequence[Reading], output_names: Sequence[str]) -> Derivations:
+    """As if the heard words alone had been parsed."""
+    return Derivations(
+        Corpus.of([reading.heard for reading in readings]),
+        offsets_of(np.array([len(reading.outputs) for reading in readings], int)),
+        np.array([output for reading in readings for output, _ in reading.outputs], int),
+        np.array([heard for reading in readings for _, heard in reading.outputs], int),
+        output_names,
+    )

@@ -25,7 +25,7 @@ from fstlm.grammar.parsing.tolerant.moves import (
     TAG,
     Moves,
 )
-from fstlm.grammar.parsing.tolerant.reading import HEARD, SILENT, SUPPLIED
+from fstlm.grammar.parsing.tolerant.reading import SILENT, SUPPLIED
 from fstlm.grammar.parsing.tolerant.settings import ToleranceSettings
 from fstlm.text.vocabulary import UNKNOWN
 
@@ -43,7 +43,7 @@ class _Token(NamedTuple):
     in_value: bool  # whether that slot has a word yet, so that its next one must follow at once
     position: int  # after the last word that was matched
     previous: int
-    step: int  # HEARD, SUPPLIED or SILENT
+    word: int  # that it heard, as the grammar has it; or SUPPLIED, or SILENT
     output: int
 
 
@@ -54,7 +54,7 @@ def best_readings(
     """The best reading of each sentence, whose ids in `evidence` are `words[offsets[n]:offsets[n + 1]]`.
 
     Returns each one's score (-inf if there is none), its intent's share among all intents, the offsets of
-    its steps, and the steps: rows of (HEARD, SUPPLIED or SILENT; position after the last match; output).
+    its steps, and the steps: rows of a token's word, position and output.
     """
     count = len(offsets) - 1
     scores, shares, step_offsets = np.full(count, -np.inf), np.zeros(count), np.zeros(count + 1, np.int64)
@@ -69,8 +69,8 @@ def best_readings(
             path = steps[:0]
             while last != _NONE:
                 token = tokens[last]
-                if token.step != SILENT or token.output:
-                    path.append((token.step, token.position, token.output))
+                if token.word != SILENT or token.output:
+                    path.append((token.word, token.position, token.output))
                 last = token.previous
             steps.extend(path[::-1])
         step_offsets[number + 1] = len(steps)
@@ -149,22 +149,23 @@ def _match(
     first, stop = moves.arc_offsets[token.state], moves.arc_offsets[token.state + 1]
     cost = token.cost - settings.skip + settings.gap * (token.position < position)
     gain, in_value = evidence.gains[heard], token.depth > 0
-    for word, worth in (
-        (evidence.words[heard], gain + settings.slot_gain * in_value),
+    for form, worth in (
+        (evidence.forms[heard], gain + settings.slot_gain * in_value),
         (NO_WORD if in_value else evidence.inflections[heard], gain - settings.inflection),
-        (UNKNOWN, settings.wildcard_gain),
+        (UNKNOWN, -settings.free_word - settings.free_text * (in_value and not token.in_value)),
     ):
-        if word == NO_WORD:
+        if form == NO_WORD:
             continue
-        arc = _first_arc(moves.arc_words, first, stop, word)
-        while arc < stop and moves.arc_words[arc] == word:
+        arc = _first_arc(moves.arc_forms, first, stop, form)
+        while arc < stop and moves.arc_forms[arc] == form:
+            word = np.int64(moves.arc_words[arc])
             output, total = np.int64(moves.arc_outputs[arc]), cost - worth + moves.arc_costs[arc]
             intent = _mixed(token.intent, output) if output else token.intent
             state, calls = np.int64(moves.arc_targets[arc]), (token.caller, token.calls)
             heapq.heappush(queue, (total, len(tokens)))
             tokens.append(
                 _Token(
-                    total, state, intent, *calls, token.depth, in_value, position + 1, number, HEARD, output
+                    total, state, intent, *calls, token.depth, in_value, position + 1, number, word, output
                 )
             )
             arc += 1
@@ -204,17 +205,17 @@ def _move(
         elif role == TAG or role == CLOSE_LOOSE:
             intent = _mixed(intent, output)
         slot = (depth, token.in_value and depth > 0, token.position)
-        step = SUPPLIED if kind >= SUPPLY else SILENT
+        word = SUPPLIED if kind >= SUPPLY else SILENT
         heapq.heappush(queue, (cost, len(tokens)))
-        tokens.append(_Token(cost, state, intent, caller, calls, *slot, number, step, output))
+        tokens.append(_Token(cost, state, intent, caller, calls, *slot, number, word, output))
 
 
 @numba.njit(cache=True)
-def _first_arc(words: Array, first: int, stop: int, word: int) -> int:
+def _first_arc(forms: Array, first: int, stop: int, form: int) -> int:
     """`searchsorted` with no slice to allocate."""
     while first < stop:
         middle = (first + stop) // 2
-        first, stop = (middle + 1, stop) if words[middle] < word else (first, middle)
+        first, stop = (middle + 1, stop) if forms[middle] < form else (first, middle)
     return first
 
 

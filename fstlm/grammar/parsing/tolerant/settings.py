@@ -13,8 +13,10 @@ class ToleranceSettings(NamedTuple):
     word_gain: float = 1.0  # for a heard word that the grammar explains
     letter_gain: float = 0.8  # and for each of its letters, since long words are rare in other talk
     most_letters: int = 10
+    rarity_gain: float = 1.0  # divided by the number of rules that have it
     slot_gain: float = 1.0  # more for a word of a slot's value
-    wildcard_gain: float = 0.3  # in place of all those
+    free_word: float = 0.2  # the cost of a word that a wildcard reads, which gains nothing
+    free_text: float = 2.0  # more for the first of a value
     grammar_scale: float = 0.5  # of the grammar's own costs, whose weights are usually guesses
     skip: float = 0.5  # a heard word that is passed over
     gap: float = 1.0  # more for each run of such words
@@ -22,6 +24,7 @@ class ToleranceSettings(NamedTuple):
     unfilled: float = 2.0  # a slot that the grammar requires, and that stays empty
     inflection: float = 1.0  # a word that is heard with another ending
     threshold: float = 2.0  # the evidence that a reading needs
+    even_odds: float = 0.0  # the evidence at which a reading is as likely as not to be on the subject
     temperature: float = 1.5  # divides evidence, to make it the log odds of `confidence`
     beam: float = 14.0
     most_tokens: int = 3_000  # that the search may add after one word
