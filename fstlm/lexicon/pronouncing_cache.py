@@ -1,6 +1,6 @@
 """Joint-sequence models, kept in the user's cache folder so that each is learned once.
 
-A file is named by a digest of the entries, the settings and the code that made it, and verified as it is read.
+A file is named by a digest of the entries, the settings and the code that made it, and verified when read.
 So a stale or damaged one is never used. Without a usable folder, the model is learned each time.
 """
 

@@ -27,7 +27,7 @@ def read_words(
 
     `unigrams` has the word of each unigram as an id in `spelled`, and `lines` has its line in the file.
     """
-    vocabulary, ids = _with_our_markers(spelled, unigrams)
+    vocabulary, ids = with_our_markers(spelled, unigrams)
     escaped = _with_backslashes(vocabulary)
     if not _is_from_htk(spelled, list(escaped.values())):
         return vocabulary, ids
@@ -43,7 +43,7 @@ def read_words(
     return vocabulary, new_ids.take(ids)
 
 
-def _with_our_markers(spelled: Vocabulary, unigrams: Array) -> tuple[Vocabulary, Array]:
+def with_our_markers(spelled: Vocabulary, unigrams: Array) -> tuple[Vocabulary, Array]:
     """An alias stands for a marker only where the file lacks the marker itself."""
     stands_for = np.full(len(spelled), -1)
     for marker, aliases in _ALIASES.items():

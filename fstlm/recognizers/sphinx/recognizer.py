@@ -52,6 +52,11 @@ class Recognizer:
             known.append(phone)
         return known
 
+    def convert_model(self, source: str, target: str) -> None:
+        """Write an n-gram model of any Sphinx format as a binary trie."""
+        models = self.library.NGramModel
+        models.readfile(source).write(target, models.str_to_type("bin"))
+
     def load(self, path: str, lm_weight: float) -> None:
         """An FSG or an ARPA file, as a search that is named by its path."""
         if path.endswith(".fsg"):
