@@ -9,6 +9,7 @@ from typing import Any
 
 from fstlm.base import limits
 from fstlm.base.errors import FstlmError, Place, did_you_mean
+from fstlm.grammar.builtin.values import PREFIX as BUILTIN
 from fstlm.ngram.smoothers import SMOOTHERS
 from fstlm.text import files
 from fstlm.text.files import FilePath
@@ -142,7 +143,9 @@ class Recipe:
         return Reading(self.encoding, self.lower, self.strip_punctuation)
 
     def path(self, name: str) -> str:
-        """Where a file that the recipe names lies. One that is called `-` is a file too."""
+        """Where a file that the recipe names lies. `-` is a file too, but a built-in grammar is none."""
+        if name.startswith(BUILTIN):
+            return name
         path = os.path.join(os.path.dirname(self.file), os.path.expanduser(name))
         return os.path.join(os.curdir, path) if path == files.STANDARD else path
 
@@ -151,7 +154,8 @@ class Recipe:
         for key in keys or _KEYS:
             if _KEYS[key]["path"] and (value := getattr(self, key)):
                 names = value.values() if isinstance(value, dict) else value
-                yield from ((key, name) for name in ([value] if isinstance(value, str) else names))
+                names = [value] if isinstance(value, str) else names
+                yield from ((key, name) for name in names if not name.startswith(BUILTIN))
 
     def place(self, key: str, value: str = "") -> Place:
         """The line of a key, or of one of its values."""

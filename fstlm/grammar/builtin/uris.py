@@ -51,7 +51,7 @@ def builtin_grammar(uri: str) -> Grammar:
 
 
 def _parameters(query: str, kind: str, place: Place) -> dict[str, str]:
-    known, parameters = _PARAMETERS.get(kind, ()), {}
+    known, parameters = _PARAMETERS.get(kind, ()), dict[str, str]()
     for setting in filter(None, re.split("[;&]", query)):
         name, _, value = (part.strip() for part in setting.partition("="))
         if name not in known:

@@ -162,3 +162,10 @@ def test_values_survive_a_network_and_a_written_grammar(tmp_path):
 def test_a_bad_uri_gets_a_message(uri, message):
     with pytest.raises(FstlmError, match=f"<string>:2:6: .*{message}"):
         fstlm.loads(f"#ABNF 1.0;\n$a = $<builtin:{uri}>;")
+
+
+def test_a_recipe_takes_one_as_a_list(write, tmp_path):
+    write("g.jsgf", "public <a> = code <pin>;")
+    fstlm.build(write("r.toml", 'grammar = "g.jsgf"\nlists = { pin = "builtin:digits?length=2" }\n'))
+    [model] = tmp_path.rglob("model.arpa")
+    assert "code seven" in model.read_text()

@@ -88,8 +88,10 @@ def test_an_order_in_xml():
 
 
 def test_numbers_are_summed_from_their_parts():
-    rules = """$main = $small thousand {out = 1000 * rules.small} [[and] $small {out += rules.small}] | $small;
-    $small = {out = 0} [$unit hundred {out = 100 * rules.unit}] [twenty {out += 20}] $unit {out += rules.unit};
+    rules = """
+    $main = $small thousand {out = 1000 * rules.small} [[and] $small {out += rules.small}] | $small;
+    $small = {out = 0} [$unit hundred {out = 100 * rules.unit}] [twenty {out += 20}]
+             $unit {out += rules.unit};
     $unit = one {out = 1} | two {out = 2};"""
     assert meanings(abnf(rules), "two hundred twenty one thousand and two", "twenty two") == [221002, 22]
 
