@@ -167,5 +167,4 @@ def test_a_bad_uri_gets_a_message(uri, message):
 def test_a_recipe_takes_one_as_a_list(write, tmp_path):
     write("g.jsgf", "public <a> = code <pin>;")
     fstlm.build(write("r.toml", 'grammar = "g.jsgf"\nlists = { pin = "builtin:digits?length=2" }\n'))
-    [model] = tmp_path.rglob("model.arpa")
-    assert "code seven" in model.read_text()
+    assert "code seven" in next(tmp_path.rglob("model.arpa")).read_text()
