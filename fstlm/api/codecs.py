@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, NamedTuple
 
+from fstlm.base.errors import FstlmError, Place
 from fstlm.text.files import FilePath
 from fstlm.text.reading import PLAIN, Reading
 
@@ -288,6 +289,16 @@ def arpa() -> ModelCodec:
     from fstlm.ngram.formats import arpa, arpa_writing
 
     return ModelCodec(lambda path, options: arpa.read(path, options.reading), arpa_writing.write)
+
+
+def sphinx() -> ModelCodec:
+    from fstlm.recognizers.sphinx import binary_models
+
+    def refuse(_: "Model", path: FilePath) -> None:
+        remedy = "write ARPA, which PocketSphinx loads too"
+        raise FstlmError("Sphinx's binary models are read, but not written", Place(str(path)), remedy)
+
+    return ModelCodec(lambda path, options: binary_models.read(path, options.reading), refuse)
 
 
 def counts() -> CountsCodec:

@@ -15,14 +15,12 @@ _MAGIC = {
     b"\x5c\x51\x56\0": "far",
     b"\0\2\0\1": "pgf",
 }
+_SPHINX_MAGIC = rb"Trie Language Model[\x01-\x09]|.{4}Darpa Trigram LM\0"
 
 _TO_ARPA = "give the ARPA file that it was made from"
-_FROM_SPHINX = f"{_TO_ARPA}, or use sphinx_lm_convert -ofmt arpa"
 # How files begin that people mistake for ours: what they are, and what to do.
 _FOREIGN = {
     rb"mmap lm http": ("a KenLM binary model", _TO_ARPA),
-    rb"Trie Language Model[\x01-\x09]": ("a Sphinx binary model", _FROM_SPHINX),
-    rb".{4}Darpa Trigram LM\0": ("a Sphinx DMP model", _FROM_SPHINX),
     rb"SRILM_BINARY_NGRAM": ("an SRILM binary model", "convert it with ngram -lm FILE -write-lm FILE.arpa"),
     rb"Q?blmt[I ]": ("an IRSTLM binary model", "convert it with compile-lm --text=yes"),
     rb"\0B<ConstArpaLm>": ("a Kaldi ConstArpaLm model", _TO_ARPA),
@@ -88,6 +86,8 @@ def binary_format(start: bytes, name: str) -> str | None:
     for magic, format in _MAGIC.items():
         if start.startswith(magic):
             return format
+    if re.match(_SPHINX_MAGIC, start, re.DOTALL):
+        return "sphinx"
     for magic, (what, remedy) in _FOREIGN.items():
         if re.match(magic, start, re.DOTALL):
             raise FstlmError(f"this is {what}, which fstlm does not read", Place(name), remedy)

@@ -35,6 +35,7 @@ _ROWS = (
     Format("jsgf", "grammar", codecs.jsgf, (".jsgf", ".gram")),
     Format("grxml", "grammar", codecs.grxml, (".grxml", ".xml")),
     Format("arpa", "model", codecs.arpa, (".arpa", ".lm")),
+    Format("sphinx", "model", codecs.sphinx, ()),
     Format("fsg", "network", codecs.fsg, (".fsg",)),
     Format("pfsg", "network", codecs.pfsg, (".pfsg",)),
     Format("slf", "network", codecs.slf, (".slf", ".lat")),

@@ -78,8 +78,6 @@ def test_what_we_write_is_known_without_an_extension(tmp_path, grammars, to):
     ("start", "named"),
     [
         (b"mmap lm http://kheafield.com/code format version 5\n\0", "KenLM binary"),
-        (b"Trie Language Model\3", "Sphinx binary"),
-        (b"\x11\0\0\0Darpa Trigram LM\0", "Sphinx DMP"),
         (b"PK\3\4", "zip archive"),
     ],
 )
