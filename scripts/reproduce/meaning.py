@@ -78,7 +78,10 @@ def grammars(data: Path) -> Iterator[tuple[str, fstlm.Grammar]]:
         path.write_text(CALLS)
         yield "100,000 names", fstlm.load(path, lists={"name": invented_names(100_000)})
     lists = {name: data / "home/en" / file for name, file in HOME_LISTS.items()}
-    yield "Home Assistant, English", fstlm.load(str(files("home_assistant_intents") / "data/en.json"), lists=lists)
+    yield (
+        "Home Assistant, English",
+        fstlm.load(str(files("home_assistant_intents") / "data/en.json"), lists=lists),
+    )
 
 
 HOME_LISTS = {"name": "name.csv", "area": "area.txt", "floor": "floor.txt"}
@@ -127,16 +130,24 @@ def main(folder: str, part: str = "test") -> None:
     print(f"ATIS, {len(rows)} queries | Intents | City F1 | Invented values")
     for tolerant in (False, True):
         found = parses(flights, [row["text"] for row in rows], tolerant)
-        print("{} | {:.1f} | {:.1f} | {}".format("tolerant" if tolerant else "exact", *atis_figures(rows, found)))
+        print(
+            "{} | {:.1f} | {:.1f} | {}".format(
+                "tolerant" if tolerant else "exact", *atis_figures(rows, found)
+            )
+        )
     judged = [(one["confidence"], one["tags"] == [row["intent"]]) for row, one in zip(rows, found)]
 
     talk = (data / f"swda/{part}.txt").read_text().splitlines()
-    print("\nGrammar | Damaged sentences | Recovered | Talk: accepted | Talk: near | Talk: confidence 0.8 or more")
+    print(
+        "\nGrammar | Damaged sentences | Recovered | Talk: accepted | Talk: near | Talk: confidence 0.8 or more"
+    )
     for name, grammar in grammars(data):
         cases = damaged(grammar, talk, PARTS.index(part))
         found = parses(grammar, [case.text for case in cases])
         recovered = list(map(is_recovered, cases, found))
-        judged += [(one["confidence"], one["tags"] == case.tags) for case, one in zip(cases, found) if case.tags]
+        judged += [
+            (one["confidence"], one["tags"] == case.tags) for case, one in zip(cases, found) if case.tags
+        ]
         on_talk = parses(grammar, talk)
         near = [one["confidence"] for one in on_talk if one["confidence"] and not one["accepted"]]
         counts = (sum(one["accepted"] for one in on_talk), len(near), sum(one >= 0.8 for one in near))

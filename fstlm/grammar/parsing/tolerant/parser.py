@@ -1,7 +1,7 @@
 """The likeliest meaning of a sentence that the grammar rejects, and how sure it is.
 
-A *reading* aligns the sentence with one of the grammar's. It may skip heard words, supply the grammar's own,
-and leave a slot unfilled, but it takes a slot's words only as they were heard. docs/meaning.md has the method.
+A *reading* aligns the sentence with one of the grammar's. It may skip heard words, supply the grammar's
+own, and leave a slot unfilled, but it takes a slot's words only as they were heard. See docs/meaning.md.
 """
 
 import math
@@ -18,7 +18,7 @@ from fstlm.grammar.compiling.fragments import lay_out
 from fstlm.grammar.parsing import parser as exact
 from fstlm.grammar.parsing.parser import Language, Parse, SlotSpan, derived_meanings, meanings_of
 from fstlm.grammar.parsing.tolerant.evidence import Forms, folded
-from fstlm.grammar.parsing.tolerant.reading import derivations_of, reading_of
+from fstlm.grammar.parsing.tolerant.reading import BestPath, derivations_of, reading_of
 from fstlm.grammar.parsing.tolerant.settings import TOLERANCE, ToleranceSettings
 from fstlm.grammar.parsing.tolerant.survey import Survey
 from fstlm.grammar.tree import Grammar
@@ -128,35 +128,30 @@ class TolerantParser:
         found = [TolerantMeaning([], {}, [], 0.0, []) for _ in sentences]
         if not sentences:
             return found
-        from fstlm.grammar.parsing.tolerant.search import best_readings
+        from fstlm.grammar.parsing.tolerant.search import best_paths
 
-        corpus, network = Corpus.of(sentences), self.chart.network
+        corpus, network = Corpus.of(map(" ".join, sentences)), self.chart.network
         evidence = self.forms.evidence(corpus.vocabulary, self.settings)
         searched = np.flatnonzero((corpus.tokens != END) & ~evidence.is_hesitation.take(corpus.tokens))
         offsets = searched.searchsorted(corpus.offsets)
-        positions = searched - corpus.offsets[:-1].repeat(np.diff(offsets))
-        scores, shares, step_offsets, steps = best_readings(
-            self.moves, evidence, corpus.tokens.take(searched), offsets, self.settings
-        )
-        near = np.flatnonzero(scores > threshold)
+        positions = (searched - corpus.offsets[:-1].repeat(np.diff(offsets))).tolist()
+        paths = best_paths(self.moves, evidence, corpus.tokens.take(searched), offsets, self.settings)
+        near = {row: path for row, path in enumerate(paths) if path and path.score > threshold}
         readings = [
-            reading_of(
-                sentences[row],
-                positions[offsets[row] : offsets[row + 1]].tolist(),
-                steps[step_offsets[row] : step_offsets[row + 1]].tolist(),
-                network,
-                self.survey,
-            )
-            for row in near.tolist()
+            reading_of(sentences[row], positions[offsets[row] : offsets[row + 1]], path, network, self.survey)
+            for row, path in near.items()
         ]
-        log_odds = (scores.take(near) - self.settings.even_odds) / self.settings.temperature
-        confidences = (shares.take(near) * np.exp(-np.logaddexp(0, -log_odds))).round(4).tolist()
         meanings = derived_meanings(derivations_of(readings, network.output_names))
-        for row, reading, confidence, meaning in zip(near.tolist(), readings, confidences, meanings):
-            spans = list(map(reading.in_sentence, meaning.spans))
+        for (row, path), reading, (tags, slots, spans) in zip(near.items(), readings, meanings):
+            spans = list(map(reading.in_sentence, spans))
             skipped = sorted(set(range(len(sentences[row]))).difference(reading.positions))
-            found[row] = TolerantMeaning(meaning.tags, meaning.slots, spans, confidence, skipped)
+            found[row] = TolerantMeaning(tags, slots, spans, self._confidence(path), skipped)
         return found
+
+    def _confidence(self, path: BestPath) -> float:
+        log_odds = (path.score - self.settings.even_odds) / self.settings.temperature
+        on_subject = (1 + math.tanh(log_odds / 2)) / 2
+        return min(max(round(path.share * on_subject, 3), 0.001), 0.999)  # 0 and 1 have their own meanings
 
     def _may_have_more(self, words: list[str], meaning: TolerantMeaning) -> bool:
         skipped = {folded(words[position]) for position in meaning.skipped}

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fstlm.base.arrays import offsets_of
+from fstlm.base.arrays import Array, offsets_of
 from fstlm.grammar.parsing.parser import SlotSpan
 from fstlm.grammar.parsing.tolerant.survey import Survey
 from fstlm.text.corpus import Corpus
@@ -14,6 +14,14 @@ from fstlm.wfst.matching.derivations import Derivations
 from fstlm.wfst.network import Network
 
 SUPPLIED, SILENT = -1, -2  # in place of a step's word, if it heard none
+
+
+class BestPath(NamedTuple):
+    """What the search found for a sentence."""
+
+    score: float  # its evidence against talk that is off the subject
+    share: float  # of its intent among all intents
+    steps: Array  # rows of a word or SUPPLIED or SILENT, the position after the last match, and an output
 
 
 class Reading(NamedTuple):
@@ -29,15 +37,15 @@ class Reading(NamedTuple):
 
 
 def reading_of(
-    words: list[str], searched: list[int], path: list[list[int]], network: Network, survey: Survey
+    words: list[str], searched: list[int], path: BestPath, network: Network, survey: Survey
 ) -> Reading:
-    """From the steps of `best_readings`, whose search saw the words at the `searched` positions.
+    """The search saw only the words at the `searched` positions.
 
     A loose slot that has supplied words is left out, unless its heard words imply its value.
     """
     reading, supplied, spellings = Reading([], [], []), 0, network.vocabulary.words
     open_slots: list[tuple[int, int]] = []  # each one's row among the outputs, and the words supplied before
-    for word, after, output in path:
+    for word, after, output in path.steps.tolist():
         if word == SUPPLIED:
             supplied += 1
         elif word != SILENT:
@@ -62,7 +70,7 @@ def reading_of(
 def derivations_of(readings: Sequence[Reading], output_names: Sequence[str]) -> Derivations:
     """As if the heard words alone had been parsed."""
     return Derivations(
-        Corpus.of([reading.heard for reading in readings]),
+        Corpus.of([" ".join(reading.heard) for reading in readings]),
         offsets_of(np.array([len(reading.outputs) for reading in readings], int)),
         np.array([output for reading in readings for output, _ in reading.outputs], int),
         np.array([heard for reading in readings for _, heard in reading.outputs], int),

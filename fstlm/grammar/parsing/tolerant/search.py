@@ -7,13 +7,24 @@ nothing. Tokens recombine if they have the same state, calls and intent, so that
 Composition with an edit transducer would expand the whole network at each word, and cannot follow calls.
 """
 
-import heapq
-from typing import NamedTuple
+from itertools import pairwise
+from typing import Any, NamedTuple
 
-import numba
 import numpy as np
 
 from fstlm.base.arrays import Array
+from fstlm.grammar.parsing.tolerant.agenda import (
+    NONE,
+    Agenda,
+    borrowing,
+    clear,
+    is_full,
+    keep,
+    mixed,
+    new_agenda,
+    offer,
+    take,
+)
 from fstlm.grammar.parsing.tolerant.evidence import NO_WORD, Evidence
 from fstlm.grammar.parsing.tolerant.moves import (
     CALL,
@@ -25,127 +36,114 @@ from fstlm.grammar.parsing.tolerant.moves import (
     TAG,
     Moves,
 )
-from fstlm.grammar.parsing.tolerant.reading import SILENT, SUPPLIED
+from fstlm.grammar.parsing.tolerant.reading import SILENT, SUPPLIED, BestPath
 from fstlm.grammar.parsing.tolerant.settings import ToleranceSettings
 from fstlm.text.vocabulary import UNKNOWN
 
 _FINISHED = 1  # the state at which the first network is left
-_NONE = -1
+_FIRST_CAPACITY = 1 << 12
+
+_Token = Any  # a record of `Agenda.tokens`
 
 
-class _Token(NamedTuple):
-    cost: float
-    state: int
-    intent: int  # a hash of the tags and loose slots so far
-    caller: int  # the token to go on from when the called network is left
-    calls: int  # a hash of the states to return to
-    depth: int  # of slots, counted from the outermost strict one
-    in_value: bool  # whether that slot has a word yet, so that its next one must follow at once
-    position: int  # after the last word that was matched
-    previous: int
-    word: int  # that it heard, as the grammar has it; or SUPPLIED, or SILENT
-    output: int
+class _Results(NamedTuple):
+    scores: Array
+    shares: Array
+    offsets: Array  # of each sentence's steps
+    steps: Array  # last first
 
 
-@numba.njit(cache=True, nogil=True)
-def best_readings(
+def best_paths(
     moves: Moves, evidence: Evidence, words: Array, offsets: Array, settings: ToleranceSettings
-) -> tuple[Array, Array, Array, Array]:
-    """The best reading of each sentence, whose ids in `evidence` are `words[offsets[n]:offsets[n + 1]]`.
+) -> list[BestPath | None]:
+    """The best path for each sentence, if one is within the beam.
 
-    Returns each one's score (-inf if there is none), its intent's share among all intents, the offsets of
-    its steps, and the steps: rows of a token's word, position and output.
+    Sentence n is `words[offsets[n]:offsets[n + 1]]`, as rows of `evidence`. Time and memory are at most
+    proportional to the number of words times `settings.most_tokens`, whatever the size of the grammar.
     """
-    count = len(offsets) - 1
-    scores, shares, step_offsets = np.full(count, -np.inf), np.zeros(count), np.zeros(count + 1, np.int64)
-    steps = [(0, 0, 0)][:0]
-    for number in range(count):
-        sentence = words[offsets[number] : offsets[number + 1]]
-        tokens, ends = _search(moves, evidence, sentence, settings)
-        if ends:
-            cost, last = min(ends)
-            scores[number] = -cost - settings.skip * len(sentence)
-            shares[number] = 1 / sum([np.exp((cost - rival) / settings.temperature) for rival, _ in ends])
-            path = steps[:0]
-            while last != _NONE:
-                token = tokens[last]
-                if token.word != SILENT or token.output:
-                    path.append((token.word, token.position, token.output))
-                last = token.previous
-            steps.extend(path[::-1])
-        step_offsets[number + 1] = len(steps)
-    table = np.empty((len(steps), 3), np.int64)
-    for row, step in enumerate(steps):
-        table[row, 0], table[row, 1], table[row, 2] = step
-    return scores, shares, step_offsets, table
+    paths: list[BestPath | None] = []
+    capacity = _FIRST_CAPACITY
+    while len(rest := offsets[len(paths) :]) > 1:
+        steps = np.empty((capacity + 4 * (rest[-1] - rest[0]), 3), np.int32)
+        results = _Results(np.empty(len(rest)), np.empty(len(rest)), np.zeros(len(rest), np.int64), steps)
+        done = _search_all(moves, evidence, words, rest, settings, new_agenda(capacity), results)
+        scores, shares, ends = (column[: done + 1].tolist() for column in results[:3])
+        for score, share, (first, stop) in zip(scores, shares, pairwise(ends)):
+            paths.append(BestPath(score, share, steps[first:stop][::-1]) if score > -np.inf else None)
+        capacity *= 2
+    return paths
 
 
-@numba.njit(cache=True)
+@borrowing
+def _search_all(
+    moves: Moves,
+    evidence: Evidence,
+    words: Array,
+    offsets: Array,
+    settings: ToleranceSettings,
+    agenda: Agenda,
+    results: _Results,
+) -> int:
+    """Fill in the results, and return for how many sentences there was room."""
+    tokens = agenda.tokens
+    for sentence in range(len(offsets) - 1):
+        length, row = offsets[sentence + 1] - offsets[sentence], results.offsets[sentence]
+        _search(moves, evidence, words[offsets[sentence] : offsets[sentence + 1]], settings, agenda)
+        if is_full(agenda) or row + agenda.counts[0].tokens > len(results.steps):
+            return sentence
+        last, cost, share = _best_end(agenda, length, settings)
+        results.scores[sentence], results.shares[sentence] = -cost - settings.skip * length, share
+        while last != NONE:
+            token, step = tokens[last], results.steps[row]
+            step[0], step[1], step[2] = token.word, token.position, token.output
+            row += token.word != SILENT or token.output != 0
+            last = token.previous
+        results.offsets[sentence + 1] = row
+    return len(offsets) - 1
+
+
+@borrowing
 def _search(
-    moves: Moves, evidence: Evidence, sentence: Array, settings: ToleranceSettings
-) -> tuple[list[_Token], list[tuple[float, int]]]:
-    """All tokens, and for each intent the cost and the number of its best finished one."""
-    tokens = [_Token(0.0, 0, 0, _NONE, 0, 0, False, 0, _NONE, SILENT, 0)]
-    queue = [(0.0, 0)]
-    active = [(0, 0)][:0]  # tokens that may match a word, each with its place
-    places = {0: 0}  # where tokens recombine, numbered by their key
-    lowest, reached_at = [np.inf], [_NONE]  # for each place
-    ends = {0: (np.inf, _NONE)}
-    best = 0.0
-    for position in range(len(sentence) + 1):
-        added = 0
-        while queue and added < settings.most_tokens:
-            cost, number = heapq.heappop(queue)
-            token = tokens[number]
-            if token.state == _FINISHED:
-                cost += settings.gap * (position < len(sentence))
-                if token.intent not in ends or cost < ends[token.intent][0]:
-                    ends[token.intent] = (cost, number)
-                continue
-            key = _mixed(
-                _mixed(token.intent, token.calls), (token.state << 8) + 2 * token.depth + token.in_value
-            )
-            place = places.setdefault(key, len(lowest))
-            if place == len(lowest):
-                lowest.append(np.inf)
-                reached_at.append(_NONE)
-            # An older token must pay for a gap before it matches again, and cannot if it is in a value.
-            if reached_at[place] == position or (cost >= lowest[place] + settings.gap and not token.in_value):
-                continue
-            lowest[place], reached_at[place] = min(cost, lowest[place]), position
-            added += 1
-            active.append((number, place))
-            _move(moves, tokens, queue, number, best + settings.beam)
-        queue.clear()
-        if position == len(sentence):
+    moves: Moves, evidence: Evidence, words: Array, settings: ToleranceSettings, agenda: Agenda
+) -> None:
+    tokens, active, actives, best = agenda.tokens, agenda.active, 0, 0.0
+    clear(agenda)  # the first token is the same for every sentence: all zeros, but for these
+    tokens[0].previous, tokens[0].word = NONE, SILENT
+    offer(agenda, settings.gap)
+    for position in range(len(words) + 1):
+        for _ in range(settings.most_tokens):
+            number = take(agenda)
+            if number == NONE or tokens[number].cost > best + settings.beam:
+                break
+            active[actives], actives = number, actives + 1
+            _move(moves, agenda, number, best + settings.beam, settings)
+        agenda.counts[0].queued = 0
+        if position == len(words) or is_full(agenda):
             break
         kept = 0
-        for number, place in active:
+        for number in active[:actives]:
             token = tokens[number]
             if token.cost <= best + settings.beam:
-                _match(moves, evidence, tokens, queue, number, sentence[position], position, settings)
-                if token.cost == lowest[place] and not token.in_value:
-                    active[kept] = (number, place)
-                    kept += 1
-        del active[kept:]
-        if queue:
-            best = min(best, queue[0][0])
-    return tokens, [end for end in ends.values() if end[1] != _NONE]
+                _match(moves, evidence, agenda, number, words[position], position, settings)
+                if token.cost == agenda.places[token.place].lowest and not token.in_value:
+                    active[kept], kept = number, kept + 1
+        actives = kept
+        if agenda.counts[0].queued:
+            best = min(best, tokens[agenda.queue[0]].cost)
 
 
-@numba.njit(cache=True, inline="always")
+@borrowing
 def _match(
     moves: Moves,
     evidence: Evidence,
-    tokens: list[_Token],
-    queue: list[tuple[float, int]],
+    agenda: Agenda,
     number: int,
     heard: int,
     position: int,
     settings: ToleranceSettings,
 ) -> None:
-    """Queue a token for each arc that takes the heard word: as itself, inflected, or as a wildcard."""
-    token = tokens[number]
+    """Offer a token for each arc that takes the heard word: as itself, inflected, or as a wildcard."""
+    token = agenda.tokens[number]
     first, stop = moves.arc_offsets[token.state], moves.arc_offsets[token.state + 1]
     cost = token.cost - settings.skip + settings.gap * (token.position < position)
     gain, in_value = evidence.gains[heard], token.depth > 0
@@ -154,73 +152,85 @@ def _match(
         (NO_WORD if in_value else evidence.inflections[heard], gain - settings.inflection),
         (UNKNOWN, -settings.free_word - settings.free_text * (in_value and not token.in_value)),
     ):
-        if form == NO_WORD:
-            continue
-        arc = _first_arc(moves.arc_forms, first, stop, form)
+        arc = stop if form == NO_WORD else _first_arc(moves.arc_forms, first, stop, form)
         while arc < stop and moves.arc_forms[arc] == form:
-            word = np.int64(moves.arc_words[arc])
-            output, total = np.int64(moves.arc_outputs[arc]), cost - worth + moves.arc_costs[arc]
-            intent = _mixed(token.intent, output) if output else token.intent
-            state, calls = np.int64(moves.arc_targets[arc]), (token.caller, token.calls)
-            heapq.heappush(queue, (total, len(tokens)))
-            tokens.append(
-                _Token(
-                    total, state, intent, *calls, token.depth, in_value, position + 1, number, word, output
-                )
-            )
+            new = _draft(agenda, number, cost - worth + moves.arc_costs[arc], moves.arc_targets[arc])
+            new.word, new.position, new.in_value = moves.arc_words[arc], position + 1, in_value
+            _write(new, moves.arc_outputs[arc], moves.roles)
+            offer(agenda, settings.gap)
             arc += 1
 
 
-@numba.njit(cache=True, inline="always")
-def _move(
-    moves: Moves, tokens: list[_Token], queue: list[tuple[float, int]], number: int, limit: float
-) -> None:
-    """Queue the tokens that follow from this one with no word heard, and cost no more than `limit`."""
-    token = tokens[number]
-    if token.state < 2 * moves.networks and token.state % 2:
-        caller = tokens[token.caller]
-        slot = (token.depth, token.in_value, token.position)
-        heapq.heappush(queue, (token.cost, len(tokens)))
-        tokens.append(
-            _Token(
-                token.cost, caller.state, token.intent, caller.caller, caller.calls, *slot, number, SILENT, 0
-            )
-        )
+@borrowing
+def _move(moves: Moves, agenda: Agenda, number: int, limit: float, settings: ToleranceSettings) -> None:
+    """Offer the tokens that follow from this one with no word heard, and cost no more than `limit`."""
+    token = agenda.tokens[number]
+    if _FINISHED < token.state < 2 * moves.networks and token.state % 2:
+        caller = agenda.tokens[token.caller]
+        new = _draft(agenda, number, token.cost, caller.state)
+        new.caller, new.calls = caller.caller, caller.calls
+        offer(agenda, settings.gap)
     for move in range(moves.offsets[token.state], moves.offsets[token.state + 1]):
         kind, cost = moves.kinds[move], token.cost + moves.costs[move]
         if cost > limit:
             break
         if kind >= SUPPLY and token.depth:
             continue
-        state, output = np.int64(moves.targets[move]), np.int64(moves.labels[move])
-        intent, caller, calls, depth = token.intent, token.caller, token.calls, token.depth
+        new = _draft(agenda, number, cost, moves.targets[move])
         if kind == CALL:
-            tokens.append(_Token(cost, state, 0, caller, calls, 0, False, 0, _NONE, SILENT, 0))
-            caller, calls, state, output = len(tokens) - 1, _mixed(calls, state), 2 * output, 0
-        role = moves.roles[output]
-        if role == OPEN_STRICT or (depth and role == OPEN_LOOSE):
-            depth += 1
-        elif depth and (role == CLOSE_STRICT or role == CLOSE_LOOSE):
-            depth -= 1
-        elif role == TAG or role == CLOSE_LOOSE:
-            intent = _mixed(intent, output)
-        slot = (depth, token.in_value and depth > 0, token.position)
-        word = SUPPLIED if kind >= SUPPLY else SILENT
-        heapq.heappush(queue, (cost, len(tokens)))
-        tokens.append(_Token(cost, state, intent, caller, calls, *slot, number, word, output))
+            waiting = keep(agenda)  # for the called network to be left
+            new = _draft(agenda, number, cost, 2 * moves.labels[move])
+            new.caller, new.calls = waiting, mixed(token.calls, moves.targets[move])
+        else:
+            new.word = SUPPLIED if kind >= SUPPLY else SILENT
+            _write(new, moves.labels[move], moves.roles)
+        offer(agenda, settings.gap)
 
 
-@numba.njit(cache=True)
+@borrowing
+def _draft(agenda: Agenda, previous: int, cost: float, state: int) -> _Token:
+    """A token that follows another, and that the next draft replaces unless it is kept."""
+    agenda.tokens[agenda.counts[0].tokens] = agenda.tokens[previous]
+    token = agenda.tokens[agenda.counts[0].tokens]
+    token.previous, token.cost, token.state, token.word, token.output = previous, cost, state, SILENT, 0
+    return token
+
+
+@borrowing
+def _write(token: _Token, output: int, roles: Array) -> None:
+    token.output, role = output, roles[output]
+    if role == OPEN_STRICT or (token.depth and role == OPEN_LOOSE):
+        token.depth += 1
+    elif token.depth and role in (CLOSE_STRICT, CLOSE_LOOSE):
+        token.depth -= 1
+        token.in_value *= token.depth > 0
+    elif role in (TAG, CLOSE_LOOSE):
+        token.intent = mixed(token.intent, output)
+
+
+@borrowing
 def _first_arc(forms: Array, first: int, stop: int, form: int) -> int:
-    """`searchsorted` with no slice to allocate."""
     while first < stop:
         middle = (first + stop) // 2
         first, stop = (middle + 1, stop) if forms[middle] < form else (first, middle)
     return first
 
 
-@numba.njit(cache=True)
-def _mixed(so_far: int, number: int) -> int:
-    """A 64-bit hash of a sequence, one number longer."""
-    product = (so_far + number + 1) * 0x5851F42D4C957F2D
-    return (product ^ (product >> 29)) * 0x2545F4914F6CDD1D
+@borrowing
+def _best_end(agenda: Agenda, length: int, settings: ToleranceSettings) -> tuple[int, float, float]:
+    """The best finished token, its cost, and the share of its intent among the best ends of all intents."""
+    tokens = agenda.tokens[: agenda.counts[0].tokens]
+    best, lowest = NONE, np.inf
+    for number, token in enumerate(tokens):
+        if token.state == _FINISHED:
+            token.cost += settings.gap * (token.position < length)
+            place = agenda.places[token.place]
+            if place.newest > number or token.cost < tokens[place.newest].cost:
+                place.newest = number
+            if token.cost < lowest:
+                best, lowest = number, token.cost
+    total = 0.0
+    for number, token in enumerate(tokens):
+        if token.state == _FINISHED and agenda.places[token.place].newest == number:
+            total += np.exp((lowest - token.cost) / settings.temperature)
+    return best, lowest, 1 / max(total, 1.0)
