@@ -162,6 +162,8 @@ def _as_written_network(thing: Grammar | Network | Text | LanguageModel, tags: b
     if isinstance(thing, LanguageModel):
         network = thing.to_network()
         return network if isinstance(network, BackoffNetwork) else DisambiguatedNetwork.of(network)
+    if tags and isinstance(thing, Network):
+        thing = thing.transducer
     if isinstance(thing, DisambiguatedNetwork):
         return thing
     from fstlm.grammar.compiling.compiler import compile_grammar
@@ -178,4 +180,4 @@ def _as_rules(thing: Grammar | Network | Text) -> Grammar:
     from fstlm.grammar.formats.writers.from_network import grammar_of
 
     grammar = as_grammar(thing)
-    return grammar if isinstance(grammar, Grammar) else grammar_of(as_network(grammar))
+    return grammar if isinstance(grammar, Grammar) else grammar_of(as_network(grammar.transducer))

@@ -87,6 +87,6 @@ def combine(
     loaded = inputs.other(model)
     combined = fstlm.combine(inputs.main(grammar), loaded, weight, exact=exact, state=state)
     error = measure and fstlm.epsilon_error(loaded, inputs.other(measure), state=state)
-    fstlm.save(combined.transducer if tags else combined, output, to=to, words=words)
+    fstlm.save(combined, output, to=to, words=words, tags=tags)
     if error:
         options.write_figures("-", dataclasses.asdict(error), as_json)

@@ -10,7 +10,7 @@ import numpy as np
 
 from fstlm.base import progress
 from fstlm.base.errors import FstlmError, Place
-from fstlm.dialogue.components import Components, similar_states
+from fstlm.dialogue.components import Components, similar_states, with_fewer_words
 from fstlm.dialogue.habits import Habits
 from fstlm.dialogue.moves import Moves, chosen_moves, default_moves, named_as
 from fstlm.dialogue.state_model import StateModel
@@ -75,7 +75,8 @@ def adapt(
     tagged = replace(said, corpus=classes.tag(said.corpus).compact()) if said and classes else said
     networks = _induced_networks(tagged) if tagged else {}
     if grammar is not None:
-        whole, by_state = stochastic_network(grammar), _grammar_parts(grammar, moves, said, dev)
+        whole = stochastic_network(grammar)
+        by_state = with_fewer_words(_grammar_parts(grammar, moves, said, dev), whole)
         fixed = fixed.with_grammar(whole, by_state, worth, dev.corpus if dev else None)
         networks.update([(None, whole), *by_state.items()])
     if classes and given_classes and general is None:

@@ -131,6 +131,22 @@ class Components:
         return interpolate([self._estimated(counts, method) for method in methods], [1] * len(methods))
 
 
+def with_fewer_words(by_state: Mapping[str, Network], whole: Network) -> dict[str, Network]:
+    """Each part with only its own words and the whole's common ones, so that its size follows its own."""
+    arc_counts = np.bincount(whole.words, minlength=len(whole.vocabulary))[len(MARKERS) :]
+    if len(arc_counts) <= SETTINGS.common_words:
+        return dict(by_state)
+    commonest = len(MARKERS) + np.argsort(-arc_counts, kind="stable")[: SETTINGS.common_words]
+    common, _ = whole.vocabulary.subset(np.isin(np.arange(len(whole.vocabulary)), commonest))
+    parts = {}
+    for state, network in by_state.items():
+        is_kept = np.zeros(len(network.vocabulary), bool)
+        is_kept[network.vocabulary.ids(common)] = is_kept[network.words] = True
+        vocabulary, ids = network.vocabulary.subset(is_kept)
+        parts[state] = replace(network, vocabulary=vocabulary, words=ids.take(network.words))
+    return parts
+
+
 def _commonest(corpus: Corpus) -> Array:
     """The ids of the vocabulary's most frequent words, without the markers."""
     totals = np.bincount(corpus.tokens, minlength=len(corpus.vocabulary))[len(MARKERS) :]

@@ -7,7 +7,7 @@ from dataclasses import replace
 from fstlm.base import limits, progress
 from fstlm.base.errors import FstlmError, Place, did_you_mean, listed
 from fstlm.grammar.building import Names
-from fstlm.grammar.compiling.tag_conditioning import tags_of, with_tags
+from fstlm.grammar.compiling.tag_conditioning import selectors_of, tags_of, with_each_tag, with_tags
 from fstlm.grammar.tree import Choice, Grammar, Reference, Rule, Sequence
 from fstlm.ngram.classes.member_networks import mixture
 from fstlm.wfst.network import Network
@@ -67,9 +67,10 @@ def default_moves(grammar: Grammar | Network) -> dict[str, Network]:
     if len(tags) > limits.MOVES:
         cause = f"it has {len(tags):,} different tags, and the limit for moves is {limits.MOVES:,}"
         raise FstlmError(cause, Place(grammar.name), "name the moves with --move")
+    with_tag = with_each_tag(grammar, tags)
     for tag in tags:
         try:
-            moves[tag] = with_tags(grammar, [tag])
+            moves[tag] = with_tag(tag)
         except FstlmError as error:  # as when the root does not reach it
             failed[tag] = error.cause
     if failed:
@@ -85,11 +86,13 @@ def default_moves(grammar: Grammar | Network) -> dict[str, Network]:
 
 def named_as(grammar: Grammar | Network, states: Iterable[str]) -> dict[str, Network]:
     """For each state that has one, the rule of its name, or else the sentences with the tag of its name."""
-    rules, tags, found = _rules_of(grammar), tags_of(grammar), {}
-    for state in states:
-        if name := matching(state, rules) or matching(state, tags):
-            found[state] = _combined(grammar, [name])
-    return found
+    rules, tags = _rules_of(grammar), selectors_of(grammar)
+    names = {state: name for state in states if (name := matching(state, rules) or matching(state, tags))}
+    with_tag = with_each_tag(grammar, [name for name in names.values() if name not in rules])
+    return {
+        state: _combined(grammar, [name]) if name in rules else with_tag(name)
+        for state, name in names.items()
+    }
 
 
 def chosen_moves(grammar: Grammar | Network, moves: Moves) -> dict[str, Network]:
@@ -97,7 +100,7 @@ def chosen_moves(grammar: Grammar | Network, moves: Moves) -> dict[str, Network]
 
     A combination has its rules one after the other, or else the whole grammar, and carries all its tags.
     """
-    known, networks = {*_rules_of(grammar), *tags_of(grammar)}, {}
+    known, networks = {*_rules_of(grammar), *selectors_of(grammar)}, {}
 
     def split(text: str, mark: str) -> list[str]:
         parts = [text] if text.strip() in known else re.split(rf"\{mark}(?![^(]*\))", text)
@@ -113,7 +116,7 @@ def chosen_moves(grammar: Grammar | Network, moves: Moves) -> dict[str, Network]
 
 
 def _combined(grammar: Grammar | Network, names: list[str]) -> Network:
-    rules, tags = _rules_of(grammar), tags_of(grammar)
+    rules, tags = _rules_of(grammar), selectors_of(grammar)
     for name in names:
         if name not in rules and name not in tags:
             remedy = did_you_mean(name, [*rules, *tags], "write a move as NAME=rule1,tag2+tag3")

@@ -57,7 +57,8 @@ def test_scripts_are_not_slots(rule, script):
 
 
 @pytest.mark.parametrize(
-    ("tag", "value"), [('x="a; b"', "a; b"), ("x='a'", "a"), ("x=o'hare", "o'hare"), ('x=""', ""), ("x=-1.5", "-1.5")]
+    ("tag", "value"),
+    [('x="a; b"', "a; b"), ("x='a'", "a"), ("x=o'hare", "o'hare"), ('x=""', ""), ("x=-1.5", "-1.5")],
 )
 def test_values(rule, tag, value):
     assert meaning(rule(f"go {{{tag}}}"), "go") == ([], {"x": value})
@@ -77,7 +78,9 @@ def test_a_repeat_after_an_abnf_tag_repeats_no_words(write):
 
 
 def test_a_slot_that_is_filled_twice(write):
-    grammar = fstlm.load(write("g.jsgf", JSGF.format("from <city> to <city>")), lists={"city": ["new york", "rome"]})
+    grammar = fstlm.load(
+        write("g.jsgf", JSGF.format("from <city> to <city>")), lists={"city": ["new york", "rome"]}
+    )
     (record,) = fstlm.parse(grammar, ["from new york to rome"])
     assert record["slots"] == {"city": "rome"}
     assert record["spans"] == [
@@ -103,7 +106,19 @@ def saved(grammar, path):
 @pytest.mark.parametrize("seed", range(12))
 def test_slots_survive_writing(tmp_path, extension, seed):
     rng, numbers = random.Random(seed), iter(range(1000))
-    values = [None] * 6 + ["big", "two words", "a=b;", 'say "hi"', "}", "*/", "\\", "rules.x", "", " é ", "<&>"]
+    values = [None] * 6 + [
+        "big",
+        "two words",
+        "a=b;",
+        'say "hi"',
+        "}",
+        "*/",
+        "\\",
+        "rules.x",
+        "",
+        " é ",
+        "<&>",
+    ]
 
     def part(depth):
         """No word occurs twice, so a sentence has one meaning."""
@@ -113,7 +128,9 @@ def test_slots_survive_writing(tmp_path, extension, seed):
         if kind == "l":
             return Slot(rng.choice(["a", "b", "myCity"]), part(depth - 1), rng.choice(values))
         if kind in "or":
-            return Sequence((part(0), Repeat(Sequence((part(0), part(depth - 1))), 0, 1 if kind == "o" else 2)))
+            return Sequence(
+                (part(0), Repeat(Sequence((part(0), part(depth - 1))), 0, 1 if kind == "o" else 2))
+            )
         return (Sequence if kind == "s" else Choice)((part(depth - 1), part(depth - 1)))
 
     script = Tag("out = 1;" if seed % 2 else "go")
@@ -129,7 +146,10 @@ def test_slots_survive_writing(tmp_path, extension, seed):
 @pytest.mark.parametrize("extension", WRITTEN[:3])
 def test_odd_slot_names_survive(tmp_path, extension):
     grammar = grammar_of(Sequence((Slot("out", "a"), Slot("my slot", "b", "1"), Tag("c=d"))))
-    assert meaning(saved(grammar, tmp_path / f"g{extension}"), "a b") == (["c=d"], {"out": "a", "my slot": "1"})
+    assert meaning(saved(grammar, tmp_path / f"g{extension}"), "a b") == (
+        ["c=d"],
+        {"out": "a", "my slot": "1"},
+    )
 
 
 @pytest.mark.parametrize("extension", WRITTEN)

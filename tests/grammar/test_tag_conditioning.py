@@ -2,10 +2,11 @@ import pytest
 
 from fstlm.base.errors import FstlmError
 from fstlm.grammar.compiling.compiler import compile_grammar
-from fstlm.grammar.compiling.tag_conditioning import with_tags
+from fstlm.grammar.compiling.tag_conditioning import tags_of, with_each_tag, with_tags
 from fstlm.grammar.tree import Reference, Repeat, Tag, optional
 from tests.grammar.building import alt, grammar, seq
 from tests.grammar.reference import network_probabilities
+from tests.grammar.written import carried_probabilities, written_grammar
 
 PLAY = seq("play", Tag("play"), alt("jazz", "rock", weights=(3, 1)))
 MUSIC = grammar(
@@ -40,3 +41,13 @@ def test_other_tags_do_not_cut_a_recursion_short():
 def test_refusals(tags, message):
     with pytest.raises(FstlmError, match=message):
         with_tags(MUSIC, tags)
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_all_tags_at_once_give_each_tags_probabilities(seed):
+    source = written_grammar(seed, ["left", "right"])
+    tags = tags_of(source)
+    with_tag = with_each_tag(source, tags)
+    for tag in tags:
+        if expected := carried_probabilities(source, 4, [tag]):
+            assert network_probabilities(with_tag(tag), 4) == pytest.approx(expected, rel=1e-6)

@@ -8,13 +8,16 @@ import numpy as np
 import pynini
 import pytest
 
+from fstlm.grammar.compiling.compiler import compile_grammar
+from fstlm.grammar.tree import Choice, Grammar, Rule, Sequence, optional
 from fstlm.text.corpus import Corpus
 from fstlm.text.vocabulary import UNKNOWN
 from fstlm.wfst.generating import listing
 from fstlm.wfst.generating.walks import Walker
+from fstlm.wfst.matching import forward
 from fstlm.wfst.matching.chart import ChartParser
 from fstlm.wfst.matching.forward import Matcher
-from fstlm.wfst.matching.trellis import Trellis
+from fstlm.wfst.matching.trellis import TrellisBuilder
 from fstlm.wfst.nbest import best_sentences
 from fstlm.wfst.operations import basic, lengths
 from fstlm.wfst.operations.determinization import determinize
@@ -117,7 +120,7 @@ def test_the_best_path_of_a_sentence_is_pyninis(seed):
 def test_an_arcs_expected_uses_are_the_slope_of_the_log_likelihood(seed):
     network = spoken_network(seed)
     strings = random_strings(network, 5)
-    trellis = Trellis.of(Matcher(network), corpus_of(network, strings).in_vocabulary(network.vocabulary))
+    trellis = TrellisBuilder(network).build(corpus_of(network, strings).in_vocabulary(network.vocabulary))
     uses = trellis.uses(np.append(network.costs, network.final_costs), np.ones(len(strings)))
     direction = np.random.default_rng(seed).random(network.arc_count)
 
@@ -182,3 +185,12 @@ def test_minimize_undoes_the_copying_of_states(seed):
     assert_same_probabilities(result, network)
     if basic.is_deterministic(network):
         assert result.state_count <= size
+
+
+def test_sentences_that_open_alike_are_searched_together(monkeypatch):
+    count = 500
+    monkeypatch.setattr(forward, "CROWD", 20 * count)  # each sentence by itself would enter every rule
+    rules = (Sequence((optional("please"), Choice(("go", "run")), f"w{n}")) for n in range(count))
+    network = compile_grammar(Grammar({"s": Rule(Choice(tuple(rules)))}, ("s",)), optimize=False)
+    corpus = Corpus.of([f"please go w{n}" for n in range(count)]).in_vocabulary(network.vocabulary)
+    assert (TrellisBuilder(network).build(corpus).ends >= 0).all()

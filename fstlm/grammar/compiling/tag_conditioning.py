@@ -4,13 +4,14 @@ Both forms are intersected with a two-state automaton, whose state says whether 
 A network is simply doubled. Rules that no network can hold are rewritten, as in Bar-Hillel's construction.
 """
 
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 import numpy as np
 
 from fstlm.base.errors import FstlmError, Place, did_you_mean, listed
-from fstlm.grammar.building import Names
+from fstlm.grammar.building import Names, sequence_of
 from fstlm.grammar.compiling.compiler import compile_grammar
 from fstlm.grammar.recursion import embeds_itself
 from fstlm.grammar.structure import has_sentence, required_rules, rules_leading_to
@@ -34,6 +35,7 @@ from fstlm.text.reading import tidy
 from fstlm.wfst.network import Network
 from fstlm.wfst.operations.basic import is_empty, normalize, trim
 from fstlm.wfst.operations.optimize import optimize
+from fstlm.wfst.operations.output_paths import PathsByOutput
 
 
 def tags_of(source: Grammar | Network) -> list[str]:
@@ -46,6 +48,26 @@ def tags_of(source: Grammar | Network) -> list[str]:
         parts = (part for rule in source.rules.values() for part in branches(rule.body))
         texts = [part.text for part in parts if isinstance(part, Tag)]
     return list(dict.fromkeys(text.strip() for text in texts))
+
+
+def selectors_of(source: Grammar | Network) -> list[str]:
+    """The tags, and `name=value` for each slot with a stated value, which selects as a tag does."""
+    if isinstance(source, Network):
+        found = [_output_selector(name) for name in source.transducer.output_names]
+    else:
+        found = [_selector(part) for rule in source.rules.values() for part in branches(rule.body)]
+    return list(dict.fromkeys(selector for selector in found if selector is not None))
+
+
+def _selector(part: Expression) -> str | None:
+    if isinstance(part, Slot) and part.value is not None:
+        return f"{part.name}={part.value}"
+    return part.text.strip() if isinstance(part, Tag) else None
+
+
+def _output_selector(name: str) -> str | None:
+    kind, _, text = name.partition(":")
+    return text.strip() if kind == "tag" else text if kind == "close" and "=" in text else None
 
 
 def given_tags(source: Grammar | Network, tags: Iterable[str], *, outputs: bool = False) -> Grammar | Network:
@@ -83,10 +105,28 @@ def with_tags(source: Grammar | Network, tags: Iterable[str] = (), *, outputs: b
     return normalize(network) if wanted or network is source else network
 
 
+def with_each_tag(source: Grammar | Network, tags: list[str]) -> Callable[[str], Network]:
+    """`with_tags` for any one of these tags. The grammar is compiled once, and a tag costs its own part."""
+    marked = _only(tags, source) if tags and isinstance(source, Grammar) else source
+    if not tags or (isinstance(marked, Grammar) and embeds_itself(marked, tags=True)):
+        return lambda tag: with_tags(source, [tag])
+    network = compile_grammar(marked, tags=True) if isinstance(marked, Grammar) else trim(marked.transducer)
+    paths, outputs = PathsByOutput(network), defaultdict(list)
+    for output, name in enumerate(network.output_names):
+        outputs[_output_selector(name)].append(output)
+
+    def with_tag(tag: str) -> Network:
+        if (carrying := paths.writing(outputs[tag])) is None:
+            raise not_carried(source, [tag])
+        return optimize(normalize(carrying))
+
+    return with_tag
+
+
 def known_tags(source: Grammar | Network, tags: Iterable[str]) -> list[str]:
     """The tags as a grammar spells them, once each. One that the source lacks is an error."""
     wanted = list(dict.fromkeys(tidy(tag).strip() for tag in ([tags] if isinstance(tags, str) else tags)))
-    known = tags_of(source) if wanted else []
+    known = selectors_of(source) if wanted else []
     for tag in wanted:
         if tag not in known:
             remedy = did_you_mean(tag, known, f"its tags are {listed(known)}" if known else "it has no tags")
@@ -104,11 +144,14 @@ def not_carried(source: Grammar | Network, tags: list[str]) -> FstlmError:
 
 def _only(wanted: list[str], grammar: Grammar) -> Grammar:
     """Without slots and other tags, which make a network larger, and may have a recursion unrolled."""
+    kept_tags = set(wanted)
 
     def plain(part: Expression) -> Expression:
-        if isinstance(part, Tag) and part.text.strip() not in wanted:
-            return NULL
-        return part.item if isinstance(part, Slot) else part
+        if not isinstance(part, Tag | Slot):
+            return part
+        selector = _selector(part)
+        kept = Tag(selector) if selector is not None and selector in kept_tags else NULL
+        return sequence_of([part.item, kept]) if isinstance(part, Slot) else kept
 
     return grammar.rewrite(plain)
 
@@ -119,7 +162,7 @@ def _network_carrying(network: Network, tag: str) -> Network:
     This is what composing with the two-state automaton gives, without two conversions to OpenFst and back.
     """
     size = np.int32(network.state_count)
-    is_tag = np.array([name.startswith("tag:") and name[4:].strip() == tag for name in network.output_names])
+    is_tag = np.array([_output_selector(name) == tag for name in network.output_names])
     outputs = np.asarray(network.outputs)
     doubled = replace(
         network,
@@ -168,7 +211,7 @@ class _TagSplit:
         )
 
     def _is_tag(self, part: Expression) -> bool:
-        return isinstance(part, Tag) and part.text.strip() == self.tag
+        return _selector(part) == self.tag
 
     def _without(self, expression: Expression) -> Expression:
         def untagged(part: Expression) -> Expression:
@@ -180,6 +223,8 @@ class _TagSplit:
 
     def _with(self, part: Expression) -> Expression:
         """VOID itself, if the tag is nowhere in the part."""
+        if self._is_tag(part):
+            return part
         if isinstance(part, Reference):
             return Reference(self.names_with[part.name]) if part.name in self.names_without else VOID
         if isinstance(part, Choice):
@@ -194,7 +239,7 @@ class _TagSplit:
             if (tagged := self._with(part.item)) is VOID:
                 return VOID
             return self._repeat_with(part, tagged) if isinstance(part, Repeat) else replace(part, item=tagged)
-        return part if self._is_tag(part) else VOID
+        return VOID
 
     def _repeat_with(self, repeat: Repeat, tagged: Expression) -> Expression:
         """Some rounds without the tag, one with it, and then what is left of the repeat."""

@@ -39,9 +39,9 @@ from fstlm.grammar.tree import (
     shares,
 )
 from fstlm.text.corpus import Text
-from fstlm.wfst.matching.forward import Matcher, in_batches
+from fstlm.wfst.matching.forward import in_batches
 from fstlm.wfst.matching.free_words import costs_with_free_words
-from fstlm.wfst.matching.trellis import Trellis
+from fstlm.wfst.matching.trellis import TrellisBuilder
 from fstlm.wfst.network import Network
 from fstlm.wfst.operations.basic import normalize
 
@@ -55,7 +55,7 @@ class WeighingSettings:
     rounds: int = 30
     settled: float = 1e-6  # the largest change of a probability in the last round
     digits: int = 4  # of a weight that is written into a grammar
-    batch_sentences: int = 1 << 10
+    batch_sentences: int = 1 << 20  # fewer at a time would share fewer prefixes
 
 
 WEIGHING = WeighingSettings()
@@ -199,9 +199,9 @@ def _learn(source: Grammar | Network, network: Network, text: Text, decisions: _
     """Each decision's new probability. `network` is the source's, and has the decisions."""
     examples = Examples.of(text, network)
     sentences = examples.sentences.in_vocabulary(network.vocabulary)
-    trellises = list(in_batches(partial(Trellis.of, Matcher(network)), sentences, WEIGHING.batch_sentences))
-    _note_unused(source, examples, np.concatenate([trellis.entries >= 0 for trellis in trellises]))
-    batch_counts = np.split(examples.counts, np.cumsum([len(trellis.entries) for trellis in trellises])[:-1])
+    trellises = list(in_batches(TrellisBuilder(network).build, sentences, WEIGHING.batch_sentences))
+    _note_unused(source, examples, np.concatenate([trellis.ends >= 0 for trellis in trellises]))
+    batch_counts = np.split(examples.counts, np.cumsum([len(trellis.ends) for trellis in trellises])[:-1])
     learned = decisions.priors
     word_costs = np.append(costs_with_free_words(network) - network.costs, np.zeros(network.state_count))
     for _ in range(WEIGHING.rounds):

@@ -85,9 +85,18 @@ class EpsilonIndex:
 
     def arcs(self, states: Array, words: Array, most: float) -> tuple[Array, Array]:
         """The epsilons to follow from these states before these words, as (position in `states`, arc)."""
+        (rows, arcs), (keyed_rows, keyed) = self.always(states, most), self.toward(states, words, most)
+        return np.append(rows, keyed_rows), np.append(arcs, keyed)
+
+    def always(self, states: Array, most: float) -> tuple[Array, Array]:
+        """Those of `arcs` that are followed before any word."""
         rows, found = runs(self._starts.take(states), self._sizes.take(states), most)
-        keyed_rows, keyed = find_all(self._keys, pair(states, words), most)
-        return np.append(rows, keyed_rows), np.append(self._others.take(found), self._keyed.take(keyed))
+        return rows, self._others.take(found)
+
+    def toward(self, states: Array, words: Array, most: float) -> tuple[Array, Array]:
+        """The rest of `arcs`, which are known to lead to the word."""
+        rows, found = find_all(self._keys, pair(states, words), most)
+        return rows, self._keyed.take(found)
 
 
 def _first_words(network: Network, epsilons: Array) -> tuple[Array, Array]:

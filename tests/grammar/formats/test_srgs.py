@@ -84,7 +84,7 @@ def test_the_forms_refer_to_each_other_in_a_cycle(write):
         ("a<1- /1/>", "3:10: with probability 1 this repeat never ends"),
         ("a+", "3:10: expected ';', found '+'; write x<1->"),
         ("$<absent.gram>", "3:9: cannot find absent.gram; looked for absent.gram"),
-        ("$<builtin:digits>", "3:9: builtin:digits is not a local file"),
+        ("$<builtin:colors>", "3:9: there is no built-in grammar"),
         ("$<https://grammars.invalid/a.gram>", "3:9: https://grammars.invalid/a.gram is not a local file"),
     ],
     ids=lambda value: value[:20],

@@ -9,7 +9,7 @@ from fstlm.grammar.formats.printing import (
     finished,
     printable,
 )
-from fstlm.grammar.formats.writers.srgs_outline import SCRIPTS, Outline, counts_of
+from fstlm.grammar.formats.writers.srgs_outline import Outline, counts_of
 from fstlm.grammar.tree import (
     Expression,
     Grammar,
@@ -20,11 +20,12 @@ from fstlm.grammar.tree import (
 
 
 def write(grammar: Grammar) -> str:
-    draft, rules, names, language, has_scripts = Outline.of(grammar)
-    printer = _Printer(draft, names, has_scripts=has_scripts)
+    draft, rules, names, language, tag_format, header_tags = outline = Outline.of(grammar)
+    printer = _Printer(draft, names, has_scripts=outline.has_scripts)
     mode = ["mode dtmf;"] if language == srgs.DTMF else [f"language {language};", "mode voice;"]
-    tag_format = [f"tag-format <{SCRIPTS}>;"] * has_scripts
-    header = ["#ABNF 1.0 UTF-8;", *mode, *tag_format, f"root ${names[draft.root()]};", ""]
+    declared = [f"tag-format <{tag_format}>;"] if tag_format else []
+    tags = [printer.special(Tag(text)) + ";" for text in header_tags]
+    header = ["#ABNF 1.0 UTF-8;", *mode, *declared, f"root ${names[draft.root()]};", *tags, ""]
     return finished(header + [printer.definition(name, "public " * public) for name, public in rules.items()])
 
 

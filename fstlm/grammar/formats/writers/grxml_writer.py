@@ -11,7 +11,7 @@ from fstlm.grammar.formats.printing import (
     printable,
 )
 from fstlm.grammar.formats.slot_tags import text_of
-from fstlm.grammar.formats.writers.srgs_outline import SCRIPTS, Outline, counts_of
+from fstlm.grammar.formats.writers.srgs_outline import Outline, counts_of
 from fstlm.grammar.tree import (
     Choice,
     Expression,
@@ -25,7 +25,7 @@ from fstlm.grammar.tree import (
 
 
 def write(grammar: Grammar) -> str:
-    draft, rules, names, language, has_scripts = outline = Outline.of(grammar)
+    draft, rules, names, language, tag_format, header_tags = outline = Outline.of(grammar)
     mode = 'mode="dtmf"' if language == srgs.DTMF else f'xml:lang="{language}" mode="voice"'
     elements = [
         _element(
@@ -34,7 +34,8 @@ def write(grammar: Grammar) -> str:
         for name, public in rules.items()
     ]
     attributes = f' xmlns="{srgs.XML_NAMESPACE}" version="1.0" {mode} root="{names[draft.root()]}"'
-    attributes += f' tag-format="{SCRIPTS}"' * has_scripts
+    attributes += f' tag-format="{tag_format}"' if tag_format else ""
+    elements = [*map(_tag, header_tags), *elements]
     return finished(['<?xml version="1.0" encoding="UTF-8"?>', _element("grammar", attributes, elements)])
 
 

@@ -8,6 +8,7 @@ from fstlm.grammar.formats.printing import (
     rule_names,
 )
 from fstlm.grammar.formats.srgs import SPECIAL
+from fstlm.grammar.semantics.scopes import Scope, ScriptedGrammar
 from fstlm.grammar.tree import (
     Expression,
     Grammar,
@@ -26,7 +27,12 @@ class Outline(NamedTuple):
     rules: dict[str, bool]  # whether each is public; the root is first
     names: dict[str, str]
     language: str
-    has_scripts: bool  # whether the tags are SISR scripts, which engines run only if told so
+    tag_format: str  # engines run SISR's scripts only if told so; empty for none
+    header_tags: tuple[str, ...]
+
+    @property
+    def has_scripts(self) -> bool:
+        return self.tag_format.startswith("semantics/")
 
     @classmethod
     def of(cls, grammar: Grammar) -> "Outline":
@@ -43,8 +49,12 @@ class Outline(NamedTuple):
         if wild.count(Wildcard()) > wild.count(SPECIAL["GARBAGE"]):
             draft.note("SRGS has no wildcard for one word, so GARBAGE is written, which matches any number")
         tags = [part.text for part in draft.parts() if isinstance(part, Tag)]
+        scope = grammar.main if isinstance(grammar, ScriptedGrammar) else Scope(grammar.name)
         has_scripts = any(re.search(r"\bout\s*[.=\[]", tag) for tag in tags)
-        return cls(draft, public, rule_names(order, reserved=SPECIAL), language, has_scripts)
+        tag_format = re.sub(r'[<>"&\s]', "", scope.tag_format) or SCRIPTS * has_scripts
+        return cls(
+            draft, public, rule_names(order, reserved=SPECIAL), language, tag_format, scope.header_tags
+        )
 
 
 def counts_of(repeat: Repeat) -> str:
