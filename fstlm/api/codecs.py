@@ -29,6 +29,7 @@ class ReadOptions:
     rules: tuple[str, ...] = ()  # where a grammar's sentences start, or the FSTs of an archive
     depth: int | None = None
     lists: Mapping[str, Sequence["PhraseSource"]] = field(default_factory=dict)  # by the rule that they fill
+    merged: tuple[FilePath, ...] = ()  # further files of Home Assistant's templates
     language: str | None = None  # GF's concrete syntax, or the language of Rhasspy's numbers
     words: FilePath | None = None  # an FST's symbol table
     side: "Side | None" = None  # of a transducer
@@ -132,7 +133,12 @@ def htk() -> GrammarCodec:
 def hassil() -> GrammarCodec:
     from fstlm.grammar.formats import hassil
 
-    return _grammar_codec(hassil.read, hassil.parse)
+    return GrammarCodec(
+        lambda path, options: _as_asked(hassil.read(path, options.reading, options.merged), options),
+        lambda text, name, options: _as_asked(
+            hassil.parse(text, name, options.reading, options.merged), options
+        ),
+    )
 
 
 def rhasspy() -> GrammarCodec:
@@ -227,9 +233,13 @@ def _with_lists(grammar: "Grammar", options: ReadOptions) -> "Grammar":
 
 def _as_asked(grammar: "Grammar", options: ReadOptions) -> "Grammar":
     """With the options' lists, case, punctuation, roots and depth."""
+    from fstlm.grammar.templates import templates_of
+
     reading = options.reading
     grammar = _with_lists(grammar, options)
-    if reading.lower or reading.strip_punctuation:
+    if (reading.lower or reading.strip_punctuation) and not templates_of(
+        grammar
+    ):  # those are read so already
         grammar = grammar.rewrite(lambda part: reading.spoken(part) if isinstance(part, str) else part)
     if options.rules:
         grammar = grammar.rooted_at(*options.rules)
@@ -324,6 +334,6 @@ def text() -> TextCodec:
     from fstlm.text.corpus import Text
 
     def write(text: Text, path: FilePath) -> None:
-        files.write(path, (corpus.to_bytes() for corpus in text.corpora()))
+        files.write(path, (corpus.to_bytes() for corpus in text.as_written().corpora()))
 
     return TextCodec(lambda path, options: Text(path, options.reading), write)

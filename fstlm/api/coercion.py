@@ -100,7 +100,7 @@ def as_grammar(source: Source) -> Grammar | Network:
             from fstlm.grammar.formats import lists
 
             return lists.grammar_of(lists.read_list(grammar.source, grammar.reading), grammar.name)
-        phrases = Rule(Choice(tuple(grammar.corpus())), public=True)
+        phrases = Rule(Choice(tuple(grammar.as_written().corpus())), public=True)
         return Grammar({"phrases": phrases}, ("phrases",), grammar.name)
     if not isinstance(grammar, Grammar | Network):
         raise wrong_kind(grammar, "a grammar or a network")

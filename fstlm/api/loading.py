@@ -2,19 +2,23 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Literal, TypedDict, TypeVar, Unpack, overload
+from typing import TYPE_CHECKING, Any, Literal, TypedDict, TypeVar, Unpack, overload
 
-from fstlm.api import formats
+from fstlm.api import codecs, formats
 from fstlm.api.codecs import ReadOptions
 from fstlm.api.types import Loaded, kind_in_words
 from fstlm.base.errors import FstlmError, Place, did_you_mean
 from fstlm.grammar.tree import Grammar
 from fstlm.text import files
+from fstlm.text.corpus import Text
 from fstlm.text.files import FilePath
 from fstlm.text.reading import Reading
 
+if TYPE_CHECKING:
+    from fstlm.grammar.formats.lists import PhraseSource
+
 Expected = TypeVar("Expected")
-SlotList = FilePath | Iterable[str] | Sequence[os.PathLike[str]]
+SlotList = FilePath | Iterable[str | Mapping[str, str]] | Sequence[os.PathLike[str]]
 
 _NAMES_COMPARED = 2000  # of a folder, to find the one that was meant
 
@@ -28,6 +32,7 @@ class LoadOptions(TypedDict, total=False):
     rule: str | Sequence[str] | None
     depth: int | None
     lists: Mapping[str, SlotList] | None
+    merge: FilePath | Sequence[FilePath] | None
     language: str | None
     words: FilePath | None
     side: Literal["input", "output"] | None
@@ -57,7 +62,10 @@ def load(
         rule: The rule or rules of a grammar or a `.far` archive to start from.
         depth: How far to unroll a rule that embeds itself.
         lists: Slot lists by the name of the rule that they fill: a file, phrases, or several `Path`s.
-        language: The concrete syntax of a GF grammar.
+            A phrase may be a row with its context, such as `{"name": "Desk lamp", "domain": "light"}`.
+            A text that has `<name>` for one of them is a grammar of phrases with slots.
+        merge: Further files or folders of Home Assistant's templates, which add to this one.
+        language: The concrete syntax of a GF grammar, or the language of Rhasspy's numbers.
         words: The symbol table of an FST that has none.
         side: The side to read of a transducer: "input" or "output".
         token_type: "byte" or "utf8", for an FST over characters, as pynini makes them.
@@ -68,7 +76,12 @@ def load(
         ('command',)
     """
     _require_file(path)
-    loaded = formats.read(path, format, _read_options(**options))
+    asked = _read_options(**options)
+    loaded = formats.read(path, format, asked)
+    if isinstance(loaded, Text) and asked.lists and format != "text":
+        loaded = _with_slots(loaded, asked)
+    if asked.merged and isinstance(loaded, Grammar):
+        _require_merged(loaded)
     if expect is not None and not isinstance(loaded, expect):
         cause = f"expected a {expect.__name__}, but this is {kind_in_words(loaded)}"
         raise FstlmError(cause, Place(files.name_of(path)))
@@ -90,6 +103,25 @@ def loads(text: str, format: str | None = None, **options: Unpack[LoadOptions]) 
     return formats.parse(text, format, _read_options(**options))
 
 
+def _with_slots(text: Text, options: ReadOptions) -> Text | Grammar:
+    """A text that names a slot list, as in `play <song>`, is a list of phrases."""
+    from fstlm.grammar.formats import lists
+
+    if not lists.holds_slots(text, options.lists):
+        return text
+    parse = codecs.phrase_list().parse
+    assert parse is not None
+    return parse("".join(text.blocks()), text.name, options)
+
+
+def _require_merged(grammar: Grammar) -> None:
+    from fstlm.grammar.joining import JoinedGrammar
+
+    if not (isinstance(grammar, JoinedGrammar) and grammar.takes_context):
+        cause = "only Home Assistant's templates can be merged"
+        raise FstlmError(cause, Place(grammar.name), "leave out --merge; JSGF and SRGS import other files")
+
+
 def _read_options(
     *,
     encoding: str | None = None,
@@ -98,6 +130,7 @@ def _read_options(
     rule: str | Sequence[str] | None = None,
     depth: int | None = None,
     lists: Mapping[str, SlotList] | None = None,
+    merge: FilePath | Sequence[FilePath] | None = None,
     language: str | None = None,
     words: FilePath | None = None,
     side: Literal["input", "output"] | None = None,
@@ -108,6 +141,7 @@ def _read_options(
         rules=(rule,) if isinstance(rule, str) else tuple(rule or ()),
         depth=depth,
         lists={name: _list_sources(given) for name, given in (lists or {}).items()},
+        merged=(merge,) if isinstance(merge, files.PATH_TYPES) else tuple(merge or ()),
         language=language,
         words=words,
         side=side,
@@ -115,20 +149,22 @@ def _read_options(
     )
 
 
-def _list_sources(given: SlotList) -> list[FilePath | Iterable[str]]:
+def _list_sources(given: SlotList) -> list["PhraseSource"]:
     """The files and the phrases that fill one rule. In a collection, only a `Path` is a file."""
     if isinstance(given, files.PATH_TYPES):
         return [given]
     if isinstance(given, Mapping):
         return [given]
     items: list[Any] = list(given)
-    paths: list[FilePath | Iterable[str]] = [item for item in items if isinstance(item, os.PathLike)]
+    paths: list[PhraseSource] = [item for item in items if isinstance(item, os.PathLike)]
     phrases = [item for item in items if not isinstance(item, os.PathLike)]
     return [*paths, phrases] if phrases or not paths else paths
 
 
 def _require_file(path: FilePath) -> None:
     """A missing file may be mistyped, or be a sentence that was given in its place."""
+    if str(path).startswith("builtin:"):
+        return
     folder, name = os.path.split(path)
     if files.is_pipe(path) or os.path.lexists(path) or not os.access(folder or os.curdir, os.R_OK | os.X_OK):
         return

@@ -36,12 +36,15 @@ _GRAMMAR = (
         "lists",
         multiple=True,
         metavar="NAME=FILE",
-        help="Fill a rule from a slot list. May be repeated.",
+        help="Fill a rule from a slot list, or from builtin:date and its kind. May be repeated.",
+    ),
+    click.option(
+        "--merge", multiple=True, metavar="PATH", help="Add a file or folder of Home Assistant's templates."
     ),
     click.option(
         "--language",
         metavar="NAME",
-        help="The concrete syntax of a GF grammar; with --tokens, a tag such as de.",
+        help="The concrete syntax of a GF grammar; for numbers, a tag such as de.",
     ),
     click.option("--side", type=click.Choice(["input", "output"]), help="Read this side of a transducer."),
     click.option(
@@ -50,8 +53,18 @@ _GRAMMAR = (
         help="An FST's labels are characters, as in pynini.",
     ),
 )
-_LOAD_OPTIONS = ("encoding", "lower", "strip_punctuation", "rule", "depth", "language", "side", "token_type")
-_NEEDING_A_GRAMMAR = {"rule": "--rule", "lists": "--list", "language": "--language"}
+_LOAD_OPTIONS = (
+    "encoding",
+    "lower",
+    "strip_punctuation",
+    "rule",
+    "depth",
+    "merge",
+    "language",
+    "side",
+    "token_type",
+)
+_NEEDING_A_GRAMMAR = {"rule": "--rule", "lists": "--list", "merge": "--merge", "language": "--language"}
 
 
 def loading(grammars: bool = True) -> Callable[[Callable[..., None]], Callable[..., None]]:

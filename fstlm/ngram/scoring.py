@@ -83,7 +83,7 @@ def score_text(model: LanguageModel, text: Text) -> Score:
 
 def sentence_details(model: LanguageModel, text: Text, per_word: bool = False) -> Iterator[Record]:
     """A record for each sentence, and with `per_word`, one inside it for each of its tokens."""
-    for corpus in text.corpora():
+    for corpus in text.for_model(model.vocabulary):
         known = corpus.in_vocabulary(model.vocabulary)
         log10_probs, is_unknown = model.log10_probs(known), known.tokens == UNKNOWN
         totals, oov = (corpus.sum_by_sentence(values).tolist() for values in (log10_probs, is_unknown))

@@ -1,7 +1,7 @@
 """Sentences: as word ids in memory (`Corpus`), and as a file that is read a block at a time (`Text`)."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
 from typing import cast
@@ -12,9 +12,10 @@ from fstlm.base import parallel
 from fstlm.base.arrays import Array, offsets_of, ranges
 from fstlm.base.errors import FstlmError
 from fstlm.base.hashing import distinct_spans
-from fstlm.text import files
+from fstlm.text import files, scripts
 from fstlm.text.files import FilePath
 from fstlm.text.reading import PLAIN, Reading, tidy
+from fstlm.text.segmentation import segmenter_of
 from fstlm.text.strings import Spans
 from fstlm.text.vocabulary import END, Vocabulary
 
@@ -146,12 +147,14 @@ class Corpus:
 class Text:
     """A file with one sentence a line, or sentences from a program. It may be larger than memory.
 
-    Blank lines in a file are not sentences. An empty string from a program is one.
+    Blank lines in a file are not sentences. An empty string from a program is one. Chinese, Japanese and Thai
+    are cut into characters, or into a given vocabulary's words, unless the text has spaces between its words.
 
     Attributes:
         source: A path, or sentences, each a string or a list of words.
         reading: The file's encoding, and what is done about case and punctuation.
         label: What messages call sentences that are not a file.
+        is_segmented: Whether only spaces part words. None leaves that to be told from the first lines.
 
     Example:
         >>> list(Text([["Go", "home"], "Stop!"], Reading(lower=True, strip_punctuation=True)).corpus())
@@ -161,6 +164,7 @@ class Text:
     source: FilePath | Iterable[Sentence]
     reading: Reading = PLAIN
     label: str = field(default="<sentences>", kw_only=True)
+    is_segmented: bool | None = field(default=None, kw_only=True)
 
     def __repr__(self) -> str:
         return f"<Text {self.name}>"
@@ -188,8 +192,44 @@ class Text:
 
     def encode(self, lines: str, vocabulary: Vocabulary | None = None) -> Corpus:
         """One of the `blocks` as word ids. Words outside a given vocabulary become `<unk>`."""
-        corpus = Corpus.from_lines(self.reading.spoken(lines), vocabulary)
+        return self._corpus_of(self.in_words(lines, vocabulary), vocabulary)
+
+    def in_words(self, lines: str, vocabulary: Vocabulary | None = None) -> str:
+        """One of the `blocks` as it is spoken, with spaces between all its words."""
+        spoken = self.reading.spoken(lines)
+        if self.is_segmented or not scripts.has_unspaced(spoken):
+            return spoken
+        is_segmented = (
+            scripts.is_segmented(lines) if self._starts_segmented is None else self._starts_segmented
+        )
+        if vocabulary is None:
+            return spoken if is_segmented else scripts.split_unspaced(spoken)
+        cut = segmenter_of(vocabulary)
+        return spoken if is_segmented and not cut.is_of_characters else cut(spoken)
+
+    def for_model(self, vocabulary: Vocabulary) -> Iterator[Corpus]:
+        """`corpora` that are cut to fit a vocabulary, but keep the words that it lacks."""
+        return parallel.stream(lambda lines: self._corpus_of(self.in_words(lines, vocabulary)), self.blocks())
+
+    def _corpus_of(self, words: str, vocabulary: Vocabulary | None = None) -> Corpus:
+        corpus = Corpus.from_lines(words, vocabulary)
         return corpus.without_empty() if isinstance(self.source, files.PATH_TYPES) else corpus
+
+    def as_written(self) -> "Text":
+        """The same text, with words only where spaces part them."""
+        return replace(self, is_segmented=True)
+
+    @cached_property
+    def _starts_segmented(self) -> bool | None:
+        """One answer for all blocks, where the first lines give one. A pipe may be in the midst of a read."""
+        if isinstance(self.source, files.PATH_TYPES):
+            return (
+                None if files.is_pipe(self.source) else scripts.is_segmented(self.reading.head(self.source))
+            )
+        first = list(self.source[:1000]) if isinstance(self.source, Sequence) else []
+        if isinstance(self.source, Corpus) or (first and not isinstance(first[0], str)):
+            return True
+        return scripts.is_segmented(_as_lines(first))
 
     def corpora(self, vocabulary: Vocabulary | None = None, size: int = 1 << 20) -> Iterator[Corpus]:
         """The sentences, a block at a time."""
@@ -197,7 +237,9 @@ class Text:
 
     def detached(self) -> "Text":
         """A Text that encodes as this one does, and is small enough to send to another process."""
-        return self if isinstance(self.source, files.PATH_TYPES) else Text((), self.reading, label=self.label)
+        if isinstance(self.source, files.PATH_TYPES):
+            return self
+        return replace(self, source=(), is_segmented=self.is_segmented or self._starts_segmented)
 
     def head(self) -> Corpus:
         """Some of the first sentences, if they can be had without using up the source."""

@@ -1,123 +1,96 @@
 """Home Assistant's sentence templates, in YAML or JSON, parsed by the hassil library."""
 
-import json
-import re
-from collections.abc import Iterator, Mapping
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
-from fstlm.base import limits
 from fstlm.base.errors import FstlmError, Place, import_extra
+from fstlm.grammar.formats.hassil_context import Passage
+from fstlm.grammar.formats.hassil_documents import File, Source
 from fstlm.grammar.formats.hassil_spelling import WordPieces
-from fstlm.grammar.formats.hassil_templates import Document, Translation
+from fstlm.grammar.formats.hassil_templates import Translation
 from fstlm.grammar.joining import JoinedGrammar, TooManyError, join_words
 from fstlm.grammar.structure import references
-from fstlm.grammar.tree import Choice
+from fstlm.grammar.templates import TemplateRules, fold
+from fstlm.grammar.tree import Choice, Expression, Rule, Wildcard
 from fstlm.text import files
 from fstlm.text.files import FilePath
 from fstlm.text.reading import PLAIN, Reading
 
-_LAYOUT = "hassil's layout is intents: NAME: data: - sentences: [...], beside lists: and expansion_rules:"
+_EXTENSIONS = (".yaml", ".yml", ".json")
 
 
-def read(path: FilePath, reading: Reading = PLAIN) -> JoinedGrammar:
-    """One public rule for each intent. Names, areas and floors are any one word until a list fills them."""
-    return parse(reading.text(path), files.name_of(path), reading)
+def read(path: FilePath, reading: Reading = PLAIN, merged: Sequence[FilePath] = ()) -> JoinedGrammar:
+    """One public rule for each intent. Names, areas and floors are any one word until a list fills them.
+
+    `merged` are further files, or folders of them, which add to the first.
+    """
+    return parse(reading.text(path), files.name_of(path), reading, merged)
 
 
-def parse(text: str, name: str, reading: Reading = PLAIN) -> JoinedGrammar:
+def parse(text: str, name: str, reading: Reading = PLAIN, merged: Sequence[FilePath] = ()) -> JoinedGrammar:
     """`read` for tidied text."""
     import_extra("hassil", "hassil")
-    return _grammar(_document(text, name), text, name, reading, {}, {})
+    others = [File(files.name_of(one), reading.text(one)) for path in merged for one in _files_at(path)]
+    return _grammar(Source([File(name, text), *others]), reading, {}, {})
+
+
+def _files_at(path: FilePath) -> Iterator[FilePath]:
+    if not os.path.isdir(path):
+        yield path
+        return
+    visible = (one for one in Path(path).rglob("*") if not one.name.startswith("."))
+    if not (found := sorted(one for one in visible if one.suffix.lower() in _EXTENSIONS)):
+        raise FstlmError("the folder has no .yaml or .json file", Place(files.name_of(path)))
+    yield from found
 
 
 def _grammar(
-    document: Document,
-    text: str,
-    name: str,
-    reading: Reading,
-    earlier_lists: Mapping[str, Choice],
-    new_lists: Mapping[str, Choice],
+    source: Source, reading: Reading, earlier_lists: Mapping[str, Choice], new_lists: Mapping[str, Choice]
 ) -> JoinedGrammar:
     lists = {**earlier_lists, **new_lists}
-    translation = Translation(document, text, name, lists)
-    rules, roots = translation.rules, tuple(translation.intents)
+    translation = Translation(source, reading, lists)
+    roots = tuple(translation.intents)
+    join = partial(_in_whole_words, translation.rules, roots, translation.keywords, source.name, reading)
+    # hassil cannot match such rules at all, so the general parser takes them, and reports what is undefined.
+    is_matchable = not (translation.is_recursive or translation.lacks_definitions)
+    return JoinedGrammar(
+        TemplateRules(translation.templates, join) if is_matchable else join(),
+        roots,
+        source.name,
+        translation.language or None,
+        sources=tuple(file.name for file in source.files[1:]),
+        open_lists=tuple(translation.open_lists),
+        fillable=frozenset(translation.fillable),
+        takes_context=True,
+        refill=partial(_grammar, source, reading, lists),
+    )
+
+
+def _in_whole_words(
+    rules: Mapping[str, Rule],
+    roots: tuple[str, ...],
+    keywords: Mapping[str, frozenset[str]],
+    name: str,
+    reading: Reading,
+) -> dict[str, Rule]:
     used = {one.name for rule in rules.values() for one in references(rule.body)}
     unused = [rule for rule in rules if rule not in used]  # they are kept, for --rule and for `check`
     try:
-        joined = join_words(rules, [*roots, *unused], WordPieces(reading))
+        joined = join_words(rules, [*roots, *unused, *keywords], WordPieces(reading))
     except TooManyError:
         cause = "the parts that are written without a space between them make too many different words"
         remedy = "put spaces between words, or set ignore_whitespace under settings"
         raise FstlmError(cause, Place(name), remedy) from None
-    return JoinedGrammar(
-        joined,
-        roots,
-        name,
-        translation.language or None,
-        open_lists=tuple(translation.open_lists),
-        fillable=frozenset(translation.fillable),
-        refill=partial(_grammar, document, text, name, reading, lists),
+    for rule, words in keywords.items():
+        with_keyword = Passage(joined, partial(_may_hold, words)).of(joined[rule].body)
+        joined[rule] = replace(joined[rule], body=with_keyword)
+    return joined
+
+
+def _may_hold(keywords: frozenset[str], part: Expression) -> bool:
+    return (
+        not keywords.isdisjoint(fold(part).split()) if isinstance(part, str) else isinstance(part, Wildcard)
     )
-
-
-def _document(text: str, name: str) -> Document:
-    try:
-        document = _parsed(text, name)
-    except RecursionError:
-        raise FstlmError("the file is nested too deeply", Place(name)) from None
-    if not isinstance(document, dict) or not isinstance(document.get("intents"), dict):
-        raise FstlmError("there are no intents here", Place(name), _LAYOUT)
-    for count, _ in enumerate(_values(document)):
-        if count > limits.ALIAS_VALUES + 20 * len(text):
-            raise FstlmError("the YAML aliases expand without measure", Place(name), "write them out")
-    return document
-
-
-def _parsed(text: str, name: str) -> object:
-    """Every scalar stays a string, or YAML would take `on`, `off` and `no` for truth values."""
-    import yaml
-
-    if re.match(r'\s*\{\s*"', text):
-        try:
-            return json.loads(text, parse_int=str, parse_float=str)
-        except json.JSONDecodeError as error:
-            raise FstlmError(
-                f"this is not JSON: {error.msg}", Place(name, error.lineno, error.colno)
-            ) from None
-    loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
-    try:
-        # The C loader would overflow its stack, where its parser only counts.
-        depth = 0
-        for event in yaml.parse(text, loader):
-            depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
-            if depth > limits.NESTING:
-                raise RecursionError
-        return _merged_keys(yaml.load(text, loader), set())
-    except yaml.YAMLError as error:
-        mark = getattr(error, "problem_mark", None)
-        place = Place(name, mark.line + 1, mark.column + 1) if mark else Place(name)
-        cause = f"this is not YAML: {getattr(error, 'problem', None) or getattr(error, 'reason', error)}"
-        raise FstlmError(cause, place, "put each template in quotes, and indent with spaces") from None
-
-
-def _merged_keys(value: object, seen: set[int]) -> object:
-    """Apply YAML's `<<` keys in place, which the loader of plain strings leaves alone."""
-    if isinstance(value, dict | list) and id(value) not in seen:
-        seen.add(id(value))
-        for item in value.values() if isinstance(value, dict) else value:
-            _merged_keys(item, seen)
-        if isinstance(value, dict) and "<<" in value:
-            bases = value.pop("<<")
-            for base in bases if isinstance(bases, list) else [bases]:
-                if isinstance(base, dict):
-                    value.update({**base, **value})
-    return value
-
-
-def _values(document: object) -> Iterator[object]:
-    """Every value in the document, as many times as aliases repeat it."""
-    pending = [document]
-    while pending:
-        yield (value := pending.pop())
-        if isinstance(value, dict | list):
-            pending.extend(value.values() if isinstance(value, dict) else value)

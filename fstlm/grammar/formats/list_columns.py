@@ -1,13 +1,15 @@
-"""Which column of a table has a list's phrases, and which has their weights."""
+"""Which column of a table has a list's phrases, which has their weights, and which their context."""
 
 import math
 import re
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import NamedTuple
 
 from fstlm.base import progress
 from fstlm.base.errors import FstlmError, Place, listed
+from fstlm.grammar.tree import Choice
 from fstlm.text.tables import INDEX_COLUMN, PHRASE_COLUMNS, WEIGHT_COLUMNS, Table, column_name, is_number
 
 # Names of columns that identify or describe a row, so that they hold neither phrases nor weights.
@@ -27,9 +29,17 @@ class Entries(NamedTuple):
 
     phrases: list[str]
     weights: list[float] | None = None
+    contexts: Sequence[Mapping[str, str]] = ()  # each phrase's further columns, where those are wanted
 
 
-def entries_of(table: Table, *, surely_weights: bool) -> Entries:
+@dataclass(frozen=True, slots=True)
+class PhrasesInContext(Choice):
+    """A list whose entries say more about themselves, such as that `Desk lamp` is of the domain `light`."""
+
+    contexts: Sequence[Mapping[str, str]] = field(default=(), compare=False)
+
+
+def entries_of(table: Table, *, surely_weights: bool, with_context: bool = False) -> Entries:
     """Numbers that no header calls weights are refused if they look like labels, unless `surely_weights`."""
     table = table if table.header else _under_unknown_header(table)
     if not table.rows:
@@ -37,9 +47,16 @@ def entries_of(table: Table, *, surely_weights: bool) -> Entries:
     if table.title_rows > 1:
         progress.note(f"{table.name}: {table.title_rows} rows above the header are left out")
     phrase_column, weight_column = _named_columns(table, table.header) if table.header else _columns(table)
-    phrases = table.cells(phrase_column)
+    phrases, contexts = table.cells(phrase_column), list[dict[str, str]]()
+    if table.header and (further := _further_columns(table, phrase_column, weight_column)):
+        if with_context:
+            names = [table.header[column] for column in further]
+            rows = zip(*map(table.cells, further))
+            contexts = [{name: cell for name, cell in zip(names, row) if name and cell} for row in rows]
+        else:
+            _note_left_out(table.name, table.header, further, phrase_column)
     if weight_column is None:
-        return Entries(phrases)
+        return Entries(phrases, None, contexts)
     weights = _weights(table, weight_column)
     if not (table.header and table.header[weight_column] in WEIGHT_COLUMNS):
         if not surely_weights:
@@ -48,8 +65,8 @@ def entries_of(table: Table, *, surely_weights: bool) -> Entries:
             progress.note(f"{table.name}: the column {table.header[weight_column]} is taken as the weights")
     if _ends_with_total(phrases, weights):
         progress.note(f"{table.place(len(phrases) - 1)}: 1 row is left out, as the sum of the others")
-        return Entries(phrases[:-1], weights[:-1])
-    return Entries(phrases, weights)
+        return Entries(phrases[:-1], weights[:-1], contexts[:-1])
+    return Entries(phrases, weights, contexts)
 
 
 def _under_unknown_header(table: Table) -> Table:
@@ -119,15 +136,19 @@ def _named_columns(table: Table, header: tuple[str, ...]) -> tuple[int, int | No
     if len(candidates) > 1:
         cause = f"{header[candidates[0]]} and {header[candidates[1]]} could both be the weights"
         raise FstlmError(cause, Place(table.name), "name one column weight, or remove them")
-
-    unused = sorted({*words, *numbers} - {phrase_column, *candidates})
-    if unused:
-        names = listed([header[column] or f"column {column + 1}" for column in unused])
-        source = header[phrase_column] or f"column {phrase_column + 1}"
-        progress.note(
-            f"{table.name}: the phrases come from {source}; columns left out: {len(unused)} ({names})"
-        )
     return phrase_column, candidates[0] if candidates else None
+
+
+def _further_columns(table: Table, *used: int | None) -> list[int]:
+    """Those that hold something, other than the index that pandas or R saves."""
+    words, numbers = _kinds_of_column(table)
+    counted = (column for column in numbers if not INDEX_COLUMN.fullmatch((table.header or ())[column]))
+    return sorted(column for column in (*words, *counted) if column not in used)
+
+
+def _note_left_out(name: str, header: tuple[str, ...], columns: list[int], phrase_column: int) -> None:
+    source, *names = (header[column] or f"column {column + 1}" for column in (phrase_column, *columns))
+    progress.note(f"{name}: the phrases come from {source}; columns left out: {len(names)} ({listed(names)})")
 
 
 def _shown(separator: str) -> str:

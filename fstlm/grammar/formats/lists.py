@@ -8,18 +8,21 @@ from pathlib import Path
 
 from fstlm.base import progress
 from fstlm.base.errors import FstlmError, Place, did_you_mean, listed
-from fstlm.grammar.formats.list_columns import Entries, entries_of
+from fstlm.grammar.building import sequence_of
+from fstlm.grammar.formats.list_columns import Entries, PhrasesInContext, entries_of
 from fstlm.grammar.joining import JoinedGrammar
 from fstlm.grammar.structure import references
-from fstlm.grammar.tree import Choice, Grammar, Rule, Slot
+from fstlm.grammar.tree import Choice, Expression, Grammar, Reference, Rule, Slot
 from fstlm.text import files, tables
 from fstlm.text.corpus import Text
 from fstlm.text.files import FilePath
 from fstlm.text.reading import PLAIN, Reading, tidy
 
-PhraseSource = FilePath | Iterable[str]  # a list's file, or its phrases
+# A list's file, or its phrases. A phrase may come as a row: a mapping with the same names as a file's header.
+PhraseSource = FilePath | Iterable[str | Mapping[str, str]]
 
 ROOT = "phrase"
+_SLOT = re.compile(r"<([^<>\s]+)>")
 _COMMENT = re.compile(r"^ *#(?: .*)?$", re.MULTILINE)
 _TAB_BETWEEN_CELLS = re.compile(r"\S *\t\s*?[^\s]")
 # A comma after a digit may be part of a number, as in `10,000` or `may 5, 2020`.
@@ -50,12 +53,21 @@ def read_table(path: FilePath, reading: Reading = PLAIN) -> Grammar | Text:
     return grammar_of(_choice(entries, name, reading), name)
 
 
-def read_list(path: FilePath, reading: Reading = PLAIN) -> Choice:
+def read_list(path: FilePath, reading: Reading = PLAIN, *, with_context: bool = False) -> Choice:
     """One phrase a line or a row. A weight stands in a column of its own, and is 1 where it is missing."""
-    name = files.name_of(path)
-    return _choice(
-        _entries(reading.text(path), name, surely_weights=files.extension(path) == ".list"), name, reading
-    )
+    name, surely_weights = files.name_of(path), files.extension(path) == ".list"
+    entries = _entries(reading.text(path), name, surely_weights=surely_weights, with_context=with_context)
+    return _choice(entries, name, reading)
+
+
+def holds_slots(text: Text, names: Iterable[str]) -> bool:
+    """Whether a text has `<name>` for any of these names. Of a pipe, only the start is looked at."""
+    marks = [f"<{name}>" for name in names]
+    if isinstance(text.source, files.PATH_TYPES) and files.is_pipe(text.source):
+        blocks: Iterable[str] = [text.reading.head(text.source)]
+    else:
+        blocks = text.blocks()
+    return any(mark in block for block in blocks for mark in marks)
 
 
 def grammar_of(phrases: Choice, name: str) -> Grammar:
@@ -66,14 +78,18 @@ def grammar_of(phrases: Choice, name: str) -> Grammar:
 def bind(grammar: Grammar, lists: Mapping[str, Sequence[PhraseSource]], reading: Reading = PLAIN) -> Grammar:
     """Define or replace the rule of each name, as a slot of that name that takes a phrase of its lists.
 
+    In a grammar that is itself a list of phrases, `<name>` stands for that slot.
     Several lists for one name are one list, end to end. The lists that a Home Assistant or GF grammar
     still leaves open get a note, even if `lists` is empty.
     """
     choices: dict[str, Choice] = {}
     file_names: dict[str, list[str]] = {}
+    with_context = isinstance(grammar, JoinedGrammar) and grammar.takes_context
+    if lists and grammar.roots == (ROOT,) and len(grammar.rules) == 1:
+        grammar = _with_slots(grammar, {reading.spoken(name): name for name in lists})
     for name, sources in lists.items():
         _require_fillable(grammar, name)
-        choices[name] = _concatenated([_phrases_for(name, source, reading) for source in sources])
+        choices[name] = _concatenated([_phrases_for(name, one, reading, with_context) for one in sources])
         file_names[name] = [files.name_of(one) for one in sources if isinstance(one, files.PATH_TYPES)]
     all_files = (*grammar.sources, *(file for names in file_names.values() for file in names))
     if isinstance(grammar, JoinedGrammar):
@@ -88,6 +104,28 @@ def bind(grammar: Grammar, lists: Mapping[str, Sequence[PhraseSource]], reading:
     return replace(grammar, rules=rules, sources=all_files)
 
 
+def _with_slots(grammar: Grammar, rules: Mapping[str, str]) -> Grammar:
+    """`rules` are the lists' names, by how they are read. Any other, such as `<noise>`, stays a word."""
+    others: dict[str, None] = {}
+
+    def with_slots(part: Expression) -> Expression:
+        if not (isinstance(part, str) and "<" in part):
+            return part
+        items: list[Expression] = []
+        for number, text in enumerate(_SLOT.split(part)):
+            if number % 2 and text not in rules:
+                others[text := f"<{text}>"] = None
+                items.append(text)
+            else:
+                items.append(Reference(rules[text]) if number % 2 else text.strip())
+        return sequence_of(items)
+
+    grammar = grammar.rewrite(with_slots)
+    if others:
+        progress.note(f"{grammar.name}: no list is given for {listed(list(others))}, so each is a word")
+    return grammar
+
+
 def _require_fillable(grammar: Grammar, name: str) -> None:
     if isinstance(grammar, JoinedGrammar):
         known = set(grammar.fillable)
@@ -99,21 +137,43 @@ def _require_fillable(grammar: Grammar, name: str) -> None:
         raise FstlmError(f"there is no rule {name} that a list can fill", Place(grammar.name), remedy)
 
 
-def _phrases_for(name: str, source: PhraseSource, reading: Reading) -> Choice:
+def _phrases_for(name: str, source: PhraseSource, reading: Reading, with_context: bool) -> Choice:
     if isinstance(source, files.PATH_TYPES):
-        return read_list(source, reading)
-    return _choice(Entries(list(map(tidy, source))), f"<list {name}>", reading)
+        return read_list(source, reading, with_context=with_context)
+    given, label = list(source), f"<list {name}>"
+    if not any(isinstance(entry, Mapping) for entry in given):
+        return _choice(Entries(list(map(tidy, map(str, given)))), label, reading)
+    phrases, contexts = [], []
+    for entry in given:
+        row = {key: str(cell) for key, cell in entry.items()} if isinstance(entry, Mapping) else {name: entry}
+        if (column := next((one for one in (name, *tables.PHRASE_COLUMNS) if one in row), None)) is None:
+            raise FstlmError(
+                f"the row {row} has no phrase", Place(label), f"give it the key {name} or phrase"
+            )
+        phrases.append(tidy(row.pop(column)))
+        contexts.append(row)
+    return _choice(Entries(phrases, None, contexts if with_context else ()), label, reading)
 
 
 def _concatenated(choices: list[Choice]) -> Choice:
-    phrases = tuple(phrase for choice in choices for phrase in choice.items)
-    if not any(choice.weights for choice in choices):
-        return Choice(phrases)
-    weights = (choice.weights or (1.0,) * len(choice.items) for choice in choices)
-    return Choice(phrases, tuple(weight for some in weights for weight in some))
+    if len(choices) == 1:
+        return choices[0]
+    phrases, weights, contexts = list[Expression](), list[float](), list[Mapping[str, str]]()
+    for choice in choices:
+        phrases += choice.items
+        weights += choice.weights or [1.0] * len(choice.items)
+        contexts += choice.contexts if isinstance(choice, PhrasesInContext) else [{}] * len(choice.items)
+    return _list_of(phrases, weights if any(choice.weights for choice in choices) else None, contexts)
 
 
-def _entries(text: str, name: str, *, surely_weights: bool) -> Entries:
+def _list_of(
+    phrases: Sequence[Expression], weights: list[float] | None, contexts: Sequence[Mapping[str, str]]
+) -> Choice:
+    parts = tuple(phrases), tuple(weights) if weights else None
+    return PhrasesInContext(*parts, tuple(contexts)) if any(contexts) else Choice(*parts)
+
+
+def _entries(text: str, name: str, *, surely_weights: bool, with_context: bool = False) -> Entries:
     text = tables.without_code_fence(text)
     is_spreadsheet = files.extension(name) in tables.EXTENSIONS
     if not is_spreadsheet and "#" in text:
@@ -123,7 +183,7 @@ def _entries(text: str, name: str, *, surely_weights: bool) -> Entries:
         lines = list(filter(None, map(str.strip, text.split("\n"))))
         return _with_probabilities(lines) or Entries(lines)
     table = tables.parse_table(text, name, tables.PHRASE_COLUMNS + tables.WEIGHT_COLUMNS)
-    entries = entries_of(table, surely_weights=surely_weights)
+    entries = entries_of(table, surely_weights=surely_weights, with_context=with_context)
     if not (table.header or entries.weights) and entries.phrases:
         _note_possible_header(entries.phrases[0], name)
     return entries
@@ -160,19 +220,20 @@ def _with_probabilities(lines: list[str]) -> Entries | None:
 
 def _choice(entries: Entries, name: str, reading: Reading) -> Choice:
     phrases = [" ".join(reading.spoken(phrase).split()) for phrase in entries.phrases]
-    weights = entries.weights
+    weights, contexts = entries.weights, entries.contexts
     if not any(phrases):
         raise EmptyListError("the list is empty", Place(name), "put one phrase on each line")
     if wordless := phrases.count(""):
         _note_left_out(name, wordless, "entries with no words are left out")
         weights = weights and [weight for weight, phrase in zip(weights, phrases) if phrase]
+        contexts = [context for context, phrase in zip(contexts, phrases) if phrase]
         phrases = list(filter(None, phrases))
     if not weights:
-        return Choice(tuple(phrases))
+        return _list_of(phrases, None, contexts)
     if not any(weights):
         raise FstlmError("every weight is zero", Place(name), "give some phrase a weight above zero")
     _note_left_out(name, weights.count(0), "phrases with the weight 0 can never be said")
-    return Choice(tuple(phrases), tuple(weights))
+    return _list_of(phrases, weights, contexts)
 
 
 def _note_left_out(name: str, count: int, reason: str) -> None:

@@ -20,7 +20,8 @@ class Examples(NamedTuple):
     @classmethod
     def of(cls, text: Text, network: Network) -> "Examples":
         """The text must have sentences, none too long to parse, and be in the network's letter case."""
-        counts = Counter(sentence for corpus in text.corpora() for sentence in corpus).most_common()
+        corpora = text.for_model(network.vocabulary)
+        counts = Counter(sentence for corpus in corpora for sentence in corpus).most_common()
         if not counts:
             raise FstlmError("there are no sentences here", Place(text.name))
         sentences = Corpus.of(sentence for sentence, _ in counts)

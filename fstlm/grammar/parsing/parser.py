@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from itertools import compress, pairwise
-from typing import NamedTuple, NotRequired, TypedDict
+from typing import TYPE_CHECKING, NamedTuple, NotRequired, TypedDict
 
 import numpy as np
 
@@ -23,11 +23,15 @@ from fstlm.grammar.compiling.expansion import EXPANSION, as_network, count_arcs,
 from fstlm.grammar.compiling.fragments import Fragment, Layout, call_order, lay_out
 from fstlm.grammar.compiling.loop_closing import close_loops, cycles_of
 from fstlm.grammar.masses import total_mass
+from fstlm.grammar.parsing import unspaced
 from fstlm.grammar.structure import no_sentence
+from fstlm.grammar.templates import templates_of
 from fstlm.grammar.tree import Grammar
 from fstlm.ngram.model import NEVER
 from fstlm.ngram.protocol import LanguageModel
 from fstlm.text.corpus import Corpus, Text
+from fstlm.text.scripts import has_unspaced, join_unspaced, split_unspaced
+from fstlm.text.segmentation import may_have_unspaced, segmenter_of
 from fstlm.text.vocabulary import Vocabulary, require_same_case
 from fstlm.wfst.matching.chart import ChartParser
 from fstlm.wfst.matching.derivations import Derivations
@@ -38,6 +42,9 @@ from fstlm.wfst.network import EPSILON, Network
 from fstlm.wfst.operations.basic import normalize
 from fstlm.wfst.operations.epsilons import bypass, silent_arcs
 from fstlm.wfst.operations.optimize import optimize
+
+if TYPE_CHECKING:
+    from fstlm.grammar.parsing.templates import TemplateParser
 
 Language = Grammar | Network | LanguageModel
 
@@ -90,22 +97,30 @@ def meanings_of(source: Language, sentences: Sequence[str]) -> list[Meaning | No
 
 def has_meanings(source: Language) -> bool:
     """Whether it has any tag or slot. This builds its parser, so that the first sentence does not wait."""
-    return tagger(source) is not None
+    return _template_parser(source) is not None or tagger(source) is not None
 
 
 def log10_probs(source: Language, corpus: Corpus) -> Array:
     """Each sentence's probability, summed over its derivations; -inf if it has none."""
-    return _as_log10(_scorer(source).costs(corpus))
+    costs = (_template_parser(source) or _scorer(source)).costs(corpus)
+    if retried := _to_retry(source, corpus, costs):
+        by_characters, sentences = _cut_alike(source, corpus.take(np.array(retried)))
+        costs[retried] = _scorer(by_characters).costs(sentences)
+    return _as_log10(costs)
 
 
 def best_derivations(source: Language, corpus: Corpus) -> tuple[Array, Derivations]:
     """`log10_probs`, and the outputs of each sentence's most probable derivation; none if it is rejected."""
-    parser = tagger(source)
+    parser = _template_parser(source) or tagger(source)
     if parser is None:
         return log10_probs(source, corpus), _tagging(source, corpus) if isinstance(
             source, LanguageModel
         ) else Derivations.concatenate(corpus, [])
     costs, derivations = parser.parse(corpus)
+    if retried := _to_retry(source, corpus, costs):
+        by_characters, sentences = _cut_alike(source, corpus.take(np.array(retried)))
+        costs[retried], found = (tagger(by_characters) or parser).parse(sentences)
+        derivations = unspaced.with_retried(derivations, retried, found)
     return _as_log10(costs), derivations
 
 
@@ -123,11 +138,11 @@ def parses(source: Language, corpus: Corpus) -> Iterator[Parse]:
 
 def parse_text(source: Language, text: Text) -> Iterator[Parse]:
     """`parses` of a text, read a block at a time. A faulty grammar is refused before any of it is read."""
-    vocabulary = _vocabulary_of(source)
+    vocabulary = None if _template_parser(source) else _vocabulary_of(source)  # templates ignore case
 
     def stream() -> Iterator[Parse]:
-        for number, corpus in enumerate(with_progress("parsing", text.corpora())):
-            if number == 0:
+        for number, corpus in enumerate(with_progress("parsing", text.as_written().corpora())):
+            if number == 0 and vocabulary is not None:
                 require_same_case({source.name: vocabulary, text.name: corpus.vocabulary})
             require_parsable(corpus, text.name)
             yield from parses(source, corpus)
@@ -199,6 +214,31 @@ def _tagging(model: LanguageModel, corpus: Corpus) -> Derivations:
 
 def _as_log10(costs: Array) -> Array:
     return np.minimum(costs / -math.log(10), 0) + 0.0  # neither a rounding error above 0, nor -0.0
+
+
+@lru_cache(16)
+def _template_parser(source: Language) -> "TemplateParser | None":
+    if not (isinstance(source, Grammar) and (templates := templates_of(source))):
+        return None
+    from fstlm.grammar.parsing.templates import TemplateParser
+
+    return TemplateParser(templates, source.roots)
+
+
+def _to_retry(source: Language, corpus: Corpus, costs: Array) -> list[int]:
+    """The rejected sentences that may differ from the source only in where Chinese or the like has spaces."""
+    if not may_have_unspaced(corpus.vocabulary) or _template_parser(source):
+        return []
+    rejected = np.flatnonzero(costs == np.inf)
+    return list(compress(rejected.tolist(), map(has_unspaced, corpus.take(rejected))))
+
+
+def _cut_alike(source: Language, corpus: Corpus) -> tuple[Language, Corpus]:
+    """Rules and sentences are both cut into characters. For any other source, sentences are cut to fit."""
+    if isinstance(source, Grammar):
+        return unspaced.in_characters(source), Corpus.of(map(split_unspaced, corpus))
+    cut = segmenter_of(_vocabulary_of(source))
+    return source, Corpus.of(cut(join_unspaced(sentence)) for sentence in corpus)
 
 
 def _vocabulary_of(source: Language) -> Vocabulary:

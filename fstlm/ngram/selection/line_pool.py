@@ -58,7 +58,7 @@ class LinePool:
 
 def encode_lines(lines: str, reading: Reading, vocabulary: Vocabulary | None = None) -> Corpus:
     """One sentence for each line, blank ones too."""
-    return Corpus.from_lines(reading.spoken(lines), vocabulary)
+    return Corpus.from_lines(Text((), reading).in_words(lines, vocabulary), vocabulary)
 
 
 @dataclass(frozen=True, eq=False)

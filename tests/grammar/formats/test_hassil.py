@@ -97,7 +97,7 @@ def test_ranges_are_spoken_and_fill_slots_with_numbers(read):
     assert meaning(grammar, "by twenty-one") == (["Test"], {"step": "-21"})
     assert meaning(grammar, "for six") == (["Test"], {"count": "6"})
     assert set(fstlm.enumerate(read("{1..2:n}", language="sv"))) >= {"en", "ett", "två"}
-    for flags, sentences in [({"words": False}, {"7"}), ({"digits": False}, {"seven"}), ({}, {"7", "seven"})]:
+    for flags, sentences in [({"words": False}, {"7"}), ({"digits": False}, {"seven"}), ({}, {"seven"})]:
         assert (
             set(fstlm.enumerate(read("{n}", lists={"n": {"range": {"from": 7, "to": 7, **flags}}})))
             == sentences
