@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from fstlm.base import progress
-from fstlm.base.errors import FstlmError, Place, import_extra, listed
+from fstlm.base.errors import FstlmError, Place, listed
 from fstlm.grammar.building import choice_of
 from fstlm.grammar.builtin import english
 from fstlm.grammar.formats.rhasspy_templates import Context, parse_template
@@ -167,5 +167,6 @@ class _Reader:
 
 @cache
 def _speller(language: str) -> "RbnfEngine":
-    engine: RbnfEngine = import_extra("unicode_rbnf", "hassil").RbnfEngine.for_language(language)
-    return engine
+    from unicode_rbnf import RbnfEngine
+
+    return RbnfEngine.for_language(language)

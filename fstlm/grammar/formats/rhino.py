@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection
 from typing import TYPE_CHECKING, ClassVar
 
 from fstlm.base import limits
-from fstlm.base.errors import FstlmError, Place, did_you_mean, import_extra
+from fstlm.base.errors import FstlmError, Place, did_you_mean
 from fstlm.grammar.building import choice_of, sequence_of
 from fstlm.grammar.builtin.english import spelled
 from fstlm.grammar.formats.scanning import Module, token_pattern
@@ -85,7 +85,8 @@ class _Document:
     """YAML as nodes, which keep their places, and in which `on` and `no` stay words."""
 
     def __init__(self, text: str, name: str) -> None:
-        yaml = import_extra("yaml", "hassil")
+        import yaml
+
         self.name, self.characters_left = name, len(text) + limits.ALIAS_VALUES
         loader, depth = getattr(yaml, "CBaseLoader", yaml.BaseLoader), 0
         try:

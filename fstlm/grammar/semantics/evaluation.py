@@ -82,11 +82,12 @@ class _Evaluator:
         headers = ["" if _has_literals(scope) else "\n;".join(scope.header_tags) for scope in self.scopes]
         with Sandbox(headers) as sandbox:
             while batch := list(islice(parses, _SENTENCES_AT_ONCE)):
-                texts = list(dict.fromkeys(str(parse["text"]) for parse in batch if parse["accepted"]))
+                understood = list(map(_understood_words, batch))
+                texts = [text for text in dict.fromkeys(understood) if text is not None]
                 derivations = dict(zip(texts, self._derivations(texts)))
-                for parse in batch:
-                    events = derivations.get(text := str(parse["text"]))
-                    yield {**parse, "meaning": self._meaning(sandbox, text, events) if events else None}
+                for parse, text in zip(batch, understood):
+                    events = [] if text is None else derivations[text]
+                    yield {**parse, "meaning": self._meaning(sandbox, text or "", events) if events else None}
 
     def _derivations(self, texts: list[str]) -> Iterator[list[tuple[_Event, int]]]:
         """For each sentence, its events, each with the number of words before it."""
@@ -141,6 +142,16 @@ class _Evaluator:
             cause = f"tags in the format {scope.tag_format[:40]!r} cannot be evaluated"
             raise FstlmError(cause, Place(scope.file), f"the formats are semantics/1.0 and {LITERALS}")
         return event.tag
+
+
+def _understood_words(parse: Mapping[str, object]) -> str | None:
+    """The sentence if it is accepted, or what a tolerant parse kept of it."""
+    text, skipped = str(parse["text"]), parse.get("skipped")
+    if parse["accepted"]:
+        return text
+    if not (parse.get("confidence") and isinstance(skipped, list)):
+        return None
+    return " ".join(word for position, word in enumerate(text.split(" ")) if position not in skipped)
 
 
 def _has_literals(scope: Scope) -> bool:

@@ -12,8 +12,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from fstlm.base.errors import import_extra
-
 Step = dict[str, str | int | bool | None]  # interpreter.js describes the three kinds
 
 
@@ -43,7 +41,6 @@ class Sandbox:
 
     def __init__(self, headers: list[str]) -> None:
         """`headers` has the script of each scope's header tags."""
-        import_extra("quickjs", "sisr")
         command = [sys.executable, "-P", str(Path(__file__).with_name("worker.py"))]
         pipe = subprocess.PIPE
         self._process = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL)
@@ -62,7 +59,9 @@ class Sandbox:
         assert self._process.stdout
         if not (line := self._process.stdout.readline()):
             is_timeout = self._process.wait() == -signal.SIGPROF
-            raise _explained(-1, "InternalError: interrupted" if is_timeout else "the engine stopped")
+            raise _explained(
+                -1, "InternalError: interrupted" if is_timeout else "the loss of the engine's process"
+            )
         reply = json.loads(line)
         if "error" in reply:
             raise _explained(reply["step"], reply["error"])

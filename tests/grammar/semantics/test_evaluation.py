@@ -108,9 +108,7 @@ def test_each_file_has_its_own_format_header_and_names(write):
 
 
 def test_a_sentence_leaves_nothing_to_the_next():
-    rules = (
-        "{var seen=0}; $main = (a | b) {seen++; Math.n = (Math.n || 0) + 1; out=[seen, Math.n]};"
-    )
+    rules = "{var seen=0}; $main = (a | b) {seen++; Math.n = (Math.n || 0) + 1; out=[seen, Math.n]};"
     assert meanings(abnf(rules), "a", "b", "a") == [[1, 1]] * 3
 
 
@@ -123,6 +121,12 @@ def test_built_ins_have_their_standard_values():
 def test_tags_of_other_formats_are_literals():
     grammar = fstlm.loads("public <a> = spin {while(1);} | on <day>;", lists={"day": "builtin:date"})
     assert meanings(grammar, "spin", "on may first") == ["while(1);", "????0501"]
+
+
+def test_a_tolerant_parse_is_evaluated_without_its_skipped_words():
+    grammar = fstlm.loads(abnf("$main = my code is $<builtin:grammar/digits?length=2>;"))
+    parses = fstlm.parse(grammar, ["my code is one uh two", "nice weather"], tolerant=True, evaluate=True)
+    assert [parse["meaning"] for parse in parses] == ["12", None]
 
 
 def test_no_tag_is_run_without_the_flag():
