@@ -5,16 +5,21 @@ one is a module in `recognizers/runtimes`, a function here that coerces its argu
 """
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from fstlm.api.coercion import as_grammar, as_model_or_source
+from fstlm.api.coercion import as_grammar, as_model_or_source, as_network, as_vocabulary, wrong_kind
 from fstlm.api.types import Loaded
 from fstlm.base.errors import FstlmError, Place
+from fstlm.grammar.tree import Grammar
+from fstlm.ngram.protocol import LanguageModel
 from fstlm.text import files
 from fstlm.text.files import FilePath
+from fstlm.wfst.network import BackoffNetwork, DisambiguatedNetwork, Network
 
 if TYPE_CHECKING:
+    from fstlm.lexicon.dictionary import Dictionary
     from fstlm.lexicon.spelling import Lexicon
     from fstlm.lexicon.tokens import Tokens
 
@@ -33,13 +38,6 @@ class ExportOptions:
 
     def given(self) -> list[str]:
         return [name for name, value in vars(self).items() if value is not None]
-
-    def read_tokens(self) -> "Tokens":
-        """For a runtime that `needs` them."""
-        from fstlm.lexicon.tokens import Tokens, read_tokens
-
-        assert self.tokens is not None
-        return self.tokens if isinstance(self.tokens, Tokens) else read_tokens(self.tokens)
 
 
 class Runtime(NamedTuple):
@@ -65,10 +63,9 @@ class Runtime(NamedTuple):
 def _lexicon(thing: Loaded, options: ExportOptions, need_blank: bool = True) -> "Lexicon":
     from fstlm.lexicon.spelling import Lexicon
     from fstlm.lexicon.tokens import as_tokens
-    from fstlm.modeling.transcripts import language_of
 
     assert options.tokens is not None
-    return Lexicon(as_tokens(options.tokens, need_blank=need_blank), options.language or language_of(thing))
+    return Lexicon(as_tokens(options.tokens, need_blank=need_blank), _language(thing, options))
 
 
 def _nemo(thing: Loaded, path: FilePath, options: ExportOptions) -> None:
@@ -107,7 +104,94 @@ def _flashlight(thing: Loaded, path: FilePath, options: ExportOptions) -> None:
     flashlight.write(as_model_or_source(thing), _lexicon(thing, options), path)
 
 
+def _hlg(thing: Loaded, path: FilePath, options: ExportOptions) -> None:
+    from fstlm.recognizers.runtimes import ctc_graph
+
+    lexicon = _lexicon(thing, options)
+    weights = {name: getattr(options, name) for name in options.given() if name in _WEIGHTS}
+    ctc_graph.write_graph(_network(thing), lexicon, path, options.words, ctc_graph.GraphSettings(**weights))
+
+
+def _gbnf(thing: Loaded, path: FilePath, options: ExportOptions) -> None:
+    from fstlm.grammar.formats.writers.from_network import grammar_of
+    from fstlm.recognizers.runtimes.gbnf import gbnf_of
+
+    grammar = as_grammar(thing)
+    files.write(path, [gbnf_of(grammar if isinstance(grammar, Grammar) else grammar_of(as_network(grammar)))])
+
+
+def _vosk(thing: Loaded, path: FilePath, options: ExportOptions) -> None:
+    from fstlm.recognizers.runtimes import vosk
+    from fstlm.recognizers.runtimes.vosk_model import VoskModel
+
+    model = None if options.acoustic_model is None else VoskModel.read(options.acoustic_model)
+    if files.extension(path) == ".fst":
+        if model is None:
+            raise FstlmError("Gr.fst is numbered to suit one Vosk model", remedy="add --acoustic-model DIR")
+        vosk.write_graph(_network(thing), path, model, _language(thing, options))
+    elif isinstance(thing, LanguageModel):
+        raise wrong_kind(thing, "a grammar, for a list of phrases", "write a model as Gr.fst")
+    else:
+        vosk.write_phrases(as_network(thing), path, model, _language(thing, options))
+
+
+def _kaldi_lexicon(thing: Loaded, path: FilePath, options: ExportOptions) -> None:
+    from fstlm.recognizers.runtimes import kaldi
+
+    words = thing.spoken_vocabulary if isinstance(thing, LanguageModel) else as_vocabulary(thing)
+    kaldi.write_lexicon(words, _dictionary(options), _language(thing, options), path)
+
+
+def _kaldi_lang(thing: Loaded, path: FilePath, options: ExportOptions) -> None:
+    from fstlm.ngram.classes.class_model import ClassModel
+    from fstlm.recognizers.runtimes import kaldi
+    from fstlm.recognizers.runtimes.kaldi_lexicon import PhoneSet
+
+    assert options.acoustic_model is not None
+    phones = PhoneSet.read(options.acoustic_model)
+    top, parts = (thing.ngrams, thing.classes.networks) if isinstance(thing, ClassModel) else (thing, {})
+    dictionary, language = _dictionary(options), _language(thing, options)
+    kaldi.write_lang(_network(top), parts, dictionary, language, phones, Path(path), options.words)
+
+
+def _network(thing: Loaded) -> Network:
+    """A model's backoff is epsilon arcs, and a grammar's sentences sum to 1."""
+    source = as_model_or_source(thing)
+    if not isinstance(source, LanguageModel):
+        return as_network(source)
+    network = source.to_network()
+    network = network if isinstance(network, BackoffNetwork) else DisambiguatedNetwork.of(network)
+    return replace(network, name=source.name)
+
+
+def _language(thing: Loaded, options: ExportOptions) -> str | None:
+    from fstlm.modeling.transcripts import language_of
+
+    return options.language or language_of(thing)
+
+
+def _dictionary(options: ExportOptions) -> "Dictionary":
+    """The user's, or else PocketSphinx's US English."""
+    from fstlm.lexicon import dictionary
+
+    if options.pronunciations is None:
+        return dictionary.read(dictionary.english_path())
+    return dictionary.Dictionary(dict(options.pronunciations))
+
+
+_WEIGHTS = ("lm_weight", "word_bonus")
 _ROWS: tuple[Runtime, ...] = (
+    Runtime("hlg", _hlg, ("tokens",), ("language", "words", *_WEIGHTS), writes_several=True),
+    Runtime("gbnf", _gbnf, extension=".gbnf"),
+    Runtime("vosk", _vosk, takes=("acoustic_model", "language")),
+    Runtime("kaldi-lexicon", _kaldi_lexicon, takes=("pronunciations", "language")),
+    Runtime(
+        "kaldi-lang",
+        _kaldi_lang,
+        ("acoustic_model",),
+        ("pronunciations", "language", "words"),
+        writes_several=True,
+    ),
     Runtime("nemo", _nemo, ("tokens",), ("language",), over_tokens=True),
     Runtime("lodr", _lodr, ("tokens",), ("language",), over_tokens=True),
     Runtime("hotwords", _hotwords, takes=("tokens", "language", "word_bonus")),
@@ -121,13 +205,16 @@ RUNTIMES = {row.name: row for row in _ROWS}
 
 
 def runtime_for(path: FilePath, to: str | None, options: ExportOptions) -> Runtime | None:
-    """The one that `to` or the extension names, or None for a plain format. An FST with tokens is a CTC graph."""
-    extension = files.extension(path)
-    name = (
-        to.lower() if to else next((row.name for row in _ROWS if row.extension == extension), extension[1:])
-    )
+    """The one that `to` or the extension names, or None for a plain format.
+
+    An FST with tokens is a CTC graph, and one with an acoustic model is Vosk's.
+    """
+    by_extension = {row.extension: row.name for row in _ROWS} | {".fst": "fst"}
+    name = to.lower() if to else by_extension.get(files.extension(path), "")
     if name == "fst" and options.tokens is not None:
         name = "hlg"
+    elif name == "fst" and options.acoustic_model is not None:
+        name = "vosk"
     if runtime := RUNTIMES.get(name):
         return runtime
     for option in options.given():

@@ -45,6 +45,8 @@ def compile(
     Grammars:  jsgf, grxml, abnf, gsl, htk
     Networks:  fst, fst-text, slf, fsg, pfsg
     Models:    arpa, fstlm, lmctl (with classes), and the network formats
+    Runtimes:  hlg, gbnf, vosk, kaldi-lexicon, kaldi-lang,
+               pyctcdecode, flashlight, nemo, lodr, hotwords
     """
     parts = settings["write_classes"]
     # New files beside the lists would define each class twice.
@@ -54,6 +56,9 @@ def compile(
         from fstlm.lexicon.dictionary import read
 
         settings["pronunciations"] = read(dictionary, inputs.reading).entries
-    settings["language"] = inputs.language_tag() if settings["tokens"] else None
+    is_spoken = (
+        settings["tokens"] or settings["acoustic_model"] or settings["to"] in ("vosk", "kaldi-lexicon")
+    )
+    settings["language"] = inputs.language_tag() if is_spoken else None
     loaded = inputs.main(source)
     fstlm.save(loaded, output, classes=inputs.classes(classes), **settings)

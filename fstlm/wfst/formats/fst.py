@@ -80,6 +80,8 @@ def write(
     table = labeling.table if labeling.is_ours else None
     output_table = table if network.outputs is None else labels.output_table(network.output_names)
     machine = replace(labeling.machine(network), input_symbols=table, output_symbols=output_table)
+    if part_of is not None:
+        machine = labeling.as_part(machine)
     with files.open_output(path) as stream:
         stream.writelines(binary.encode(machine, "standard"))
         labeling.save()

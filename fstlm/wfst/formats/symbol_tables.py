@@ -17,7 +17,7 @@ from fstlm.text.vocabulary import UNKNOWN, Vocabulary
 from fstlm.wfst.formats.fields import Fields
 from fstlm.wfst.network import EPSILON, BackoffNetwork, DisambiguatedNetwork, Network
 from fstlm.wfst.openfst.binary import Machine, Table
-from fstlm.wfst.openfst.labels import BACKOFF, NONTERMINAL, RESERVED, look_up, own_table
+from fstlm.wfst.openfst.labels import BACKOFF, NONTERMINAL, PART_MARKS, RESERVED, look_up, own_table
 from fstlm.wfst.openfst.ngram_topology import is_model, unlike_a_model
 from fstlm.wfst.operations.basic import has_path
 
@@ -45,6 +45,14 @@ def read_table(path: FilePath, reading: Reading = PLAIN) -> Table:
 def write_table(path: FilePath, table: Table, update: bool = False) -> None:
     """With `update`, it is on purpose that the file was read, or written before."""
     files.write(path, ["".join(f"{symbol} {label}\n" for label, symbol in table.items())], update=update)
+
+
+def extended(table: Table, symbols: Iterable[str]) -> Table:
+    """With the symbols that it lacks after its last id, so that all that was built on it stays right."""
+    known = set(table.values())
+    return table | dict(
+        enumerate((one for one in dict.fromkeys(symbols) if one not in known), max(table) + 1)
+    )
 
 
 def stem_of(path: FilePath) -> str:
@@ -142,7 +150,12 @@ class Labeling:
         theirs = read_table(words)
         if theirs == ours:
             return cls(ours, None, True, words, is_saved=True)
-        return cls({EPSILON: "<eps>"} | theirs, _labels_in(theirs, vocabulary), False, words, is_saved=True)
+        return cls.by_table(theirs, vocabulary, words)
+
+    @classmethod
+    def by_table(cls, table: Table, vocabulary: Vocabulary, path: FilePath) -> "Labeling":
+        """By the user's table, which was read from `path`."""
+        return cls({EPSILON: "<eps>"} | table, _labels_in(table, vocabulary), False, path, is_saved=True)
 
     @classmethod
     def for_output(cls, vocabulary: Vocabulary, output: FilePath, words: FilePath | None) -> "Labeling":
@@ -163,9 +176,8 @@ class Labeling:
         table = read_table(usual)
         if table == ours:
             return cls(ours, None, True, usual, is_saved=True)
-        known = set(table.values())
-        added = dict(enumerate((symbol for symbol in ours.values() if symbol not in known), max(table) + 1))
-        return cls(table | added, _labels_in(table | added, vocabulary), True, usual, is_saved=not added)
+        grown = extended(table, ours.values())
+        return cls(grown, _labels_in(grown, vocabulary), True, usual, is_saved=len(grown) == len(table))
 
     def moved_beside(self, output: FilePath, words: FilePath | None) -> "Labeling":
         """The same labels, for an output in another place."""
@@ -198,6 +210,13 @@ class Labeling:
         if network.state_count == 1 and not is_model(replace(machine, inputs=np.sort(machine.inputs))):
             return machine.behind(self.backoff_label())  # its weights alone do not show that it is a model
         return machine
+
+    def as_part(self, machine: Machine) -> Machine:
+        """A class's FST as Kaldi's make-grammar-fst takes it, if the table is one for that."""
+        ids = _ids_in(self.table)
+        return (
+            machine.between(*(ids[mark] for mark in PART_MARKS)) if ids.keys() >= set(PART_MARKS) else machine
+        )
 
     def report_missing(self, vocabulary: Vocabulary, word_ids: Array, is_vital: bool = False) -> None:
         """Note which of these words the user's table lacks, or stop if it lacks most or they are vital."""

@@ -6,9 +6,10 @@ Pynini's `add_arc` and `arcs` take one call for each arc, so whole FSTs cross as
 
 import struct
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import chain
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -60,6 +61,14 @@ class Machine:
             output_symbols=self.output_symbols,
             **columns,
         )
+
+    def between(self, opening: int, closing: int) -> "Machine":
+        """Each path behind one more input label, and ending in another that leads to the one final state."""
+        finals, end = np.flatnonzero(self.final_costs < np.inf), len(self.final_costs)
+        arcs = zip(_ARC_COLUMNS, np.broadcast_arrays(finals, end, closing, 0, self.final_costs.take(finals)))
+        columns = {column: np.append(getattr(self, column), values) for column, values in arcs}
+        closed = replace(self, final_costs=np.append(np.full(end, np.inf), 0), **columns)
+        return closed.with_arcs(sort_order(closed.sources)).behind(opening)
 
 
 def to_pynini(machine: Machine, arc_type: str) -> "pynini.Fst":
@@ -142,10 +151,33 @@ def _encode_symbols(symbols: Table) -> bytes:
 
 def decode(data: bytes, name: str, encoding: str | None = None) -> Machine:
     """A vector or const FST, every number of which has been checked. `encoding` is that of its symbols."""
+    with _reading(data, name) as cursor:
+        return _decode(cursor, name, encoding or "utf-8")
+
+
+class Header(NamedTuple):
+    fst_type: str
+    arc_type: str
+    is_aligned: bool
+    start: int
+    state_count: int
+    arc_count: int
+    input_symbols: Table | None
+    output_symbols: Table | None
+
+
+def header_of(data: bytes, name: str) -> Header:
+    """Of an FST of any type, such as `ngram`, whose arcs `decode` does not read."""
+    with _reading(data, name) as cursor:
+        return _header(cursor, name, "utf-8")
+
+
+@contextmanager
+def _reading(data: bytes, name: str) -> Iterator["_Cursor"]:
     if not data.startswith(MAGIC):
         raise FstlmError("is not a binary OpenFst file", Place(name), "if it is text, add --from fst-text")
     try:
-        return _decode(_Cursor(data), name, encoding or "utf-8")
+        yield _Cursor(data)
     except (ValueError, struct.error) as error:
         raise FstlmError("the FST is cut short or damaged", Place(name), "get a whole copy") from error
 
@@ -192,10 +224,22 @@ def _require(condition: object) -> None:
         raise ValueError("inconsistent FST")
 
 
-def _decode(cursor: _Cursor, name: str, encoding: str) -> Machine:
+def _header(cursor: _Cursor, name: str, encoding: str) -> Header:
     fst_type, arc_type = (cursor.string().decode("ascii") for _ in range(2))
     version, flags, _, start, state_count, arc_count = cursor.numbers("<iiQqqq")
     _require((fst_type + arc_type).isprintable())
+    input_symbols, output_symbols = (
+        cursor.symbols(name, encoding) if flags & flag else None
+        for flag in (_HAS_INPUT_SYMBOLS, _HAS_OUTPUT_SYMBOLS)
+    )
+    is_aligned = bool(flags & _IS_ALIGNED or version == 1)
+    return Header(
+        fst_type, arc_type, is_aligned, start, state_count, arc_count, input_symbols, output_symbols
+    )
+
+
+def _decode(cursor: _Cursor, name: str, encoding: str) -> Machine:
+    fst_type, arc_type, is_aligned, start, state_count, arc_count, *tables = _header(cursor, name, encoding)
     if arc_type not in _WEIGHT_TYPES:
         remedy = (
             "for a Kaldi lattice, write a text archive with lattice-copy" if "lattice" in arc_type else ""
@@ -205,17 +249,11 @@ def _decode(cursor: _Cursor, name: str, encoding: str) -> Machine:
         raise FstlmError(
             f"is an FST of type {fst_type}", Place(name), "run fstconvert --fst_type=vector on it"
         )
-    tables = [
-        cursor.symbols(name, encoding) if flags & flag else None
-        for flag in (_HAS_INPUT_SYMBOLS, _HAS_OUTPUT_SYMBOLS)
-    ]
     weight = _WEIGHT_TYPES[arc_type]
     if fst_type == "vector":
         states, arcs = _vector_body(cursor, weight, state_count)
     else:
-        states, arcs = _const_body(
-            cursor, weight, state_count, arc_count, bool(flags & _IS_ALIGNED or version == 1)
-        )
+        states, arcs = _const_body(cursor, weight, state_count, arc_count, is_aligned)
     _require(-1 <= start < len(states) and np.all((arcs["targets"] >= 0) & (arcs["targets"] < len(states))))
     _require(np.all(arcs["inputs"] >= 0) and np.all(arcs["outputs"] >= 0))
     _require(np.all(arcs["costs"] > -np.inf) and np.all(states["final_costs"] > -np.inf))

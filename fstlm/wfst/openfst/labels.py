@@ -18,9 +18,10 @@ from fstlm.wfst.openfst.spelling import Reserved, Spelled, spell
 
 Side = Literal["input", "output"]
 
-RESERVED = Reserved(r"<eps>|<epsilon>|#\d+")
+RESERVED = Reserved(r"<eps>|<epsilon>|#\d+|#nonterm_begin|#nonterm_end")
 BACKOFF = "#0"
 NONTERMINAL = "#nonterm:"  # Kaldi's prefix for a class
+PART_MARKS = ("#nonterm_begin", "#nonterm_end")  # around each path of a class's own FST, for Kaldi
 _OWN_OUTPUT = "tag:"  # how the outputs of a grammar compiled with its tags begin
 _CHOOSE_A_SIDE = "add --side input or --side output"
 

@@ -1,19 +1,13 @@
-"""The commands of docs/recognizers.md, run by Kaldi on a monophone model that is trained here."""
+"""A monophone model of eight words, trained by Kaldi's own programs on flite's speech."""
 
 import os
 import random
-import re
-import shutil
 import subprocess
 import sys
 from pathlib import Path
 
-import pytest
-
-import fstlm
 from tests.recognizers.speech import speak
 
-PAGE = Path(__file__).parents[2] / "docs" / "recognizers.md"
 LEXICON = {
     "go": "G OW",
     "move": "M UW V",
@@ -69,9 +63,8 @@ def lexicon_arcs(disambiguated):
             yield f"{states[step]} {states[step + 1]} {phone} {'<eps>' if step else word}"
 
 
-@pytest.fixture(scope="module")
-def trained(program, tmp_path_factory):
-    folder, rng = tmp_path_factory.mktemp("kaldi"), random.Random(0)
+def train(folder, program):
+    rng = random.Random(0)
     phones = [
         "SIL",
         *sorted({one for spelling in LEXICON.values() for one in spelling.split()} - {"#1", "#2"}),
@@ -100,34 +93,3 @@ def trained(program, tmp_path_factory):
         (folder / name).write_text("\n".join(content) + "\n")
     run(TRAINING, folder, program)
     return folder
-
-
-def documented(mentioning):
-    (block,) = [
-        one for one in re.findall(r"```sh\n(.*?)```", PAGE.read_text(), re.DOTALL) if mentioning in one
-    ]
-    return block
-
-
-def first_pass(folder):
-    paths = (line.split()[1:] for line in (folder / "best.int").read_text().splitlines())
-    return [" ".join(list(LEXICON)[int(number) - 1] for number in path) for path in paths]
-
-
-def test_a_grammar_builds_a_graph_that_decodes(trained, program, tmp_path):
-    shutil.copytree(trained, tmp_path, dirs_exist_ok=True)
-    (tmp_path / "g.jsgf").write_text(GRAMMAR)
-    run(documented("compile-graph"), tmp_path, program, LM="g.jsgf")
-    assert first_pass(tmp_path) == SAID
-
-
-def test_a_model_decodes_and_a_new_one_rescores_its_lattices(trained, program, tmp_path):
-    shutil.copytree(trained, tmp_path, dirs_exist_ok=True)
-    # Only the model can tell "right" from "write". Neither text has the sentences said, so both back off.
-    others = ["go left", "move left six steps", "five steps", "right", "write"]
-    for name, word in (("old.arpa", "write"), ("new.arpa", "right")):
-        text = [*others, *[f"go {word} five steps", f"move {word}"] * 3]
-        fstlm.save(fstlm.train(text, smoothing="witten-bell"), tmp_path / name)
-    run(documented("compile-graph") + documented("new.arpa"), tmp_path, program, LM="old.arpa")
-    assert first_pass(tmp_path) == [text.replace("right", "write") for text in SAID]
-    assert [turn.hyps[0].text for turn in fstlm.load(tmp_path / "rescored.jsonl")] == SAID
