@@ -104,13 +104,26 @@ def decade(digits: str, language: Language) -> list[str]:
     return [re.sub("y$", "ie", reading) + "s"] if language.is_english else [f"{reading} s"]
 
 
-def fraction(above: int, below: int, language: Language) -> list[str]:
+def fraction(above: int, below: int, follows_number: bool, language: Language) -> list[str]:
     count = cardinal(above, language)[0]
     readings = [f"{count} {cardinal(below, language)[0]}"]
     if language.is_english and above < below:
         part = {2: "half", 4: "quarter"}.get(below) or ordinal(str(below), language)[0]
-        named = [f"a {part}", f"one {part}", part, f"and a {part}"] if above == 1 else [f"{count} {part}s"]
-        readings = named + readings
+        named = [f"a {part}", f"one {part}", part] if above == 1 else [f"{count} {part}s"]
+        readings = [f"and {named[0]}", *named] if follows_number else named + readings
+    return readings
+
+
+def price(units: int, cents: int, sign: str, language: Language) -> list[str]:
+    names = language.signs.get(sign, (sign,))
+    whole = f"{cardinal(units, language)[0]} {names[-1] if units == 1 else names[0]}"
+    if not cents:
+        return [whole]
+    change = cardinal(cents, language)[0]
+    readings = [f"{whole} {change}", f"{cardinal(units, language)[0]} {change}"]
+    if language.is_english:
+        coins = f"{change} {'pence' if sign == '£' else 'cents'}"
+        readings.insert(bool(units), f"{whole} and {coins}" if units else coins)
     return readings
 
 

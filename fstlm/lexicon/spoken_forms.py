@@ -18,7 +18,9 @@ NO_VOWELS = f"[b-df-hj-np-tv-xz]{{2,{LONGEST_ACRONYM}}}"  # "tv" is spelled out 
 SPOKEN_PUNCTUATION = "%&@#"
 _SILENT_SYMBOLS = "®™©|~^`´<>"
 _APOSTROPHES = str.maketrans("’‘ʼ", "'''")
+_ALSO_ONE_WORD = re.compile(r"[^\W\d_]+-[^\W\d_]+|[^\W\d_](?:[./][^\W\d_])+\.?")  # wi-fi, A/C, U.S.A.
 _CURRENCY_FIRST = re.compile(r"([$€£])(\d(?:[\d.,]*\d)?)")
+_SCALES = {"C": "celsius", "F": "fahrenheit"}
 
 
 def spoken_forms(word: str, language: str | None = None) -> list[str]:
@@ -45,8 +47,8 @@ def spoken_forms(word: str, language: str | None = None) -> list[str]:
         ]
         ranked = sorted(longer, key=lambda pair: pair[0])[:MOST_FORMS]
     forms = [" ".join(form.split()).replace(" 's", "'s") for _, form in ranked]
-    if len(parts := word.split("-")) == 2 and all(part.isalpha() for part in parts):
-        forms.insert(1, _lower("".join(parts)))  # "wi-fi" and "e-mail" are also written as one word
+    if _ALSO_ONE_WORD.fullmatch(word):
+        forms.insert(1, _lower(re.sub("[-./]", "", word)))
     return list(dict.fromkeys(forms))[:MOST_FORMS]
 
 
@@ -69,6 +71,8 @@ def _runs(language: Language) -> re.Pattern[str]:
         |(?P<ordinal>\d+)(?i:{language.ordinal_ending})(?!{letter})
         |(?P<decade>\d{{1,3}}0)'?s(?!{letter})
         |(?P<fraction>(?<![\d/])[1-9]/(?:[2-9]|10)(?![\d/]))
+        |(?P<price>(?<![\d.,])\d{{1,9}}[{point}]\d\d[$€£])
+        |°(?P<scale>[CF])(?!{letter})
         |(?P<grouped>[1-9]\d{{0,2}}(?:[{grouping}]\d{{3}})+(?![\d.,]?\d))
         |(?P<decimal>(?<![\d.])(?:\d[\d{grouping if language.is_english else ""}]*|^)[{point}]\d+(?![.,]?\d))
         |(?P<digits>\d+)
@@ -85,7 +89,7 @@ def _readings_of_runs(word: str, language: Language) -> Iterator[list[str]]:
             case "letters":
                 yield _letters(text, language)
             case "sign":
-                yield _sign(text, word[: run.start()][-1:], word[run.end() :][:1], language)
+                yield _sign(word, run.start(), language)
             case "digits":
                 yield numbers.whole_number(text, language)
             case "grouped":
@@ -96,12 +100,18 @@ def _readings_of_runs(word: str, language: Language) -> Iterator[list[str]]:
             case "decimal":
                 whole, fraction = re.split(r"[.,](?=\d+$)", text)
                 yield numbers.decimal(whole.replace(",", ""), fraction, language) or [text]
+            case "price":
+                yield numbers.price(int(text[:-4]), int(text[-3:-1]), text[-1], language)
+            case "scale":
+                degrees = language.signs.get("°", ("°",))
+                yield [f"{name} {scale}" for name in degrees for scale in ("", _SCALES[text], text.lower())]
             case "time":
                 yield numbers.clock_time(int(text[:-3]), int(text[-2:]), language)
             case "decade":
                 yield numbers.decade(text, language)
             case "fraction":
-                yield numbers.fraction(int(text[0]), int(text[2:]), language)
+                follows_number = word[: run.start()].rstrip()[-1:].isdigit()
+                yield numbers.fraction(int(text[0]), int(text[2:]), follows_number, language)
 
 
 def _letters(text: str, language: Language) -> list[str]:
@@ -110,7 +120,8 @@ def _letters(text: str, language: Language) -> list[str]:
     apart = " ".join(map(_lower, parts))
     spelled = " ".join(map(_spelled_out_if_acronym, parts))
     if whole in language.abbreviations:
-        return [whole, *language.abbreviations[whole], spelled]
+        full = language.abbreviations[whole]
+        return [spelled, whole, *full] if text.isupper() else [*full, whole, spelled]
     if len(parts) > 1:
         is_name = "'" in text or len(parts[0]) <= 2  # McDonald, O'Brien, iPhone
         return list(dict.fromkeys([whole, apart, spelled] if is_name else [apart, spelled, whole]))
@@ -118,7 +129,7 @@ def _letters(text: str, language: Language) -> list[str]:
 
 
 def _camel_case_parts(text: str) -> list[str]:
-    shape = "".join("A" if one.isupper() else one if one in "s'" else "a" for one in text)
+    shape = "".join(one if one == "s" else "A" if one.isupper() else "a" if one.islower() else "-" for one in text)
     cuts = [cut.start() for cut in re.finditer(r"(?<=[as])A|(?<=A)A(?=a|s[as])", shape)]
     return [text[start:stop] for start, stop in zip([0, *cuts], [*cuts, len(text)])]
 
@@ -132,15 +143,16 @@ def _spelled_out_if_acronym(text: str) -> str:
     return _lower(text)
 
 
-def _sign(sign: str, before: str, after: str, language: Language) -> list[str]:
-    """`before` and `after` are the characters on either side, or ""."""
+def _sign(word: str, place: int, language: Language) -> list[str]:
+    before, sign, after = word[place - 1 : place], word[place], word[place + 1 : place + 2]
     names = list(language.signs.get(sign, ()))
     if sign in "-\N{MINUS SIGN}" and after.isdigit() and not before:
         return [language.minus, "negative"] if language.is_english else [language.minus]
     if sign in "-\N{EN DASH}" and before.isdigit() and after.isdigit() and language.is_english:
         return ["", "to"]
     if sign == ".":
-        return ["", *names] if before.isalnum() and after.isalnum() else [""]
+        is_dot = before.isalnum() and after.isalnum() and not _ALSO_ONE_WORD.fullmatch(word)
+        return ["", *names] if is_dot else [""]
     if sign == "/":
         return ["", *names] if not (before or after) else [""]
     if names:

@@ -152,7 +152,7 @@ def _from_lines(text: str, name: str) -> TokenList:
         if len(fields) > 2 or (len(fields) == 2 and not re.fullmatch(r"-?[0-9.]+(e-?\d+)?", fields[1])):
             raise FstlmError("is not a token and its id", place, KINDS_OF_FILE)
     pairs = [fields for _, fields in rows if len(fields) == 2]
-    if not pairs or sum(fields[1].startswith("-") for fields in pairs) > len(pairs) / 2:
+    if not pairs or sum(fields[1].startswith("-") for fields in pairs) > 1:
         while lines and lines[-1][1].isspace() and lines[-1][1] != " ":
             lines.pop()
         return TokenList(dict(enumerate((line.split() or [" "])[0] for _, line in lines)))
