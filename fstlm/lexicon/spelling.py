@@ -1,16 +1,18 @@
 """The lexicon of a neural recognizer: each word's spoken forms, in the characters that its tokens write."""
 
 import re
-import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from fstlm.base import progress
 from fstlm.base.arrays import Array
 from fstlm.base.errors import FstlmError, Place, listed
+from fstlm.lexicon.alphabets import Substitutes, character_class
 from fstlm.lexicon.cutting import TokenIds, cut
 from fstlm.lexicon.languages import language_of
 from fstlm.lexicon.spoken_forms import LONGEST_ACRONYM, NO_VOWELS, spoken_forms
@@ -18,6 +20,10 @@ from fstlm.lexicon.token_set import Tokens, searched
 from fstlm.text.strings import Strings, from_arrow
 from fstlm.text.vocabulary import MARKERS, Vocabulary
 
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+_COMMON_LETTERS = (*range(0x530), *range(0x1E00, 0x1F00))  # Latin, Greek and Cyrillic
 _NOISE_MARK = re.compile(r"<[^\W\d][\w-]*>|\[[^\W\d][\w-]*\]")  # as <sil> or [laughter]
 
 
@@ -45,27 +51,22 @@ class Lexicon:
     language: str | None = None
 
     def spell(self, vocabulary: Vocabulary) -> Spellings:
-        """Spell every word but the markers. Only words that need more than lower case cost a Python call."""
+        """Spell every word but the markers. A word that is said as it is written costs no Python call."""
         import pyarrow.compute as pc
 
         written = vocabulary.strings.to_arrow()
         lower = pc.utf8_lower(written)
         if _is_in_capitals(vocabulary):
             written = lower
-        is_unusual = pc.match_substring_regex(written, f"^(?:{self._plain_word})$")
-        is_unusual = pc.or_(pc.invert(is_unusual), pc.match_substring_regex(lower, self._short_form))
-        rows = np.ones(len(vocabulary), np.int64)
-        unusual = from_arrow(pc.indices_nonzero(is_unusual), np.int64)[len(MARKERS) :]
-        forms = [self.spellings_of(word) for word in Strings.from_arrow(written).take(unusual).tolist()]
-        rows[: len(MARKERS)], rows[unusual] = 0, list(map(len, forms))
-        words = np.repeat(np.arange(len(vocabulary), dtype=np.int32), rows)
-        extra = Strings.of(form for word in forms for form in word)
-        has_forms = np.zeros(len(vocabulary), bool)
-        has_forms[unusual] = True
-        sources = words.copy()
-        sources[has_forms.take(words)] = np.arange(len(vocabulary), len(vocabulary) + len(extra))
-        texts = Strings.concatenate([Strings.from_arrow(lower), extra]).take(sources)
-        return Spellings(words, texts, unusual[rows.take(unusual) == 0].astype(np.int32))
+        is_plain = _matches(written, self._plain_word) & ~_matches(lower, self._short_form)
+        unusual = np.flatnonzero(~is_plain)[len(MARKERS) :]
+        forms = list(map(self.spellings_of, Strings.from_arrow(written).take(unusual).tolist()))
+        plain = np.flatnonzero(is_plain)
+        plain, plain_texts = self._fitted(plain, Strings.from_arrow(lower).take(plain))
+        words = np.concatenate([plain, unusual.repeat(np.fromiter(map(len, forms), np.int64))])
+        texts = Strings.concatenate([plain_texts, Strings.of(chain.from_iterable(forms))])
+        is_spelled = np.bincount(words, minlength=len(vocabulary)) > 0
+        return _by_word(words, texts, np.flatnonzero(~is_spelled)[len(MARKERS) :])
 
     def spellings_of(self, word: str) -> list[str]:
         """One word's rows of `spell`. Tokens with digits or signs also spell it as it is written."""
@@ -99,13 +100,11 @@ class Lexicon:
             return replace(spellings, texts=Strings.from_arrow(upper))
         if self.tokens.case == "lower" or _is_in_capitals(vocabulary):
             return spellings
-        is_writable = pc.match_substring_regex(vocabulary.strings.to_arrow(), self._writable_word)
-        kept = from_arrow(pc.indices_nonzero(is_writable), np.int64)
+        kept = np.flatnonzero(_matches(vocabulary.strings.to_arrow(), self._writable_word))
         spoken = np.flatnonzero(~np.isin(spellings.words, kept))
-        words = np.concatenate([kept, spellings.words.take(spoken)]).astype(np.int32)
-        order = np.argsort(words, kind="stable")
+        words = np.concatenate([kept, spellings.words.take(spoken)])
         texts = Strings.concatenate([vocabulary.strings.take(kept), spellings.texts.take(spoken)])
-        return Spellings(words.take(order), texts.take(order), np.setdiff1d(spellings.unspellable, kept))
+        return _by_word(words, texts, np.setdiff1d(spellings.unspellable, kept))
 
     def report(self, vocabulary: Vocabulary, spellings: Spellings) -> None:
         """Warn of the words that have no spelling, and stop if no word has one."""
@@ -128,23 +127,36 @@ class Lexicon:
         if re.search(r"\d[.,:]\d", form):
             return None  # a search passes over punctuation, so "2.5" would be taken for "25"
         form = searched(form) if self.tokens.has_boundary else searched(form).replace(" ", "")
-        alphabet = self.tokens.alphabet
-        if alphabet is None or alphabet.issuperset(form):
+        if self._substitutes is None:
             return form
-        form = "".join(one if one in alphabet else _substitute(one, alphabet) for one in form)
-        return form if alphabet.issuperset(form) else None
+        form = form.translate(self._substitutes)
+        return None if Substitutes.LACKING in form else form
+
+    def _fitted(self, words: Array, texts: Strings) -> tuple[Array, Strings]:
+        """`_in_alphabet` for many plain words: those that can be spelled, in a new order, and their texts."""
+        if self._substitutes is None:
+            return words, texts
+        needs_change = _matches(texts.to_arrow(), character_class(self._substitutes.alphabet, negated=True))
+        if not needs_change.any():
+            return words, texts
+        joined = texts.take(np.flatnonzero(needs_change)).followed_by("\0").codes.tobytes().decode()
+        changed = Strings.of(joined.translate(self._substitutes).split("\0")[:-1])
+        possible = np.flatnonzero(~_matches(changed.to_arrow(), Substitutes.LACKING))
+        words = np.concatenate([words[~needs_change], words[needs_change].take(possible)])
+        return words, Strings.concatenate([texts.take(np.flatnonzero(~needs_change)), changed.take(possible)])
+
+    @cached_property
+    def _substitutes(self) -> Substitutes | None:
+        return None if self.tokens.alphabet is None else Substitutes(self.tokens.alphabet)
 
     @cached_property
     def _plain_word(self) -> str:
-        """For RE2: the words whose one spelling is their lower case, but for those of `_short_form`."""
-        if (alphabet := self.tokens.alphabet) is None:
-            letters = {chr(code) for code in range(0x530)}  # Latin, Greek and Cyrillic
-        else:
-            letters = set(alphabet)
-        small = sorted(one for one in letters if one.isalpha() and one == one.lower() and one not in "ʼς")
-        capitals = [one.upper() for one in small if one.upper().lower() == one]
-        first, rest = f"[{''.join(small + capitals)}]", f"[{''.join(small)}]"
-        return f"{first}{rest}*" + (f"(?:'{rest}+)?" if alphabet is None or "'" in alphabet else "")
+        """For RE2: the words whose one spoken form is their lower case, but for those of `_short_form`."""
+        letters = {*map(chr, _COMMON_LETTERS), *(self.tokens.alphabet or ())}
+        small = {one for one in letters if one.isalpha() and one == one.lower() and one != "ʼ"}
+        capitals = {one.upper() for one in small if one.upper().lower() == one}
+        rest = character_class(small)
+        return f"^{character_class(small | capitals)}{rest}*(?:'{rest}+)?$"
 
     @cached_property
     def _writable_word(self) -> str:
@@ -152,8 +164,7 @@ class Lexicon:
         if self.tokens.alphabet is None:
             return r"^[^_<\[]+$"
         texts = {text.decode(errors="replace") for text in self.tokens.written if text}
-        codes = sorted(ord(text) for text in texts if len(text) == 1 and text not in "_<[")
-        return "^[" + "".join(f"\\x{{{code:x}}}" for code in codes) + "]+$"
+        return f"^{character_class({text for text in texts if len(text) == 1} - set('_<['))}+$"
 
     @cached_property
     def _short_form(self) -> str:
@@ -173,14 +184,14 @@ def _may_stay_written(word: str) -> bool:
     return bool(re.search(r"[\d%&@#$€£°+]", word)) and not re.search(r"^[-.,]\d|\d[.,:/]\d", word)
 
 
-def _substitute(character: str, alphabet: frozenset[str]) -> str:
-    """What a model writes in place of a character that it lacks. Other scripts are not transliterated."""
-    parts = unicodedata.normalize("NFKD", character)
-    if character == "'" or alphabet.issuperset(parts):
-        return parts.strip("'")
-    bare = "".join(part for part in parts if not "\u0300" <= part <= "\u036f")
-    if not alphabet.issuperset(bare) and unicodedata.name(character, "").startswith("LATIN"):
-        from anyascii import anyascii
+def _matches(texts: "pa.Array", pattern: str) -> Array:
+    """A mask of the texts in which RE2 finds the pattern."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
 
-        return anyascii(character).lower()
-    return bare.replace("ς", "σ")
+    return from_arrow(pc.match_substring_regex(texts, pattern).cast(pa.uint8()), np.bool_)
+
+
+def _by_word(words: Array, texts: Strings, unspellable: Array) -> Spellings:
+    order = np.argsort(words, kind="stable")
+    return Spellings(words.take(order).astype(np.int32), texts.take(order), unspellable.astype(np.int32))

@@ -129,7 +129,9 @@ def _letters(text: str, language: Language) -> list[str]:
 
 
 def _camel_case_parts(text: str) -> list[str]:
-    shape = "".join(one if one == "s" else "A" if one.isupper() else "a" if one.islower() else "-" for one in text)
+    shape = "".join(
+        one if one == "s" else "A" if one.isupper() else "a" if one.islower() else "-" for one in text
+    )
     cuts = [cut.start() for cut in re.finditer(r"(?<=[as])A|(?<=A)A(?=a|s[as])", shape)]
     return [text[start:stop] for start, stop in zip([0, *cuts], [*cuts, len(text)])]
 
@@ -137,7 +139,7 @@ def _camel_case_parts(text: str) -> list[str]:
 def _spelled_out_if_acronym(text: str) -> str:
     stem = text.removesuffix("'s")
     stem = stem[:-1] if len(stem) > 2 and stem[:-1].isupper() and stem[-1] == "s" else stem
-    in_capitals = stem.isupper() and stem.isalpha() and len(stem) <= LONGEST_ACRONYM
+    in_capitals = all(map(str.isupper, stem)) and len(stem) <= LONGEST_ACRONYM
     if in_capitals or re.fullmatch(NO_VOWELS, stem.lower()):
         return " ".join(_lower(stem)) + "'s" * (stem != text)
     return _lower(text)

@@ -23,7 +23,9 @@ def flashlight_of(folder: Path, tokens: Tokens) -> Decoder:
     for word, spellings in lexicon.items():
         index = words.get_index(word)
         for spelling in spellings:
-            trie.insert(list(map(names.get_index, spelling)), index, model.score(model.start(False), index)[1])
+            trie.insert(
+                list(map(names.get_index, spelling)), index, model.score(model.start(False), index)[1]
+            )
     trie.smear(flashlight.SmearingMode.MAX)
     options = flashlight.LexiconDecoderOptions(
         50, len(tokens), 50, 2, 0, -np.inf, 0, False, flashlight.CriterionType.CTC
@@ -36,5 +38,3 @@ def flashlight_of(folder: Path, tokens: Tokens) -> Decoder:
         return " ".join(words.get_entry(word) for word in best.words if word >= 0)
 
     return decode
-
-

@@ -52,8 +52,15 @@ def test_tokens_without_a_boundary_spell_without_spaces():
 def test_whole_vocabularies_agree_with_one_word_at_a_time(library, tmp_path):
     made.byte_level(library, tmp_path)
     generator = random.Random(0)
-    words = {"".join(generator.choices("aaeestvdrAST'éÉßяЯςΣİı中2-", k=generator.randint(1, 5))) for _ in range(3000)}
-    for lexicon in (LETTERS, Lexicon(read_tokens(tmp_path)), Lexicon(tokens_of(["<pad>", "|", *"aeéßяσςı中"]))):
+    words = {
+        "".join(generator.choices("aaeestvdrAST'éÉßяЯςΣİı中2-", k=generator.randint(1, 5)))
+        for _ in range(3000)
+    }
+    for lexicon in (
+        LETTERS,
+        Lexicon(read_tokens(tmp_path)),
+        Lexicon(tokens_of(["<pad>", "|", *"aeéßяσςı中"])),
+    ):
         assert forms(lexicon, words) == {word: lexicon.spellings_of(word) for word in words}
 
 
@@ -79,7 +86,9 @@ def test_letters_are_followed_by_the_boundary():
         lexicon.token_ids(["å", "abc"])
 
 
-@pytest.mark.parametrize("options", [{"model_type": "unigram", "size": 45}, {"size": 320, "byte_fallback": True}])
+@pytest.mark.parametrize(
+    "options", [{"model_type": "unigram", "size": 45}, {"size": 320, "byte_fallback": True}]
+)
 def test_pieces_are_cut_as_sentencepiece_cuts_the_sentence(library, tmp_path, options):
     path = made.sentencepiece(library, tmp_path, **options)
     lexicon, model = Lexicon(read_tokens(path)), library("sentencepiece").SentencePieceProcessor(str(path))

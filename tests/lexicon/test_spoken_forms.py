@@ -27,7 +27,11 @@ from fstlm.lexicon.spoken_forms import MOST_FORMS, spoken_forms
         ("O’Brien", "o'brien", []),
         ("wi-fi", "wi fi", ["wifi"]),
         ("12-ounce", "twelve ounce", []),
-        ("1984", "nineteen eighty four", ["one thousand nine hundred and eighty four", "one nine eight four"]),
+        (
+            "1984",
+            "nineteen eighty four",
+            ["one thousand nine hundred and eighty four", "one nine eight four"],
+        ),
         ("105", "one hundred five", ["a hundred and five", "one oh five"]),
         ("007", "zero zero seven", ["oh oh seven"]),
         ("2,000", "two thousand", []),

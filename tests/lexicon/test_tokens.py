@@ -122,7 +122,9 @@ def test_a_mistyped_path_is_not_taken_for_a_name(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "models").mkdir()
     assert is_model_name("nvidia/parakeet-ctc-0.6b")
-    assert not any(map(is_model_name, ["models/mine", "model/vocab.json", "./a/b", "/a/b", "tokens", "a/b/c"]))
+    assert not any(
+        map(is_model_name, ["models/mine", "model/vocab.json", "./a/b", "/a/b", "tokens", "a/b/c"])
+    )
 
 
 class _EmptyHub(BaseHTTPRequestHandler):
@@ -135,7 +137,9 @@ class _EmptyHub(BaseHTTPRequestHandler):
         pass
 
 
-@pytest.mark.parametrize(("offline", "message"), [("0", "gives no model of this name"), ("1", "cannot be reached")])
+@pytest.mark.parametrize(
+    ("offline", "message"), [("0", "gives no model of this name"), ("1", "cannot be reached")]
+)
 def test_an_unknown_name_and_no_network(library, tmp_path, offline, message):
     library("huggingface_hub")
     with HTTPServer(("127.0.0.1", 0), _EmptyHub) as hub:

@@ -49,6 +49,8 @@ def byte_level(library, folder):
     folder.mkdir(parents=True, exist_ok=True)
     tokenizer = library("tokenizers").ByteLevelBPETokenizer()
     texts = [*SENTENCES, *(f"{one.capitalize()}." for one in SENTENCES)]
-    tokenizer.train_from_iterator(texts, vocab_size=330, show_progress=False, special_tokens=["<|endoftext|>"])
+    tokenizer.train_from_iterator(
+        texts, vocab_size=330, show_progress=False, special_tokens=["<|endoftext|>"]
+    )
     tokenizer.save(str(folder / "tokenizer.json"))
     return tokenizer

@@ -34,7 +34,9 @@ def test_a_text_is_counted_as_the_tokenizer_cuts_it(tokenizer):
     tokens, cut = tokenizer
     generator = random.Random(0)
     text = [" ".join(generator.choices(list(SAID), k=generator.randint(0, 4))) for _ in range(200)]
-    assert dict(fstlm.count(text, tokens=tokens, order=4).items()) == by_hand([(one, 1) for one in text], cut, 4)
+    assert dict(fstlm.count(text, tokens=tokens, order=4).items()) == by_hand(
+        [(one, 1) for one in text], cut, 4
+    )
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -25,14 +25,19 @@ def test_slots_give_the_phrases_and_weights_the_scores(hotwords):
 
 
 def test_without_slots_the_lists_and_else_the_sentences(hotwords):
-    assert hotwords("public <a> = call <name>+; <name> = Bo | Cy; <unused> = x | y;") == ["Bo :1.5", "Cy :1.5"]
+    assert hotwords("public <a> = call <name>+; <name> = Bo | Cy; <unused> = x | y;") == [
+        "Bo :1.5",
+        "Cy :1.5",
+    ]
     assert hotwords("public <a> = good (night | day);", "--word-bonus", 3) == ["good day :3", "good night :3"]
     assert hotwords("public <a> = call <name>; <name> = Bo;", "--rule", "name") == ["Bo :1.5"]
 
 
 def test_a_grammar_with_no_list_is_refused(write, tmp_path):
     with pytest.raises(fstlm.FstlmError, match="has no list of phrases"):
-        fstlm.save(write("g.jsgf", "#JSGF V1.0; grammar g; public <a> = (a | b)+;"), tmp_path / "out", "hotwords")
+        fstlm.save(
+            write("g.jsgf", "#JSGF V1.0; grammar g; public <a> = (a | b)+;"), tmp_path / "out", "hotwords"
+        )
 
 
 def test_words_never_become_syntax(tmp_path):

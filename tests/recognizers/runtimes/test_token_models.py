@@ -52,7 +52,9 @@ def test_nemo_itself_loads_the_model(cli, pieces, write, tmp_path):
     torch = pytest.importorskip("torch")
     text, path = write("text.txt", "\n".join(made.SENTENCES)), tmp_path / "lm.arpa"
     cli("train", text, "--tokens", tmp_path / "bpe.model", "--order", 5, "--to", "nemo", "-o", path)
-    theirs = nemo.NGramGPULanguageModel.from_file(path, len(pieces) - 1, normalize_unk=False, use_triton=False)
+    theirs = nemo.NGramGPULanguageModel.from_file(
+        path, len(pieces) - 1, normalize_unk=False, use_triton=False
+    )
     model = fstlm.train(text, tokens=pieces, order=5)
     for sentence in TRIED:
         score = theirs(torch.tensor([cut(pieces, sentence)]), bos=True, eos=True).sum().item()

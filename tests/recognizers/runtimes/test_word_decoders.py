@@ -11,7 +11,12 @@ from fstlm.lexicon.tokens import read_tokens
 from tests.lexicon import tokenizers_made as made
 
 PHRASES = ["turn on the hall_lamp", "dim the Café - light", "pause for 21 minutes", 'fix the "big" fan\\ #2']
-SAID = ["turn on the hall lamp", "dim the cafe light", "pause for twenty one minutes", "fix the big fan number two"]
+SAID = [
+    "turn on the hall lamp",
+    "dim the cafe light",
+    "pause for twenty one minutes",
+    "fix the big fan number two",
+]
 
 
 def unclear(text, tokens):
@@ -26,7 +31,9 @@ def unclear(text, tokens):
 @pytest.fixture(params=["letters", "pieces"])
 def tokens(request, library, tmp_path):
     folder = tmp_path / "model"
-    return read_tokens(made.letters(folder) if request.param == "letters" else made.sentencepiece(library, folder))
+    return read_tokens(
+        made.letters(folder) if request.param == "letters" else made.sentencepiece(library, folder)
+    )
 
 
 @pytest.fixture(params=["grammar", "model"])
@@ -46,7 +53,9 @@ def test_pyctcdecode_mends_an_unclear_token(library, tokens, source, tmp_path):
 
 def test_a_model_keeps_its_probabilities_in_the_other_case(library, tmp_path):
     model = fstlm.train(made.SENTENCES)
-    fstlm.save(model, tmp_path / "out", "pyctcdecode", tokens=made.letters(tmp_path), lm_weight=2, word_bonus=0)
+    fstlm.save(
+        model, tmp_path / "out", "pyctcdecode", tokens=made.letters(tmp_path), lm_weight=2, word_bonus=0
+    )
     theirs = library("kenlm").Model(str(tmp_path / "out/language_model/model.arpa"))
     for text in ("turn on the jazz now", "now dim the fan"):
         assert theirs.score(text.upper()) == pytest.approx(model.log10_prob(text), abs=1e-4)
@@ -55,13 +64,18 @@ def test_a_model_keeps_its_probabilities_in_the_other_case(library, tmp_path):
 
 
 def test_transformers_opens_the_folder(library, cli, write, tmp_path):
-    transformers, _ = library("transformers"), library("pyctcdecode")
+    transformers, pyctcdecode = library("transformers"), library("pyctcdecode")
     tokenizer = transformers.Wav2Vec2CTCTokenizer(str(made.letters(tmp_path)))
     tokenizer.save_pretrained(tmp_path / "model")
     transformers.Wav2Vec2FeatureExtractor().save_pretrained(tmp_path / "model")
     text = write("text.txt", "\n".join(PHRASES))
     cli("train", text, "--to", "pyctcdecode", "--tokens", tmp_path / "model", "-o", tmp_path / "out")
-    processor = transformers.Wav2Vec2ProcessorWithLM.from_pretrained(str(tmp_path / "out"))
+    # These are the steps of `from_pretrained`, which fails on any folder in late versions of transformers 5.
+    processor = transformers.Wav2Vec2ProcessorWithLM(
+        transformers.Wav2Vec2FeatureExtractor.from_pretrained(tmp_path / "out"),
+        transformers.Wav2Vec2CTCTokenizer.from_pretrained(tmp_path / "out"),
+        pyctcdecode.BeamSearchDecoderCTC.load_from_dir(str(tmp_path / "out")),
+    )
     assert processor.decode(unclear(SAID[2], read_tokens(tmp_path / "model"))).text == SAID[2].upper()
 
 

@@ -40,9 +40,16 @@ def recognize(library, folder, frames, width, **options):
     joiner = _save(onnx, folder / "joiner.onnx", signature, "logit = Add(a, b)")
     if "lodr_fst" in options:  # LODR corrects a neural model, so here is one that prefers nothing
         body = "real = Cast<to=1>(x_lens) nll = Sub(real, real)"
-        options["lm"] = _save(onnx, folder / "lm.onnx", "(int64[N,L] x, int64[N] x_lens) => (float[N] nll)", body)
+        options["lm"] = _save(
+            onnx, folder / "lm.onnx", "(int64[N,L] x, int64[N] x_lens) => (float[N] nll)", body
+        )
     recognizer = sherpa.OfflineRecognizer.from_transducer(
-        encoder, decoder, joiner, str(folder / "tokens.txt"), decoding_method="modified_beam_search", **options
+        encoder,
+        decoder,
+        joiner,
+        str(folder / "tokens.txt"),
+        decoding_method="modified_beam_search",
+        **options,
     )
     stream = recognizer.create_stream()
     stream.accept_waveform(16000, np.zeros(16000, np.float32))
