@@ -168,3 +168,11 @@ def test_a_recipe_takes_one_as_a_list(write, tmp_path):
     write("g.jsgf", "public <a> = code <pin>;")
     fstlm.build(write("r.toml", 'grammar = "g.jsgf"\nlists = { pin = "builtin:digits?length=2" }\n'))
     assert "code seven" in next(tmp_path.rglob("model.arpa")).read_text()
+
+
+@pytest.mark.parametrize("uri", [uri for uri in CASES if uri.startswith("grammar")])
+def test_home_assistant_keeps_its_skip_words_and_ignores_case(uri):
+    text = "language: en\nintents: {Set: {data: [{sentences: ['set {x} now']}]}}\nskip_words: [kindly]"
+    grammar = fstlm.loads(text, lists={"x": f"builtin:{uri}"})
+    parses = fstlm.parse(grammar, [f"Kindly set {said.capitalize()} now" for said in CASES[uri]])
+    assert [parse["slots"].get("x") for parse in parses] == list(CASES[uri].values())
