@@ -98,3 +98,14 @@ def test_a_rule_is_found_however_its_name_is_written():
     assert matching("expl-conf:food", ["Expl_Conf_Food", "food"]) == "Expl_Conf_Food"
     assert matching("a:b", ["a_b", "a__b"]) == "a__b"
     assert matching("a:b", ["a_b", "a-b"]) is None
+
+
+def test_a_move_of_a_large_grammar_holds_its_own_words_and_the_common_ones(write):
+    moves = " | ".join(
+        f"call ({' | '.join(f'n{tag}x{n}' for n in range(1000))}) {{t{tag}}}" for tag in range(4)
+    )
+    model = fstlm.adapt(grammar=write("g.jsgf", f"#JSGF V1.0; grammar g; public <s> = {moves};"))
+    assert max(len(part.vocabulary) for part in model.parts.values()) < 2010
+    own, other = (model.for_state("t3").log10_prob(f"call n{tag}x7") for tag in (3, 2))
+    assert own > other > -10
+    assert model.check() == []

@@ -5,10 +5,10 @@ itself, or the network would be too large, rules stay apart and a chart parser c
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
-from itertools import compress, pairwise
+from itertools import compress, pairwise, starmap
 from typing import TYPE_CHECKING, NamedTuple, NotRequired, TypedDict
 
 import numpy as np
@@ -113,9 +113,7 @@ def best_derivations(source: Language, corpus: Corpus) -> tuple[Array, Derivatio
     """`log10_probs`, and the outputs of each sentence's most probable derivation; none if it is rejected."""
     parser = _template_parser(source) or tagger(source)
     if parser is None:
-        return log10_probs(source, corpus), _tagging(source, corpus) if isinstance(
-            source, LanguageModel
-        ) else Derivations.concatenate(corpus, [])
+        return log10_probs(source, corpus), _tagging(source, corpus)
     costs, derivations = parser.parse(corpus)
     if retried := _to_retry(source, corpus, costs):
         by_characters, sentences = _cut_alike(source, corpus.take(np.array(retried)))
@@ -127,10 +125,17 @@ def best_derivations(source: Language, corpus: Corpus) -> tuple[Array, Derivatio
 def parses(source: Language, corpus: Corpus) -> Iterator[Parse]:
     """A parse for each sentence, in order."""
     scores, derivations = best_derivations(source, corpus)
-    for score, text, (tags, slots, spans) in zip(scores.tolist(), corpus, derived_meanings(derivations)):
+    texts = list(corpus)
+    for score, text, (tags, slots, spans) in zip(scores.tolist(), texts, _read(derivations, texts)):
         accepted = score > -math.inf
         log10_prob = score if accepted else None
-        parse = Parse(text=text, accepted=accepted, log10_prob=log10_prob, tags=tags, slots=slots)
+        parse: Parse = {
+            "text": text,
+            "accepted": accepted,
+            "log10_prob": log10_prob,
+            "tags": tags,
+            "slots": slots,
+        }
         if spans:
             parse["spans"] = spans
         yield parse
@@ -166,9 +171,8 @@ def annotate(
 
 def meanings(derivations: Derivations) -> Iterator[tuple[str, list[str], dict[str, str]]]:
     """Each sentence with its tags and slots."""
-    return (
-        (text, one.tags, one.slots) for text, one in zip(derivations.corpus, derived_meanings(derivations))
-    )
+    texts = list(derivations.corpus)
+    return ((text, tags, slots) for text, (tags, slots, _) in zip(texts, _read(derivations, texts)))
 
 
 def derived_meanings(derivations: Derivations) -> Iterator[Meaning]:
@@ -176,22 +180,37 @@ def derived_meanings(derivations: Derivations) -> Iterator[Meaning]:
 
     Outputs are named as `compile_grammar` names them. Any other, from a user's transducer, is a tag.
     """
+    return starmap(Meaning, _read(derivations, derivations.corpus))
+
+
+def _read(
+    derivations: Derivations, texts: Iterable[str]
+) -> Iterator[tuple[list[str], dict[str, str], list[SlotSpan]]]:
+    """The fields of each `Meaning`. `texts` are the derivations' sentences."""
     used = sorted_distinct(derivations.outputs).tolist()
-    parts = {output: derivations.names[output].partition(":") for output in used}
+    parts = {output: _kind_and_text(derivations.names[output]) for output in used}
     events = list(zip(map(parts.__getitem__, derivations.outputs.tolist()), derivations.positions.tolist()))
-    for text, (first, stop) in zip(derivations.corpus, pairwise(derivations.offsets.tolist())):
-        tags, slots, spans, open_slots = [], {}, list[SlotSpan](), []
-        for (kind, colon, rest), end in events[first:stop]:
-            if kind == "open":
+    for text, (first, stop) in zip(texts, pairwise(derivations.offsets.tolist())):
+        tags, slots, open_slots = [], {}, []
+        spans: list[SlotSpan] = []
+        for (kind, rest), end in events[first:stop]:
+            if kind == "tag":
+                tags.append(rest)
+            elif kind == "open":
                 open_slots.append((rest, end))
             elif kind == "close" and open_slots:
                 name, start = open_slots.pop()
                 stated = None if rest == name else rest[len(name) + 1 :]  # it reads NAME=VALUE
                 slots[name] = value = slot_value(stated, " ".join(text.split(" ")[start:end]))
                 spans.append({"name": name, "value": value, "start": start, "end": end})
-            elif kind + colon != FALLBACK:
-                tags.append(rest if kind == "tag" else kind + colon + rest)
-        yield Meaning(tags, slots, spans)
+            elif kind == "close":
+                tags.append(f"close:{rest}")
+        yield tags, slots, spans
+
+
+def _kind_and_text(output: str) -> tuple[str, str]:
+    kind, _, text = output.partition(":")
+    return (kind, text) if kind in ("tag", "open", "close") or output == FALLBACK else ("tag", output)
 
 
 def require_parsable(corpus: Corpus, name: str) -> None:
@@ -201,8 +220,10 @@ def require_parsable(corpus: Corpus, name: str) -> None:
         raise FstlmError(cause, Place(name), "put one sentence on each line")
 
 
-def _tagging(model: LanguageModel, corpus: Corpus) -> Derivations:
+def _tagging(model: Language, corpus: Corpus) -> Derivations:
     """The members of classes in each sentence's likeliest reading, as slots named after their classes."""
+    if not (isinstance(model, LanguageModel) and model.class_tokens):
+        return Derivations.concatenate(corpus, [])
     starts, stops, classes = model.class_members(corpus)
     slots = [token.removeprefix("$") for token in model.class_tokens]
     names = ["", *(f"{kind}:{slot}" for slot in slots for kind in ("open", "close"))]
