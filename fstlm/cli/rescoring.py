@@ -113,6 +113,7 @@ def _export(rescorer: "fstlm.Rescorer", path: str, state: str | None) -> None:
 @click.option("--replace-lm", is_flag=True, help="Leave out the score of the recognizer's own model.")
 @click.option("--explain", is_flag=True, help="Show each score by feature, and each parse.")
 @click.option("--grammar", type=INPUT, metavar="FILE", help="Explain, and parse with this grammar.")
+@click.option("--tolerant", is_flag=True, help="Also give tags and slots to hypotheses near that grammar.")
 @options.output()
 @click.option(
     "--to", type=click.Choice(["turns", "kaldi-text", "trn", "kaldi-lattice"]), help="The output's format."

@@ -5,10 +5,13 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from fstlm.base.arrays import Array
+from fstlm.grammar.tree import Grammar
 from fstlm.ngram.protocol import LanguageModel
 from fstlm.rescoring.candidates import Candidates
 from fstlm.rescoring.features import GrammarFor, by_grammar
 from fstlm.text.store import Record
+from fstlm.text.turns import Hypothesis
+from fstlm.wfst.network import Network
 
 
 def explanations(
@@ -34,3 +37,12 @@ def explanations(
         {"features": dict(zip(parts, values))} | ({"parse": parse} if parse else {})
         for values, parse in zip(table, found)
     ]
+
+
+def add_tolerant_meanings(hyps: Sequence[Hypothesis], grammar: Grammar | Network) -> None:
+    """Give explained hypotheses `tags` and `slots`, and put the whole tolerant parse in their `parse`."""
+    from fstlm.grammar.parsing.tolerant.parser import tolerant_meanings
+
+    for hyp, meaning in zip(hyps, tolerant_meanings(grammar, [hyp.text for hyp in hyps])):
+        hyp.extra["parse"] |= meaning._asdict()
+        hyp.extra |= {"tags": meaning.tags, "slots": meaning.slots}

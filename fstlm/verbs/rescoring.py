@@ -10,6 +10,7 @@ from fstlm.api.types import Source
 from fstlm.base import progress
 from fstlm.base.errors import FstlmError
 from fstlm.ngram.protocol import LanguageModel
+from fstlm.rescoring.explaining import add_tolerant_meanings
 from fstlm.rescoring.formats.fillers import KnownWords
 from fstlm.rescoring.formats.nbest_files import ListsFile
 from fstlm.rescoring.lattices import OWN_WEIGHTS, best_turns
@@ -79,6 +80,7 @@ def rescore(
     replace_lm: bool = False,
     explain: bool = False,
     grammar: Source | None = None,
+    tolerant: bool = False,
     count: int = NBEST,
     as_lattices: Literal[False] = False,
 ) -> list[Turn]: ...
@@ -107,6 +109,7 @@ def rescore(
     replace_lm: bool = False,
     explain: bool = False,
     grammar: Source | None = None,
+    tolerant: bool = False,
     count: int = NBEST,
     as_lattices: bool = False,
 ) -> list[Turn] | list[Lattice]:
@@ -123,6 +126,7 @@ def rescore(
         replace_lm: Start from the acoustic score, which leaves out the recognizer's own model.
         explain: Add each score by feature, and each parse.
         grammar: Explain, and parse with this grammar. It changes no score.
+        tolerant: Give each hypothesis the `tags` and `slots` of a tolerant parse with `grammar`.
         count: How many sentences to take from a lattice.
         as_lattices: Give lattices back as lattices, with all their paths.
 
@@ -132,6 +136,8 @@ def rescore(
         >>> turn.hyps[0].text
         'thai food'
     """
+    if tolerant and grammar is None:
+        raise FstlmError("tolerant parsing needs a grammar", remedy="name one with --grammar")
     chosen = _as_rescorer(rescorer, _as_models(lm), np.atleast_1d(lm_weight).tolist(), word_bonus, replace_lm)
     given = _as_results(nbest, chosen.vocabularies)
     if not chosen.models and chosen.weights == OWN_WEIGHTS:
@@ -152,7 +158,10 @@ def rescore(
     if turns and chosen.states and not any(turn.state for turn in turns):
         progress.note("no turn has a state, so the general model is used; fstlm states --apply labels turns")
     parser = None if grammar is None else as_grammar(grammar)
-    return chosen.rescore_turns(turns, explain or parser is not None, parser)
+    rescored = chosen.rescore_turns(turns, explain or parser is not None, parser)
+    if tolerant and parser is not None:
+        add_tolerant_meanings([hyp for turn in rescored for hyp in turn.hyps or ()], parser)
+    return rescored
 
 
 def _as_rescorer(

@@ -202,18 +202,16 @@ def parse(
         (False, True, [2])
     """
     language, text = as_language(grammar), as_text(sentences)
-    parses: Iterator[Parse]
     if tolerant:
-        from fstlm.grammar.parsing.tolerant.parser import parse_tolerantly
+        from fstlm.grammar.parsing.tolerant.parser import parse_tolerantly, with_values
 
-        parses = parse_tolerantly(language, text)
-    else:
-        parses = parse_text(language, text)
+        near = parse_tolerantly(language, text)
+        return with_values(language, near) if evaluate else near
     if evaluate:
         from fstlm.grammar.semantics.evaluation import with_meanings
 
-        return with_meanings(language, parses)
-    return parses
+        return with_meanings(language, parse_text(language, text))
+    return parse_text(language, text)
 
 
 def as_language(source: Source) -> Language:

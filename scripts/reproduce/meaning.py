@@ -56,10 +56,11 @@ def atis_figures(rows: list[Parsed], parses: list[Parsed]) -> tuple[float, float
     """Percent of intents, the F1 of origin and destination, and the values that are not in their sentence."""
     intents = matched = total = invented = 0
     for row, parsed in zip(rows, parses):
-        wanted = {(name, value) for name, values in row["slots"].items() for value in values}
-        found = {(name, value) for name, value in parsed["slots"].items() if name in CITY_SLOTS}
+        wanted = row["slots"]  # each with the values that are right
+        found = {name: value for name, value in parsed["slots"].items() if name in CITY_SLOTS}
         intents += parsed["tags"] == [row["intent"]]
-        matched, total = matched + len(wanted & found), total + len(wanted) + len(found)
+        matched += sum(value in wanted.get(name, ()) for name, value in found.items())
+        total += len(wanted) + len(found)
         invented += sum(f" {value} " not in f" {row['text']} " for value in parsed["slots"].values())
     return 100 * intents / len(rows), 200 * matched / total, invented
 

@@ -24,11 +24,12 @@ _TOKEN = np.dtype(
         ("caller", "i4"),  # the token to go on from when the called network is left
         ("depth", "i4"),  # of slots, counted from the outermost strict one
         ("in_value", "i4"),  # whether that slot has a word yet, so that its next one must follow at once
+        ("has_supplied", "i4"),  # whether it has supplied a word or passed a slot since its last match
         ("position", "i4"),  # after the last word that was matched
         ("previous", "i4"),
         ("word", "i4"),  # that it heard, as the grammar has it; or SUPPLIED, or SILENT
         ("output", "i4"),
-        ("place", "i8"),
+        ("place", "i4"),
     ]
 )
 _PLACE = np.dtype(
@@ -88,7 +89,8 @@ def offer(agenda: Agenda, gap: float) -> None:
         return
     tokens, counts = agenda.tokens, agenda.counts[0]
     token = tokens[counts.tokens]
-    key = mixed(mixed(token.intent + token.calls, token.state), 2 * token.depth + token.in_value)
+    flags = 4 * token.depth + 2 * token.in_value + token.has_supplied
+    key = mixed(mixed(token.intent + token.calls, token.state), flags)
     token.place = (key >> 32) & (len(agenda.places) - 1)
     while agenda.places[token.place].sentence == counts.sentence and agenda.places[token.place].key != key:
         token.place = (token.place + 1) & (len(agenda.places) - 1)

@@ -7,24 +7,31 @@ own, and leave a slot unfilled, but it takes a slot's words only as they were he
 import math
 from collections.abc import Iterator, Sequence
 from functools import cached_property, lru_cache
-from itertools import islice
-from operator import itemgetter
-from typing import TYPE_CHECKING, NamedTuple
+from itertools import islice, tee
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from fstlm.base import progress
 from fstlm.base.errors import FstlmError, Place
 from fstlm.grammar.compiling.fragments import lay_out
 from fstlm.grammar.parsing import parser as exact
-from fstlm.grammar.parsing.parser import Language, Parse, SlotSpan, derived_meanings, meanings_of
-from fstlm.grammar.parsing.tolerant.evidence import Forms, folded
-from fstlm.grammar.parsing.tolerant.reading import BestPath, derivations_of, reading_of
+from fstlm.grammar.parsing.parser import Language, Parse, derived_meanings, meanings_of
+from fstlm.grammar.parsing.tolerant.evidence import Forms
+from fstlm.grammar.parsing.tolerant.leftovers import Leftovers
+from fstlm.grammar.parsing.tolerant.reading import (
+    ANY_INTENT,
+    BestPath,
+    TolerantMeaning,
+    derivations_of,
+    reading_of,
+)
 from fstlm.grammar.parsing.tolerant.settings import TOLERANCE, ToleranceSettings
 from fstlm.grammar.parsing.tolerant.survey import Survey
 from fstlm.grammar.tree import Grammar
 from fstlm.ngram.protocol import LanguageModel
 from fstlm.text.corpus import Corpus, Text
-from fstlm.text.vocabulary import END, MARKERS, UNKNOWN
+from fstlm.text.vocabulary import END
 from fstlm.wfst.matching.chart import ChartParser
 from fstlm.wfst.network import BackoffNetwork
 from fstlm.wfst.operations.basic import normalize
@@ -33,18 +40,7 @@ if TYPE_CHECKING:
     from fstlm.grammar.parsing.tolerant.moves import Moves
 
 _BATCH = 4096  # sentences
-_TELLING_LETTERS = 4  # a shorter value, such as `am` or `us`, is often a common word too
-
-
-class TolerantMeaning(NamedTuple):
-    """A `Meaning` that may rest on a part of the sentence. Off the subject it is empty, with confidence 0."""
-
-    tags: list[str]
-    slots: dict[str, str]
-    spans: list[SlotSpan]
-    confidence: float  # that the sentence is on the subject and has these tags; 1 if it is accepted
-    skipped: list[int]  # the positions of the words that it does not rest on
-    accepted: bool = False
+_LONGEST = 2_000  # words; the search keeps its tokens until the sentence ends
 
 
 class TolerantParse(Parse):
@@ -81,6 +77,22 @@ def parse_tolerantly(source: Language, text: Text) -> Iterator[TolerantParse]:
     return stream()
 
 
+def with_values(source: Language, parses: Iterator[TolerantParse]) -> Iterator[dict[str, object]]:
+    """The parses with `meaning`, the value of the SISR tags for the words that were not skipped.
+
+    It is None unless those words are a whole sentence of the grammar, since a script may read any of them.
+    """
+    from fstlm.grammar.semantics.evaluation import with_meanings
+
+    def unskipped(parse: TolerantParse) -> dict[str, object]:
+        kept = (word for at, word in enumerate(parse["text"].split(" ")) if at not in parse["skipped"])
+        return {"text": " ".join(kept), "accepted": parse["confidence"] > 0}
+
+    parses, again = tee(parses)
+    valued = with_meanings(source, map(unskipped, again))
+    return ({**parse, "meaning": one["meaning"]} for one, parse in zip(valued, parses))
+
+
 class TolerantParser:
     """Searches the networks that a source's exact parser has. All is built for the first sentence."""
 
@@ -112,22 +124,38 @@ class TolerantParser:
 
         return moves_of(self.chart, self.forms.of_words, self.survey.loose, self.settings)
 
+    @cached_property
+    def cheap_moves(self) -> "Moves":
+        """For leftover words, around which a whole sentence has to be supplied."""
+        from fstlm.grammar.parsing.tolerant.moves import moves_of
+
+        settings, scale = self.settings, self.settings.leftover_edits
+        settings = settings._replace(supply=scale * settings.supply, unfilled=scale * settings.unfilled)
+        return moves_of(self.chart, self.forms.of_words, self.survey.loose, settings)
+
     def meanings(self, sentences: Sequence[str]) -> list[TolerantMeaning]:
         """For sentences that the exact parser rejects."""
-        split = [sentence.split() for sentence in sentences]
-        found = self._best_meanings(split, self.settings.threshold)
-        # A slot that is out of the grammar's order was skipped. It can be read once the others are hidden.
-        again = [row for row, words in enumerate(split) if self._may_have_more(words, found[row])]
-        seconds = self._best_meanings([self._hidden(split[row], found[row]) for row in again], -math.inf)
-        for row, second in zip(again, seconds):
-            found[row] = self._completed(split[row], found[row], second)
+        if not (split := [sentence.split() for sentence in sentences]):
+            return []
+        if any(len(words) > _LONGEST for words in split):
+            progress.note(f"a sentence of more than {_LONGEST:,} words gets no meaning unless it is accepted")
+            split = [words if len(words) <= _LONGEST else [] for words in split]
+        near = self._search(self.moves, split, [ANY_INTENT] * len(split), self.settings.threshold)
+        found = [
+            near[row][0] if row in near else TolerantMeaning([], {}, [], 0.0, []) for row in range(len(split))
+        ]
+        # A slot that is out of the grammar's order was skipped, so the skipped words are searched again.
+        leftovers = {row: Leftovers(split[row], found[row], self.survey) for row in near}
+        if again := [row for row in near if leftovers[row].may_have_slots()]:
+            rest, intents = [leftovers[row].sentence() for row in again], [near[row][1] for row in again]
+            for number, (second, _) in self._search(self.cheap_moves, rest, intents, -math.inf).items():
+                found[again[number]] = leftovers[again[number]].completed(second)
         return found
 
-    def _best_meanings(self, sentences: list[list[str]], threshold: float) -> list[TolerantMeaning]:
-        """The meaning of each sentence's best reading, if its score is above the threshold."""
-        found = [TolerantMeaning([], {}, [], 0.0, []) for _ in sentences]
-        if not sentences:
-            return found
+    def _search(
+        self, moves: "Moves", sentences: list[list[str]], intents: list[int], threshold: float
+    ) -> dict[int, tuple[TolerantMeaning, int]]:
+        """By row, the meaning and the intent of each best reading whose score is above the threshold."""
         from fstlm.grammar.parsing.tolerant.search import best_paths
 
         corpus, network = Corpus.of(map(" ".join, sentences)), self.chart.network
@@ -135,60 +163,23 @@ class TolerantParser:
         searched = np.flatnonzero((corpus.tokens != END) & ~evidence.is_hesitation.take(corpus.tokens))
         offsets = searched.searchsorted(corpus.offsets)
         positions = (searched - corpus.offsets[:-1].repeat(np.diff(offsets))).tolist()
-        paths = best_paths(self.moves, evidence, corpus.tokens.take(searched), offsets, self.settings)
+        paths = best_paths(moves, evidence, corpus.tokens.take(searched), offsets, intents, self.settings)
         near = {row: path for row, path in enumerate(paths) if path and path.score > threshold}
         readings = [
             reading_of(sentences[row], positions[offsets[row] : offsets[row + 1]], path, network, self.survey)
             for row, path in near.items()
         ]
-        meanings = derived_meanings(derivations_of(readings, network.output_names))
+        found, meanings = {}, derived_meanings(derivations_of(readings, network.output_names))
         for (row, path), reading, (tags, slots, spans) in zip(near.items(), readings, meanings):
             spans = list(map(reading.in_sentence, spans))
             skipped = sorted(set(range(len(sentences[row]))).difference(reading.positions))
-            found[row] = TolerantMeaning(tags, slots, spans, self._confidence(path), skipped)
+            found[row] = TolerantMeaning(tags, slots, spans, self._confidence(path), skipped), path.intent
         return found
 
     def _confidence(self, path: BestPath) -> float:
         log_odds = (path.score - self.settings.even_odds) / self.settings.temperature
         on_subject = (1 + math.tanh(log_odds / 2)) / 2
         return min(max(round(path.share * on_subject, 3), 0.001), 0.999)  # 0 and 1 have their own meanings
-
-    def _may_have_more(self, words: list[str], meaning: TolerantMeaning) -> bool:
-        skipped = {folded(words[position]) for position in meaning.skipped}
-        unfilled = (own for slot, own in self.survey.strict.items() if slot not in meaning.slots)
-        return bool(skipped and meaning.spans) and not all(map(skipped.isdisjoint, unfilled))
-
-    def _hidden(self, words: list[str], meaning: TolerantMeaning) -> list[str]:
-        """The sentence with an unknown word for each word of a strict slot."""
-        hidden = list(words)
-        for span in meaning.spans:
-            if span["name"] in self.survey.strict:
-                hidden[span["start"] : span["end"]] = [MARKERS[UNKNOWN]] * (span["end"] - span["start"])
-        return hidden
-
-    def _completed(
-        self, words: list[str], first: TolerantMeaning, second: TolerantMeaning
-    ) -> TolerantMeaning:
-        """The first meaning, with those further slots of the second that cannot be mistaken.
-
-        Such a slot follows a word that the grammar has before it, or has words that fit no other slot.
-        """
-        if second.tags != first.tags:
-            return first
-        slots, spans, skipped = dict(first.slots), list(first.spans), set(first.skipped)
-        for span in second.spans:
-            name, covered = span["name"], range(span["start"], span["end"])
-            if name in slots or not covered or not skipped.issuperset(covered):
-                continue
-            said = words[span["start"] : span["end"]]
-            is_announced = span["start"] > 0 and span["start"] - 1 not in second.skipped
-            is_telling = len("".join(said)) >= _TELLING_LETTERS and self.survey.slots_with(said) == {name}
-            if is_announced or is_telling:
-                slots[name] = span["value"]
-                spans.append(span)
-                skipped.difference_update(covered)
-        spans.sort(key=itemgetter("end"))
-        return first._replace(slots=slots, spans=spans, skipped=sorted(skipped))
 
 
 _parser_of = lru_cache(16)(TolerantParser)

@@ -14,6 +14,7 @@ from fstlm.wfst.matching.derivations import Derivations
 from fstlm.wfst.network import Network
 
 SUPPLIED, SILENT = -1, -2  # in place of a step's word, if it heard none
+ANY_INTENT = -1
 
 
 class BestPath(NamedTuple):
@@ -21,7 +22,19 @@ class BestPath(NamedTuple):
 
     score: float  # its evidence against talk that is off the subject
     share: float  # of its intent among all intents
+    intent: int  # a hash of its tags and loose slots
     steps: Array  # rows of a word or SUPPLIED or SILENT, the position after the last match, and an output
+
+
+class TolerantMeaning(NamedTuple):
+    """A `Meaning` that may rest on a part of the sentence. Off the subject it is empty, with confidence 0."""
+
+    tags: list[str]
+    slots: dict[str, str]
+    spans: list[SlotSpan]
+    confidence: float  # that the sentence is on the subject and has these tags; 1 if it is accepted
+    skipped: list[int]  # the positions of the words that it does not rest on
+    accepted: bool = False
 
 
 class Reading(NamedTuple):

@@ -36,7 +36,7 @@ from fstlm.grammar.parsing.tolerant.moves import (
     TAG,
     Moves,
 )
-from fstlm.grammar.parsing.tolerant.reading import SILENT, SUPPLIED, BestPath
+from fstlm.grammar.parsing.tolerant.reading import ANY_INTENT, SILENT, SUPPLIED, BestPath
 from fstlm.grammar.parsing.tolerant.settings import ToleranceSettings
 from fstlm.text.vocabulary import UNKNOWN
 
@@ -49,27 +49,35 @@ _Token = Any  # a record of `Agenda.tokens`
 class _Results(NamedTuple):
     scores: Array
     shares: Array
+    intents: Array  # those that are wanted, or ANY_INTENT; and afterwards those that were found
     offsets: Array  # of each sentence's steps
     steps: Array  # last first
 
 
 def best_paths(
-    moves: Moves, evidence: Evidence, words: Array, offsets: Array, settings: ToleranceSettings
+    moves: Moves,
+    evidence: Evidence,
+    words: Array,
+    offsets: Array,
+    intents: list[int],
+    settings: ToleranceSettings,
 ) -> list[BestPath | None]:
     """The best path for each sentence, if one is within the beam.
 
-    Sentence n is `words[offsets[n]:offsets[n + 1]]`, as rows of `evidence`. Time and memory are at most
-    proportional to the number of words times `settings.most_tokens`, whatever the size of the grammar.
+    Sentence n is `words[offsets[n]:offsets[n + 1]]`, as rows of `evidence`. Its path must have `intents[n]`,
+    which is ANY_INTENT or that of an earlier path. After each word at most `settings.most_tokens` are
+    expanded, whatever the size of the grammar.
     """
     paths: list[BestPath | None] = []
     capacity = _FIRST_CAPACITY
     while len(rest := offsets[len(paths) :]) > 1:
+        wanted = np.array(intents[len(paths) :], np.int64)
         steps = np.empty((capacity + 4 * (rest[-1] - rest[0]), 3), np.int32)
-        results = _Results(np.empty(len(rest)), np.empty(len(rest)), np.zeros(len(rest), np.int64), steps)
+        results = _Results(*np.empty((2, len(wanted))), wanted, np.zeros(len(rest), np.int64), steps)
         done = _search_all(moves, evidence, words, rest, settings, new_agenda(capacity), results)
-        scores, shares, ends = (column[: done + 1].tolist() for column in results[:3])
-        for score, share, (first, stop) in zip(scores, shares, pairwise(ends)):
-            paths.append(BestPath(score, share, steps[first:stop][::-1]) if score > -np.inf else None)
+        rows = zip(*(column[:done].tolist() for column in results[:3]), pairwise(results.offsets.tolist()))
+        for score, share, intent, (first, stop) in rows:
+            paths.append(BestPath(score, share, intent, steps[first:stop][::-1]) if score > -np.inf else None)
         capacity *= 2
     return paths
 
@@ -91,8 +99,9 @@ def _search_all(
         _search(moves, evidence, words[offsets[sentence] : offsets[sentence + 1]], settings, agenda)
         if is_full(agenda) or row + agenda.counts[0].tokens > len(results.steps):
             return sentence
-        last, cost, share = _best_end(agenda, length, settings)
+        last, cost, share = _best_end(agenda, length, results.intents[sentence], settings)
         results.scores[sentence], results.shares[sentence] = -cost - settings.skip * length, share
+        results.intents[sentence] = tokens[last].intent
         while last != NONE:
             token, step = tokens[last], results.steps[row]
             step[0], step[1], step[2] = token.word, token.position, token.output
@@ -147,6 +156,7 @@ def _match(
     first, stop = moves.arc_offsets[token.state], moves.arc_offsets[token.state + 1]
     cost = token.cost - settings.skip + settings.gap * (token.position < position)
     gain, in_value = evidence.gains[heard], token.depth > 0
+    cost += settings.unannounced * (in_value and token.has_supplied != 0)
     for form, worth in (
         (evidence.forms[heard], gain + settings.slot_gain * in_value),
         (NO_WORD if in_value else evidence.inflections[heard], gain - settings.inflection),
@@ -156,6 +166,7 @@ def _match(
         while arc < stop and moves.arc_forms[arc] == form:
             new = _draft(agenda, number, cost - worth + moves.arc_costs[arc], moves.arc_targets[arc])
             new.word, new.position, new.in_value = moves.arc_words[arc], position + 1, in_value
+            new.has_supplied = False
             _write(new, moves.arc_outputs[arc], moves.roles)
             offer(agenda, settings.gap)
             arc += 1
@@ -181,8 +192,9 @@ def _move(moves: Moves, agenda: Agenda, number: int, limit: float, settings: Tol
             waiting = keep(agenda)  # for the called network to be left
             new = _draft(agenda, number, cost, 2 * moves.labels[move])
             new.caller, new.calls = waiting, mixed(token.calls, moves.targets[move])
+        elif kind >= SUPPLY:
+            new.word, new.has_supplied = SUPPLIED, True
         else:
-            new.word = SUPPLIED if kind >= SUPPLY else SILENT
             _write(new, moves.labels[move], moves.roles)
         offer(agenda, settings.gap)
 
@@ -217,8 +229,10 @@ def _first_arc(forms: Array, first: int, stop: int, form: int) -> int:
 
 
 @borrowing
-def _best_end(agenda: Agenda, length: int, settings: ToleranceSettings) -> tuple[int, float, float]:
-    """The best finished token, its cost, and the share of its intent among the best ends of all intents."""
+def _best_end(
+    agenda: Agenda, length: int, intent: int, settings: ToleranceSettings
+) -> tuple[int, float, float]:
+    """The best finished token of that intent, its cost, and its share among the best of all intents."""
     tokens = agenda.tokens[: agenda.counts[0].tokens]
     best, lowest = NONE, np.inf
     for number, token in enumerate(tokens):
@@ -227,7 +241,7 @@ def _best_end(agenda: Agenda, length: int, settings: ToleranceSettings) -> tuple
             place = agenda.places[token.place]
             if place.newest > number or token.cost < tokens[place.newest].cost:
                 place.newest = number
-            if token.cost < lowest:
+            if token.cost < lowest and (intent == ANY_INTENT or intent == token.intent):
                 best, lowest = number, token.cost
     total = 0.0
     for number, token in enumerate(tokens):

@@ -16,17 +16,19 @@ class ToleranceSettings(NamedTuple):
     rarity_gain: float = 1.0  # divided by the number of rules that have it
     slot_gain: float = 1.0  # more for a word of a slot's value
     free_word: float = 0.2  # the cost of a word that a wildcard reads, which gains nothing
-    free_text: float = 2.0  # more for the first of a value
+    free_text: float = 1.0  # more for the first of a value
     grammar_scale: float = 0.5  # of the grammar's own costs, whose weights are usually guesses
-    skip: float = 0.5  # a heard word that is passed over
+    skip: float = 0.35  # a heard word that is passed over
     gap: float = 1.0  # more for each run of such words
     supply: float = 1.5  # a word of the grammar that was not heard
     unfilled: float = 2.0  # a slot that the grammar requires, and that stays empty
+    unannounced: float = 1.0  # a value that follows either of those, and not a word that was heard
     inflection: float = 1.0  # a word that is heard with another ending
-    threshold: float = 2.0  # the evidence that a reading needs
+    leftover_edits: float = 0.25  # scales `supply` and `unfilled`, when only skipped words are searched
+    threshold: float = 1.0  # the evidence that a reading needs
     even_odds: float = 0.0  # the evidence at which a reading is as likely as not to be on the subject
     temperature: float = 1.5  # divides evidence, to make it the log odds of `confidence`
-    beam: float = 14.0
+    beam: float = 12.0
     most_tokens: int = 3_000  # that the search may add after one word
     most_supplied: int = 24  # arcs of one state whose word may be supplied, the likeliest
 

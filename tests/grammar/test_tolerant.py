@@ -1,0 +1,168 @@
+"""`parse --tolerant` as an application uses it."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+
+import fstlm
+
+TRAINS = """
+public <ask> = /5/ [show me] trains <route> [on <day>] [<class>] {trains}
+    | /2/ (what does a ticket cost | fares) <route> {fares}
+    | /1/ please remind me to <note> {remind}
+    | /1/ (yes {yes} | no {no});
+<route> = from <town> {origin=} to <town> {destination=};
+<town> = leeds | york | new haven | london;
+<day> = (monday | friday) {day=};
+<class> = (first class) {class=1} | (standard class) {class=2};
+<note> = (buy milk | call home) {note=};
+"""
+ROUTE = {"origin": "leeds", "destination": "york"}
+
+
+@pytest.fixture
+def grammar_of(tmp_path):
+    def write(rules, **options):
+        (tmp_path / "g.jsgf").write_text(f"#JSGF V1.0; grammar g; {rules}")
+        return fstlm.load(tmp_path / "g.jsgf", **options)
+
+    return write
+
+
+def parse(grammar, sentence, **options):
+    (parsed,) = fstlm.parse(grammar, [sentence], tolerant=True, **options)
+    return parsed
+
+
+@pytest.mark.parametrize(
+    ("sentence", "tag", "slots", "skipped"),
+    [
+        ("uh trains from leeds to york", "trains", ROUTE, [0]),
+        ("are there any trains going from leeds to york", "trains", ROUTE, [0, 1, 2, 4]),
+        ("from leeds to york on monday", "trains", {**ROUTE, "day": "monday"}, []),
+        ("ticket cost from leeds to york", "fares", ROUTE, []),
+        ("the fare from leeds to york", "fares", ROUTE, [0]),
+        ("Trains from Leeds, to York?", "trains", ROUTE, []),
+        ("trains from york", "trains", {"origin": "york"}, []),
+        ("trains to york", "trains", {"destination": "york"}, []),
+        ("trains from paris to york", "trains", {"destination": "york"}, [2]),
+        ("trains from leeds to haven", "trains", {"origin": "leeds"}, [4]),
+        ("trains from leeds to new um haven", "trains", {**ROUTE, "destination": "new haven"}, [5]),
+        ("trains from leeds to york some class", "trains", ROUTE, [5, 6]),
+        ("first class trains from leeds to york", "trains", {**ROUTE, "class": "1"}, []),
+        ("uh no", "no", {}, [0]),
+    ],
+)
+def test_a_sentence_near_the_grammar(grammar_of, sentence, tag, slots, skipped):
+    parsed = parse(grammar_of(TRAINS), sentence)
+    assert (parsed["tags"], parsed["slots"], parsed["skipped"]) == ([tag], slots, skipped)
+    assert not parsed["accepted"] and parsed["log10_prob"] is None and 0 < parsed["confidence"] < 1
+
+
+@pytest.mark.parametrize(
+    "sentence", ["um", "me", "my sister went to a party", "i have no idea what he said to her"]
+)
+def test_other_talk_gets_no_meaning(grammar_of, sentence):
+    parsed = parse(grammar_of(TRAINS), sentence)
+    assert (parsed["tags"], parsed["slots"], parsed["confidence"]) == ([], {}, 0)
+
+
+def test_an_accepted_sentence_keeps_its_exact_parse(grammar_of):
+    grammar, sentence = grammar_of(TRAINS), "trains from leeds to york"
+    (exact,) = fstlm.parse(grammar, [sentence])
+    assert parse(grammar, sentence) == {**exact, "confidence": 1, "skipped": []}
+
+
+def test_spans_count_the_skipped_words(grammar_of):
+    parsed = parse(grammar_of(TRAINS), "well on friday um trains from leeds to new uh haven")
+    places = [(span["name"], span["start"], span["end"]) for span in parsed["spans"]]
+    assert places == [("day", 2, 3), ("origin", 6, 7), ("destination", 8, 11)]
+
+
+def test_intents_that_the_words_do_not_tell_apart_share_the_confidence(grammar_of):
+    grammar = grammar_of("public <s> = switch the heating (on {on} | off {off});")
+    assert 0.4 < parse(grammar, "switch the heating")["confidence"] <= 0.5
+    assert parse(grammar, "switch heating off")["confidence"] > 0.8
+
+
+def test_a_value_that_labels_a_phrase_needs_a_word_that_tells_it(grammar_of):
+    grammar = grammar_of(
+        "public <s> = (switch on the heating) {heat=yes} | (switch off the heating) {heat=no};"
+    )
+    assert parse(grammar, "switch off heating")["slots"] == {"heat": "no"}
+    assert parse(grammar, "switch the heating")["slots"] == {}
+
+
+def test_a_rule_that_embeds_itself_is_followed_to_any_depth(grammar_of):
+    grammar = grammar_of("public <s> = begin <s> finish {level} | middle;")
+    parsed = parse(grammar, "begin " * 12 + "well middle" + " finish" * 12)
+    assert (parsed["tags"], parsed["skipped"]) == (["level"] * 12, [12])
+
+
+def test_left_recursion_ends(grammar_of):
+    grammar = grammar_of("public <s> = <s> together <s> {join} | apples;")
+    assert parse(grammar, "apples together with apples")["tags"] == ["join"]
+
+
+def test_a_long_list(grammar_of):
+    names = [f"first{number} last{number}" for number in range(5000)]
+    grammar = grammar_of("public <s> = phone <name> {call};", lists={"name": names})
+    assert parse(grammar, "could you phone first4321 last4321")["slots"] == {"name": "first4321 last4321"}
+    assert parse(grammar, "could you phone first4321")["slots"] == {}
+
+
+def test_a_wildcard_is_no_evidence(tmp_path):
+    (path := tmp_path / "g.abnf").write_text(
+        "#ABNF 1.0; language en; root $s; $s = announce $GARBAGE {message=};"
+    )
+    assert parse(path, "please announce dinner is ready")["slots"] == {"message": "dinner is ready"}
+    assert parse(path, "dinner is ready for all of those who want it now")["confidence"] == 0
+
+
+def test_a_compiled_transducer_serves_as_well(grammar_of):
+    parsed = parse(fstlm.compile(grammar_of(TRAINS), tags=True), "fares please from leeds to york")
+    assert (parsed["tags"], parsed["slots"]) == (["fares"], ROUTE)
+
+
+def test_a_sentence_past_the_limit_gets_no_meaning(grammar_of):
+    grammar = grammar_of("public <s> = again+ {again};")
+    assert [parse(grammar, "so" + " again" * count)["tags"] for count in (1999, 2000)] == [["again"], []]
+
+
+def test_a_model_is_refused():
+    with pytest.raises(fstlm.FstlmError, match="needs a grammar"):
+        fstlm.parse(fstlm.train(["a b"]), ["a"], tolerant=True)
+
+
+def test_tags_are_evaluated_on_the_words_that_were_not_skipped(grammar_of):
+    grammar = grammar_of("public <s> = a dozen bagels {twelve};")
+    sentences = ["uh a dozen fresh bagels", "dozen bagels", "what"]
+    found = fstlm.parse(grammar, sentences, tolerant=True, evaluate=True)
+    assert [(one["text"], one["meaning"]) for one in found] == list(zip(sentences, ["twelve", None, None]))
+
+
+def test_rescoring_gives_hypotheses_a_meaning(grammar_of):
+    turn = {"hyps": ["the fares from leeds to york", "the stairs are steep"]}
+    (result,) = fstlm.rescore([turn], grammar=grammar_of(TRAINS), tolerant=True)
+    assert [(hyp.tags, hyp.slots) for hyp in result.hyps] == [(["fares"], ROUTE), ([], {})]
+    assert not result.hyps[0].extra["parse"]["accepted"] and result.hyps[0].extra["parse"]["confidence"] > 0.8
+    with pytest.raises(fstlm.FstlmError, match="--grammar"):
+        fstlm.rescore([turn], tolerant=True)
+
+
+def test_the_command_does_not_load_numba_for_accepted_sentences(grammar_of):
+    command = [
+        sys.executable,
+        "-X",
+        "importtime",
+        "-m",
+        "fstlm",
+        "parse",
+        grammar_of(TRAINS).name,
+        "--tolerant",
+    ]
+    result = subprocess.run(command, input="yes\n", capture_output=True, text=True, check=True)
+    assert json.loads(result.stdout)["confidence"] == 1
+    assert "numba" not in result.stderr
