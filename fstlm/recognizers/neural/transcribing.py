@@ -1,0 +1,54 @@
+"""Beam searches run on Whisper: several for a recording, and several recordings in each pass of the decoder."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from fstlm.base.arrays import Array
+from fstlm.recognizers.neural.whisper import ROOT, Growth, TokenTree, WhisperModel
+from fstlm.search.whisper_beam import BeamSearch
+
+
+class Transcription:
+    """The searches of one recording. Paths that several of them share are scored once.
+
+    Attributes:
+        searches: As given. They hold the results.
+        opening: The log probabilities after the start token, where Whisper tells a language or no speech.
+    """
+
+    def __init__(
+        self, tree: TokenTree, prompt: Sequence[int], task: Sequence[int], searches: Sequence[BeamSearch]
+    ) -> None:
+        self.searches, self.opening = searches, np.zeros(0)
+        self._tree, self._head, self._start = tree, [*prompt, *task], len(prompt)
+        self._nodes: dict[tuple[int, ...], int] = {}
+        self._waiting: list[tuple[int, ...]] = [()]
+
+    def has_work(self, positions: int) -> bool:
+        return bool(self._waiting) and len(self._head) + len(self._waiting[0]) <= positions
+
+    def growth(self) -> Growth:
+        """The last token of each waiting path; at first, the prompt and the task."""
+        if not self._nodes:
+            last = len(self._head) - 1
+            return Growth(self._tree, [ROOT, *range(last)], self._head, [self._start, last])
+        parents = [self._nodes[tokens[:-1]] for tokens in self._waiting]
+        return Growth(self._tree, parents, [tokens[-1] for tokens in self._waiting], range(len(parents)))
+
+    def take(self, rows: Array) -> None:
+        """The scores that `growth` asked for."""
+        if not self._nodes:
+            self.opening, rows = rows[0].copy(), rows[1:]
+        self._nodes = dict(zip(self._waiting, range(len(self._tree) - len(rows), len(self._tree))))
+        row_of = dict(zip(self._waiting, rows))
+        for search in self.searches:
+            search.advance([row_of[path.tokens] for path in search.paths])
+        self._waiting = list(dict.fromkeys(path.tokens for search in self.searches for path in search.paths))
+
+
+def run(model: WhisperModel, transcriptions: Sequence[Transcription]) -> None:
+    """Until every search has ended, or has filled Whisper's positions."""
+    while working := [one for one in transcriptions if one.has_work(model.positions)]:
+        for one, rows in zip(working, model.grow([one.growth() for one in working])):
+            one.take(rows)
