@@ -196,6 +196,7 @@ def _move(moves: Moves, agenda: Agenda, number: int, limit: float, settings: Tol
             new.word, new.has_supplied = SUPPLIED, True
         else:
             _write(new, moves.labels[move], moves.roles)
+            new.has_supplied *= new.state != _FINISHED  # so that an intent ends in one place
         offer(agenda, settings.gap)
 
 
