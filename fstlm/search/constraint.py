@@ -101,7 +101,9 @@ class TokenConstraint:
         pieces = _sorted_pieces(self._lexicon.tokens)
         if not text.prefix:
             endings = (ending.encode() for ending in self._numeral_endings(text))
-            return np.array([token for ending in endings for token in pieces.tokens.get(ending, ())], np.int64)
+            return np.array(
+                [token for ending in endings for token in pieces.tokens.get(ending, ())], np.int64
+            )
         prefix = self._reader.advance(text.prefix, text.cut_character)
         key = frozenset(prefix), text.cut_character
         if key not in self._spelling_tokens:
@@ -139,7 +141,11 @@ class TokenConstraint:
             prefix = self._maybe_parted(prefix)
         letter = searched(character)
         reached = self._reader.advance(prefix, letter.encode())
-        if not reached and not letter.isascii() and (bare := unicodedata.normalize("NFD", letter)[0]).isascii():
+        if (
+            not reached
+            and not letter.isascii()
+            and (bare := unicodedata.normalize("NFD", letter)[0]).isascii()
+        ):
             reached = self._reader.advance(prefix, bare.encode())  # "café" for the grammar's "cafe"
         return Written(reached, character)
 

@@ -40,7 +40,9 @@ def prompt_tokens(lm: Network | LanguageModel, lexicon: Lexicon, settings: Whisp
     samples = sample_model(lm, request) if isinstance(lm, LanguageModel) else sample_sentences(lm, request)
     sentences = [[_shown(word, lexicon) for word in one.split()] for one in dict.fromkeys(samples)]
     sentences = [words for one in sentences if (words := list(filter(None, one)))]
-    texts = [re.sub(f"(?<=[{_UNSPACED}]) (?=[{_UNSPACED}])", "", " ".join(words)) + "." for words in sentences]
+    texts = [
+        re.sub(f"(?<=[{_UNSPACED}]) (?=[{_UNSPACED}])", "", " ".join(words)) + "." for words in sentences
+    ]
     unused = [(set(words), cut) for words, cut in zip(sentences, tokens.tokenizer(texts))]
     prompt: list[int] = []
     seen: set[str] = set()
