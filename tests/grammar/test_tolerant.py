@@ -121,6 +121,14 @@ def test_a_wildcard_is_no_evidence(tmp_path):
     assert parse(path, "dinner is ready for all of those who want it now")["confidence"] == 0
 
 
+def test_chinese_is_read_by_characters(grammar_of):
+    grammar = grammar_of("public <s> = 打开 (客厅 | 卧室) {area=} 的灯 {on};")
+    parsed = parse(grammar, "你好 麻烦打开客厅灯吧")
+    assert (parsed["tags"], parsed["slots"], parsed["skipped"]) == (["on"], {"area": "客厅"}, [0])
+    assert parsed["spans"] == [{"name": "area", "value": "客厅", "start": 1, "end": 2}]
+    assert parse(grammar, "今天的天气很好")["confidence"] == 0
+
+
 def test_a_compiled_transducer_serves_as_well(grammar_of):
     parsed = parse(fstlm.compile(grammar_of(TRAINS), tags=True), "fares please from leeds to york")
     assert (parsed["tags"], parsed["slots"]) == (["fares"], ROUTE)

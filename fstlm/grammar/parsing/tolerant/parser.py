@@ -7,7 +7,7 @@ own, and leave a slot unfilled, but it takes a slot's words only as they were he
 import math
 from collections.abc import Iterator, Sequence
 from functools import cached_property, lru_cache
-from itertools import islice, tee
+from itertools import compress, islice, tee
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -17,6 +17,7 @@ from fstlm.base.errors import FstlmError, Place
 from fstlm.grammar.compiling.fragments import lay_out
 from fstlm.grammar.parsing import parser as exact
 from fstlm.grammar.parsing.parser import Language, Parse, derived_meanings, meanings_of
+from fstlm.grammar.parsing.tolerant.characters import as_written, in_units
 from fstlm.grammar.parsing.tolerant.evidence import Forms
 from fstlm.grammar.parsing.tolerant.leftovers import Leftovers
 from fstlm.grammar.parsing.tolerant.reading import (
@@ -28,9 +29,11 @@ from fstlm.grammar.parsing.tolerant.reading import (
 )
 from fstlm.grammar.parsing.tolerant.settings import TOLERANCE, ToleranceSettings
 from fstlm.grammar.parsing.tolerant.survey import Survey
+from fstlm.grammar.parsing.unspaced import in_characters
 from fstlm.grammar.tree import Grammar
 from fstlm.ngram.protocol import LanguageModel
 from fstlm.text.corpus import Corpus, Text
+from fstlm.text.scripts import has_unspaced
 from fstlm.text.vocabulary import END
 from fstlm.wfst.matching.chart import ChartParser
 from fstlm.wfst.network import BackoffNetwork
@@ -135,6 +138,18 @@ class TolerantParser:
 
     def meanings(self, sentences: Sequence[str]) -> list[TolerantMeaning]:
         """For sentences that the exact parser rejects."""
+        is_unspaced = list(map(has_unspaced, sentences))
+        if not (isinstance(self.source, Grammar) and any(is_unspaced)):
+            return self._meanings_by_words(sentences)
+        spaced = iter(self._meanings_by_words([text for text, cut in zip(sentences, is_unspaced) if not cut]))
+        units = list(map(in_units, compress(sentences, is_unspaced)))
+        by_units = iter(_parser_of(in_characters(self.source), self.settings)._meanings_by_words(units))
+        return [
+            as_written(text, next(by_units)) if cut else next(spaced)
+            for text, cut in zip(sentences, is_unspaced)
+        ]
+
+    def _meanings_by_words(self, sentences: Sequence[str]) -> list[TolerantMeaning]:
         if not (split := [sentence.split() for sentence in sentences]):
             return []
         if any(len(words) > _LONGEST for words in split):

@@ -61,7 +61,7 @@ def _is_label(slot: Slot) -> bool:
     if slot.value is None or is_builtin(slot.value) or not any(map(str.isalpha, slot.value)):
         return False
     phrases = (part for part in walk(slot.item) if isinstance(part, str))
-    return " ".join(phrases).casefold().split() != slot.value.casefold().split()
+    return "".join(phrases).replace(" ", "").casefold() != slot.value.replace(" ", "").casefold()
 
 
 def _words_of(expressions: Iterable[Expression], bodies: Mapping[str, Expression]) -> set[str]:
