@@ -1,4 +1,4 @@
-"""Beam search over Whisper's tokens under a constraint. The caller runs the model, so there is no torch here."""
+"""Beam search over Whisper's tokens under a constraint. The caller runs the model."""
 
 import heapq
 import math

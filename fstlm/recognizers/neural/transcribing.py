@@ -1,4 +1,4 @@
-"""Beam searches run on Whisper: several for a recording, and several recordings in each pass of the decoder."""
+"""Beam searches run on Whisper: several for a recording, and several recordings in a pass of the decoder."""
 
 from collections.abc import Sequence
 

@@ -12,6 +12,7 @@ import numpy as np
 
 from fstlm.base.arrays import Array
 from fstlm.base.errors import FstlmError, Place
+from fstlm.lexicon.tokens import read_tokens
 from fstlm.recognizers.neural import loading
 
 if TYPE_CHECKING:
@@ -70,6 +71,7 @@ class WhisperModel:
 
     Attributes:
         name: Its folder or hub name.
+        tokens: Its vocabulary.
         rate: The sample rate that it takes.
         longest_seconds: The most audio that it hears at once.
         positions: The most tokens in a path, with the prompt.
@@ -78,6 +80,7 @@ class WhisperModel:
     def __init__(self, name: str, dtype: "torch.dtype | None" = None) -> None:
         self.name = name
         self._module, self._extractor = loading.load(name, "whisper", dtype)
+        self.tokens = read_tokens(name)
         self.rate: int = self._extractor.sampling_rate
         self.longest_seconds: float = self._extractor.chunk_length
         self.positions: int = self._module.config.max_target_positions
