@@ -63,6 +63,7 @@ class JoinedGrammar(Grammar):
 
     open_lists: tuple[str, ...] = ()  # those that stand for any one word until they are filled
     fillable: frozenset[str] = frozenset()  # all the names that `--list` may fill
+    own_roots: tuple[str, ...] = ()  # if lists can change them: the roots that it was read with
     takes_context: bool = False  # whether a list's further columns mean something to it
     # Joins the grammar anew, with these lists. It is no lambda, so that the grammar can be pickled.
     refill: Callable[[Mapping[str, Choice]], "JoinedGrammar"] = field(kw_only=True)

@@ -64,6 +64,7 @@ def _grammar(
         sources=tuple(file.name for file in source.files[1:]),
         open_lists=tuple(translation.open_lists),
         fillable=frozenset(translation.fillable),
+        own_roots=roots,
         takes_context=True,
         refill=partial(_grammar, source, reading, lists),
     )

@@ -40,13 +40,14 @@ class Source:
         self._places: dict[str, Place] = {}
 
     def place(self, text: str) -> Place:
-        """The parsers keep no positions, so this is where the text first occurs."""
+        """No positions are kept, so this is where the text first occurs; among files, to a string's end."""
         if text not in self._places:
             places = (
                 Place(file.name, file.text.count("\n", 0, at) + 1)
+                for end in (('"', "'", "\n", "") if self.files[1:] else ("",))
                 for file in self.files
                 for form in (text, json.dumps(text)[1:-1])
-                if (at := file.text.find(form)) >= 0
+                if (at := file.text.find(form + end)) >= 0
             )
             self._places[text] = next(places, Place(self.name))
         return self._places[text]

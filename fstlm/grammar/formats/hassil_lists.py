@@ -8,6 +8,7 @@ from fstlm.grammar import tree
 from fstlm.grammar.formats.hassil_context import Context, Demands, choice_among, context_value
 from fstlm.grammar.formats.hassil_documents import Document, Source, is_true, value_of
 from fstlm.grammar.formats.hassil_ranges import MOST_NUMBERS, number_forms, numbers_in
+from fstlm.grammar.formats.hassil_spelling import SIGN
 from fstlm.grammar.formats.list_columns import PhrasesInContext
 from fstlm.grammar.templates import ANY_ONE_WORD, ANY_WORDS
 from fstlm.grammar.tree import NULL, VOID, Choice, Expression, Slot
@@ -18,7 +19,7 @@ class SlotList(NamedTuple):
 
     said: Sequence[Expression]
     values: Sequence[str | None]  # None for the words that were matched
-    weights: Sequence[float] = ()  # none if all are equal
+    weights: Sequence[float] = ()  # none if all are equal; 0 for an entry that is only typed
     contexts: Sequence[Context] = ()  # none if no entry has any
 
     @property
@@ -100,7 +101,7 @@ class ListReader:
             if is_true(definition.get("wildcard")):
                 return SlotList([ANY_WORDS], [None])
             raise FstlmError(f"the list {name} has no values, range or wildcard", self.source.place(name))
-        said, values, contexts = list[Expression](), list[str | None](), []
+        said, values, contexts, signs = list[Expression](), list[str | None](), [], []
         for entry in self.source.field(definition, "values", list):
             text = str(entry if isinstance(entry, str) else self.source.field(entry, "in", str))
             if is_template(text):
@@ -112,7 +113,10 @@ class ListReader:
             else:
                 values.append(None if is_template(text) else text)
             contexts.append(self._context(entry))
-        return SlotList(said, values, contexts=contexts if any(contexts) else ())
+            signs.append(not is_template(text) and SIGN.search(text) is not None)
+        in_words = {value for value, has_sign in zip(values, signs) if not has_sign} - {None}
+        weights = [float(not (has_sign and value in in_words)) for value, has_sign in zip(values, signs)]
+        return SlotList(said, values, weights if any(signs) else (), contexts if any(contexts) else ())
 
     def range(self, name: str, fields: Document) -> SlotList:
         try:

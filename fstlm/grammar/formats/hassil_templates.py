@@ -64,7 +64,7 @@ class Translation:
         self.intents: list[str] = []
         self.keywords: dict[str, frozenset[str]] = {}  # of the rules that must have one
         self.open_lists: list[str] = []  # run-time lists that nothing fills
-        self.fillable = {*self.top.rules, *self.top.lists}
+        self.fillable = {*self.top.rules, *self.top.lists, *RUN_TIME_LISTS}
         self.is_recursive = self.lacks_definitions = False
         self._templates: list[Template] = []
         self._reader = ListReader(source, self.language, self.ignores_spaces, self._piece)

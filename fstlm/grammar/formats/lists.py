@@ -96,7 +96,12 @@ def bind(grammar: Grammar, lists: Mapping[str, Sequence[PhraseSource]], reading:
         filled = grammar.refill(choices) if choices else grammar
         if filled.open_lists:
             progress.note(str(filled.open_lists_remark()))
-        return replace(filled, depth=grammar.depth, sources=all_files).rooted_at(*grammar.roots)
+        filled = replace(filled, depth=grammar.depth, sources=all_files)
+        if grammar.roots != grammar.own_roots:
+            return filled.rooted_at(*grammar.roots)
+        if lost := [root for root in grammar.roots if root not in filled.roots]:
+            progress.note(f"{grammar.name}: no entry of the lists has the context for {listed(lost)}")
+        return filled
     rules = dict(grammar.rules)
     for name, choice in choices.items():
         place = Place(file_names[name][0]) if file_names[name] else None

@@ -36,6 +36,11 @@ class Step:
     value: str | None = None  # of the slot that it closes
     callee: "Node | None" = None
     template: Template | None = None  # that it finishes
+    broken: str = ""  # a literal with spaces for its hyphens, which rules most literals out at a glance
+
+
+def without_hyphens(text: str) -> str:
+    return text.replace("-", " ").replace("_", " ")
 
 
 _Path = tuple[float, tuple[Step, ...]]  # a probability, and steps
@@ -102,6 +107,7 @@ class TrieBuilder:
     def __init__(self, templates: Templates, normalizer: Normalizer) -> None:
         self.rules, self.normalizer = templates.rules, normalizer
         self._steps: dict[tuple[object, ...], Step] = {}
+        self._calls: dict[tuple[_Path, ...], Step] = {}
         self._known: dict[tuple[object, int], tuple[Step, ...]] = {}  # by a part, and the rank of a letter
         self._space = self._step(SPACE)
 
@@ -115,7 +121,7 @@ class TrieBuilder:
 
     def _step(self, kind: int, text: str = "", rank: int = 0, value: str | None = None) -> Step:
         if (key := (kind, text, rank, value)) not in self._steps:
-            self._steps[key] = Step(*key)
+            self._steps[key] = Step(*key, broken=without_hyphens(text) if kind == LITERAL else "")
         return self._steps[key]
 
     def _row(self, part: Expression, letter: int) -> tuple[Step, ...]:
@@ -132,9 +138,9 @@ class TrieBuilder:
         elif len(paths := tuple(self._paths(part, letter))) == 1:
             row = paths[0][1]
         else:
-            if paths not in self._steps:
-                self._steps[paths] = Step(CALL, callee=Node(list(paths)))
-            row = (self._steps[paths],)
+            if paths not in self._calls:
+                self._calls[paths] = Step(CALL, callee=Node(list(paths)))
+            row = (self._calls[paths],)
         self._known[key] = row
         return row
 

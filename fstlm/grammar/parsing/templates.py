@@ -17,7 +17,6 @@ from fstlm.base.arrays import Array, offsets_of
 from fstlm.base.errors import FstlmError
 from fstlm.grammar.parsing.template_text import Normalizer, Traced, Utterance
 from fstlm.grammar.parsing.template_trie import (
-    CALL,
     CLOSE,
     HYPHENS,
     LITERAL,
@@ -29,6 +28,7 @@ from fstlm.grammar.parsing.template_trie import (
     Node,
     Step,
     TrieBuilder,
+    without_hyphens,
 )
 from fstlm.grammar.templates import ANY_ONE_WORD, Edge, Template, Templates, fold
 from fstlm.text import scripts
@@ -123,7 +123,7 @@ class _Matcher:
     def __init__(self, utterance: Utterance, keywords: frozenset[str]) -> None:
         self.utterance, self.keywords = utterance, keywords
         self.text = text = utterance.matched.text
-        self.broken = text.replace("-", " ").replace("_", " ")
+        self.broken = without_hyphens(text)
         # Where a word may begin or end with no space: at the ends, after an elision, beside Chinese.
         self.boundaries = {0, len(text)}
         if "'" in text or not text.isascii():
@@ -144,13 +144,17 @@ class _Matcher:
 
     def matches(self, node: Node, state: int) -> _Matches:
         """All the ways from the node to its end."""
-        aheads, known = self.aheads, self.known
+        aheads, known, has_at = self.aheads, self.known, self.broken.startswith
+        start = state // 3 + self.text.startswith(" ", state // 3)
         found: _Matches = {state: (0, node.final, ())} if node.final else {}
+        heads: _Matches | None
         for step, rest in node[aheads.get(state) or self.lookahead(state)].branches:
-            if step.kind != CALL:
+            if not has_at(step.broken, start):
+                continue
+            if step.callee is None:
                 heads = self.take(step, state)
-            elif (heads := known.get((id(step.callee), state))) is None:  # type: ignore[assignment]
-                heads = self.matches(step.callee, state)  # type: ignore[arg-type]
+            elif (heads := known.get((id(step.callee), state))) is None:
+                heads = self.matches(step.callee, state)
             for between, (rank, probability, marks) in heads.items():
                 if not (rest.final or rest[aheads.get(between) or self.lookahead(between)].branches):
                     continue

@@ -158,3 +158,19 @@ def test_what_is_left_out_is_counted(write, caplog, name, text, note):
     caplog.set_level(logging.INFO, "fstlm")
     lists.read_list(write(name, text))
     assert note in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("phrases.txt", "Play <Song>\nstop <noise>\n"),
+        ("phrases.list", "Play <Song>\t1\nstop <noise>\t1\n"),
+        ("phrases.csv", "phrase\nPlay <Song>\nstop <noise>\n"),
+    ],
+)
+def test_a_phrase_list_may_hold_slots(write, name, text):
+    grammar = fstlm.load(write(name, text), lists={"Song": ["Let it be", "help"]}, lower=True)
+    assert set(fstlm.enumerate(grammar)) == {"play let it be", "play help", "stop <noise>"}
+    (parse,) = fstlm.parse(grammar, ["play help"])
+    assert parse["slots"] == {"Song": "help"}
+    assert 10 ** parse["log10_prob"] == pytest.approx(1 / 4)
