@@ -1,5 +1,7 @@
 """HLG: a CTC decoding graph, as kaldi-decoder, sherpa-onnx and WeNet search it."""
 
+import shutil
+import tempfile
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -47,9 +49,10 @@ def write_graph(
     """With words.txt and tokens.txt beside it. Input is the token's id + 1, and output the word's id."""
     labeling = Labeling.for_output(network.vocabulary, path, words)
     with progress.task("building the graph"):
-        graph = compose_graph(network, lexicon, labeling, settings).write_to_string()
-    with files.open_output(path) as stream:
-        stream.write(graph)
+        graph = compose_graph(network, lexicon, labeling, settings)
+    with files.open_output(path) as stream, tempfile.NamedTemporaryFile() as scratch:
+        graph.write(scratch.name)  # write_to_string would hold three more copies
+        shutil.copyfileobj(scratch, stream)
         labeling.save()
         _write_tokens(lexicon.tokens, path)
 

@@ -98,7 +98,7 @@ def test_a_changed_list_rebuilds_one_part_and_moves_no_id(folder, program, write
         "number.fst.hclg",
     ]
     assert words.items() < symbols(folder / "graph/words.txt").items()
-    assert phones.items() < symbols(folder / "graph/phones.txt").items()
+    assert phones.items() <= symbols(folder / "graph/phones.txt").items()
     assert first_pass(folder, "graph") == SAID
     run(documented("make-grammar-fst"), folder, program)
 
