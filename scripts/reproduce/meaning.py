@@ -1,7 +1,7 @@
 """The figures of docs/meaning.md. Usage: meaning.py DATA_FOLDER [dev|test].
 
-The folder holds atis/, coffee/, home/ and swda/. ATIS and Home Assistant's sentences come in one file each,
-so `dev` is their even rows and `test` their odd rows. Switchboard has its own two parts.
+The folder holds atis/, coffee/, home/ and swda/. ATIS comes in one file, so `dev` is its even rows and
+`test` its odd rows. Switchboard has its own two parts.
 """
 
 import json
@@ -19,6 +19,7 @@ import fstlm
 GRAMMARS = Path(__file__).resolve().parents[2] / "grammars"
 PARTS = ("dev", "test")
 CITY_SLOTS = ("fromcity", "tocity")
+HOME_LISTS = {"name": "name.csv", "area": "area.txt", "floor": "floor.txt"}
 DAMAGED = 400  # sentences of each grammar
 
 TINY = """#JSGF V1.0;
@@ -85,9 +86,6 @@ def grammars(data: Path) -> Iterator[tuple[str, fstlm.Grammar]]:
     )
 
 
-HOME_LISTS = {"name": "name.csv", "area": "area.txt", "floor": "floor.txt"}
-
-
 def invented_names(count: int) -> list[str]:
     choose = random.Random(0).choice
 
@@ -136,12 +134,11 @@ def main(folder: str, part: str = "test") -> None:
                 "tolerant" if tolerant else "exact", *atis_figures(rows, found)
             )
         )
+    judged: list[tuple[float, bool | None]]  # each confidence, and whether the tags are right; None for talk
     judged = [(one["confidence"], one["tags"] == [row["intent"]]) for row, one in zip(rows, found)]
 
     talk = (data / f"swda/{part}.txt").read_text().splitlines()
-    print(
-        "\nGrammar | Damaged sentences | Recovered | Talk: accepted | Talk: near | Talk: confidence 0.8 or more"
-    )
+    print("\nGrammar | Damaged sentences | Recovered | Talk: accepted | Near | Near, 0.8 or more")
     for name, grammar in grammars(data):
         cases = damaged(grammar, talk, PARTS.index(part))
         found = parses(grammar, [case.text for case in cases])
@@ -151,15 +148,16 @@ def main(folder: str, part: str = "test") -> None:
         ]
         on_talk = parses(grammar, talk)
         near = [one["confidence"] for one in on_talk if one["confidence"] and not one["accepted"]]
+        judged += [(one["confidence"], None) for one in on_talk if one["tags"]]
         counts = (sum(one["accepted"] for one in on_talk), len(near), sum(one >= 0.8 for one in near))
         shares = " | ".join(f"{100 * count / len(talk):.1f}" for count in counts)
         print(f"{name} | {len(cases)} | {100 * sum(recovered) / len(cases):.1f} | {shares}", flush=True)
 
-    print("\nConfidence | Sentences on the subject | Right tags")
-    bands = Counter((int(confidence * 5), right) for confidence, right in judged if 0 < confidence < 1)
+    print("\nConfidence | Right tags | Wrong tags | Talk")
+    bands = Counter((int(confidence * 5), verdict) for confidence, verdict in judged if 0 < confidence < 1)
     for band in range(5):
-        if count := bands[band, True] + bands[band, False]:
-            print(f"{band / 5:.1f} to {band / 5 + 0.2:.1f} | {count} | {100 * bands[band, True] / count:.0f}")
+        counts = (bands[band, True], bands[band, False], bands[band, None])
+        print(f"{band / 5:.1f} to {band / 5 + 0.2:.1f}", *counts, sep=" | ")
 
 
 if __name__ == "__main__":

@@ -20,8 +20,8 @@ class ToleranceSettings(NamedTuple):
     grammar_scale: float = 0.5  # of the grammar's own costs, whose weights are usually guesses
     skip: float = 0.35  # a heard word that is passed over
     gap: float = 1.0  # more for each run of such words
-    supply: float = 1.5  # a word of the grammar that was not heard
-    unfilled: float = 2.0  # a slot that the grammar requires, and that stays empty
+    supply: float = 2.0  # a word of the grammar that was not heard
+    unfilled: float = 1.0  # a slot that the grammar requires, and that stays empty
     unannounced: float = 1.0  # a value that follows either of those, and not a word that was heard
     inflection: float = 1.0  # a word that is heard with another ending
     leftover_edits: float = 0.25  # scales `supply` and `unfilled`, when only skipped words are searched
