@@ -129,6 +129,19 @@ def test_chinese_is_read_by_characters(grammar_of):
     assert parse(grammar, "今天的天气很好")["confidence"] == 0
 
 
+def test_templates_take_typed_numbers_as_well_as_spoken_ones(tmp_path):
+    pytest.importorskip("unicode_rbnf")
+    templates = {
+        "language": "en",
+        "intents": {"Dim": {"data": [{"sentences": ["set the brightness to {level}[%| percent]"]}]}},
+        "lists": {"level": {"range": {"from": 0, "to": 100}}},
+    }
+    (path := tmp_path / "home.json").write_text(json.dumps(templates))
+    for level in ("50%", "fifty percent"):
+        parsed = parse(path, f"uh set the brightness to {level} okay")
+        assert (parsed["tags"], parsed["slots"], parsed["spans"][0]["start"]) == (["Dim"], {"level": "50"}, 5)
+
+
 def test_a_compiled_transducer_serves_as_well(grammar_of):
     parsed = parse(fstlm.compile(grammar_of(TRAINS), tags=True), "fares please from leeds to york")
     assert (parsed["tags"], parsed["slots"]) == (["fares"], ROUTE)

@@ -20,6 +20,7 @@ from fstlm.grammar.parsing.parser import Language, Parse, derived_meanings, mean
 from fstlm.grammar.parsing.tolerant.characters import as_written, in_units
 from fstlm.grammar.parsing.tolerant.evidence import Forms
 from fstlm.grammar.parsing.tolerant.leftovers import Leftovers
+from fstlm.grammar.parsing.tolerant.numerals import with_numerals
 from fstlm.grammar.parsing.tolerant.reading import (
     ANY_INTENT,
     BestPath,
@@ -30,6 +31,7 @@ from fstlm.grammar.parsing.tolerant.reading import (
 from fstlm.grammar.parsing.tolerant.settings import TOLERANCE, ToleranceSettings
 from fstlm.grammar.parsing.tolerant.survey import Survey
 from fstlm.grammar.parsing.unspaced import in_characters
+from fstlm.grammar.templates import templates_of
 from fstlm.grammar.tree import Grammar
 from fstlm.ngram.protocol import LanguageModel
 from fstlm.text.corpus import Corpus, Text
@@ -165,6 +167,8 @@ class TolerantParser:
             rest, intents = [leftovers[row].sentence() for row in again], [near[row][1] for row in again]
             for number, (second, _) in self._search(self.cheap_moves, rest, intents, -math.inf).items():
                 found[again[number]] = leftovers[again[number]].completed(second)
+        if isinstance(self.source, Grammar) and templates_of(self.source):
+            return with_numerals(self.source, self.forms.numbers, split, found)
         return found
 
     def _search(
