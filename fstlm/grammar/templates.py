@@ -36,6 +36,7 @@ class Templates:
     rules: Mapping[str, Rule]  # all that the templates refer to; none is recursive
     skip_words: tuple[str, ...]  # which a sentence may have anywhere
     ignores_spaces: bool
+    has_open_lists: bool  # which stand for any one word
 
     @cached_property
     def intents(self) -> frozenset[str]:

@@ -84,7 +84,11 @@ class Translation:
         words = (scripts.split_unspaced(self.reading.spoken(str(one).replace("’", "'"))) for one in phrases)
         skipped = (" ".join(word.strip(PUNCTUATION) for word in phrase.split()) for phrase in words)
         return Templates(
-            tuple(self._templates), self.rules, (*filter(str.strip, skipped),), self.ignores_spaces
+            tuple(self._templates),
+            self.rules,
+            (*filter(str.strip, skipped),),
+            self.ignores_spaces,
+            bool(self.open_lists),
         )
 
     @cached_property

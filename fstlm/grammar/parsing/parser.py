@@ -24,6 +24,7 @@ from fstlm.grammar.compiling.fragments import Fragment, Layout, call_order, lay_
 from fstlm.grammar.compiling.loop_closing import close_loops, cycles_of
 from fstlm.grammar.masses import total_mass
 from fstlm.grammar.parsing import unspaced
+from fstlm.grammar.parsing.retrying import OpenListParser
 from fstlm.grammar.structure import no_sentence
 from fstlm.grammar.templates import templates_of
 from fstlm.grammar.tree import Grammar
@@ -238,12 +239,15 @@ def _as_log10(costs: Array) -> Array:
 
 
 @lru_cache(16)
-def _template_parser(source: Language) -> "TemplateParser | None":
+def _template_parser(source: Language) -> "TemplateParser | OpenListParser | None":
     if not (isinstance(source, Grammar) and (templates := templates_of(source))):
         return None
     from fstlm.grammar.parsing.templates import TemplateParser
 
-    return TemplateParser(templates, source.roots)
+    parser = TemplateParser(templates, source.roots)
+    if templates.has_open_lists and (network := tagger(source)):
+        return OpenListParser(network, parser)
+    return parser
 
 
 def _to_retry(source: Language, corpus: Corpus, costs: Array) -> list[int]:

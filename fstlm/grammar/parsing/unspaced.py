@@ -2,10 +2,12 @@
 
 from dataclasses import replace
 from functools import lru_cache
+from itertools import pairwise
 
 import numpy as np
 
 from fstlm.base.arrays import offsets_of
+from fstlm.grammar.parsing.retrying import overlaid
 from fstlm.grammar.tree import Expression, Grammar
 from fstlm.text import scripts
 from fstlm.wfst.matching.derivations import Derivations
@@ -26,20 +28,16 @@ def with_retried(first: Derivations, retried: list[int], second: Derivations) ->
 
     Their positions are made to count the written words, and their slots to hold the written text.
     """
-    names = {name: number for number, name in enumerate(first.names or ("",))}
-    rows = [
-        list(zip(first.outputs[start:stop].tolist(), first.positions[start:stop].tolist()))
-        for start, stop in zip(first.offsets, first.offsets[1:])
-    ]
-    sentences = list(first.corpus)
-    for number, parsed, start, stop in zip(retried, second.corpus, second.offsets, second.offsets[1:]):
+    rows = []
+    sentences = zip(first.corpus.take(np.array(retried)), second.corpus)
+    for (sentence, parsed), (start, stop) in zip(sentences, pairwise(second.offsets)):
         outputs = [second.names[output] for output in second.outputs[start:stop]]
         units_read = offsets_of(np.array([len(scripts.units_of(word)) for word in parsed.split(" ")]))
-        written = _as_written(sentences[number], outputs, units_read[second.positions[start:stop]].tolist())
-        rows[number] = [(names.setdefault(name, len(names)), position) for name, position in written]
-    events = np.array([event for row in rows for event in row], int).reshape(-1, 2)
-    offsets = offsets_of(np.array(list(map(len, rows)), int))
-    return replace(first, offsets=offsets, outputs=events[:, 0], positions=events[:, 1], names=list(names))
+        rows += _as_written(sentence, outputs, units_read[second.positions[start:stop]].tolist())
+    names, positions = [name for name, _ in rows], np.array([position for _, position in rows], int)
+    return overlaid(
+        first, retried, replace(second, outputs=np.arange(len(rows)), positions=positions, names=names)
+    )
 
 
 def _as_written(sentence: str, outputs: list[str], positions: list[int]) -> list[tuple[str, int]]:
