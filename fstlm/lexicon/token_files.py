@@ -62,7 +62,7 @@ def by_id(entries: Iterable[tuple[object, object, Place]]) -> dict[int, str]:
     symbols: dict[int, str] = {}
     for symbol, token, place in entries:
         if not isinstance(symbol, str) or type(token) is not int or not 0 <= token < MOST_TOKENS:
-            cause = f"{symbol!r:.40} does not have an id from 0 to {MOST_TOKENS - 1:,}"
+            cause = f"{symbol!r:.40} has {token!r:.20} for an id, and no whole number below {MOST_TOKENS:,}"
             raise FstlmError(cause, place, KINDS_OF_FILE)
         if symbols.setdefault(token, symbol) != symbol:
             cause = f"{symbols[token]!r} and {symbol!r} both have the id {token}"

@@ -100,7 +100,7 @@ def test_byte_level_pieces_are_what_the_tokenizer_decodes(library, tmp_path):
         ("vocab.json", '{"a": 0,\n"b" 1}', r"vocab\.json:2:5: is not JSON"),
         ("vocab.json", '{"a": 0, "b": 0}', "both have the id 0"),
         ("vocab.json", '{"a": 0, "b": 2}', "no token has the id 1"),
-        ("vocab.json", '{"a": 0, "b": 99999999999}', "does not have an id"),
+        ("vocab.json", '{"a": 0, "b": 99999999999}', "has 99999999999 for an id"),
         ("vocab.json", '{"en": {"a": 0}, "sv": {"a": 0}}', "2 languages"),
         ("vocab.json", "[" * 100_000, "is not JSON"),
         ("tokenizer.json", '{"model": {}}', "not a whole"),

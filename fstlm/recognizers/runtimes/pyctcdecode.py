@@ -27,7 +27,7 @@ _UNKNOWN_LABEL = "\N{DOUBLE QUESTION MARK}"
 
 @dataclass(frozen=True)
 class PyctcdecodeSettings:
-    """pyctcdecode's own defaults, which suit a model of a large text."""
+    """pyctcdecode's own defaults. On the development coffee orders, no others gained over one recording."""
 
     alpha: float = 0.5
     beta: float = 1.5

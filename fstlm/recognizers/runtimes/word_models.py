@@ -1,6 +1,9 @@
 """The word n-gram model that a KenLM-based decoder gets, from a model, a grammar or a text."""
 
+from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import groupby
 
 import numpy as np
 
@@ -18,20 +21,22 @@ from fstlm.ngram.counts import Counts
 from fstlm.ngram.formats import arpa_writing
 from fstlm.ngram.model import BackoffModel, Model
 from fstlm.ngram.protocol import LanguageModel
+from fstlm.ngram.trie import unigram
 from fstlm.text.files import FilePath
 from fstlm.text.vocabulary import Vocabulary
 
 _KENLM_ORDER = 6  # as its packages are built
+_MOST_CLASSES = 50
 
 
 @dataclass(frozen=True)
 class WordModelSettings:
     """For a grammar or a text. Chosen on the development half of the coffee orders, with
-    scripts/reproduce/word_decoders.py. The decoder is to stay in the grammar, so the model is a sharp one.
+    scripts/reproduce/word_decoders.py. A sharper model did worse in noise, and order 6 no better.
     """
 
     order: int = 4
-    grammar_worth: float = 1e6  # sentences
+    grammar_worth: float = 2000  # sentences
 
 
 SETTINGS = WordModelSettings()
@@ -69,20 +74,32 @@ def over_spoken_words(source: TrainingSource | LanguageModel, lexicon: Lexicon) 
     spellings = lexicon.transcribe(model.vocabulary)
     lexicon.report(model.vocabulary, spellings)
     likeliest = np.flatnonzero(changes(spellings.words))
-    names, phrases = list(model.vocabulary.words), dict[str, str]()
-    never = [names[word] for word in spellings.unspellable]
-    for word, text in zip(spellings.words.take(likeliest).tolist(), spellings.texts.take(likeliest).tolist()):
-        if " " in text:  # a word that is said as several becomes a class with that one member
-            names[word] = phrases.setdefault(text, f"$said{len(phrases)}")
-        elif text:
-            names[word] = text
-        else:
-            never.append(names[word])
+    said = dict(zip(spellings.words.take(likeliest).tolist(), spellings.texts.take(likeliest).tolist()))
+    never = [word for word_id, word in enumerate(model.vocabulary.words) if not said.get(word_id)]
+    return _as_said(model, {word: text for word, text in said.items() if text}), Vocabulary.of(never)
+
+
+def _as_said(model: Model, said: Mapping[int, str]) -> Model:
+    """The model with these words replaced. One that is said as several is a class, which is then spelled out.
+
+    The cost grows with the number of classes, so the rarer phrases share one, and with it their contexts.
+    """
+    names, shares = list(model.vocabulary.words), defaultdict[str, float](float)
+    for word, text in said.items():
+        if " " in text:
+            shares[text] += 10 ** float(model.ngram_log10_probs[unigram(word)])
+    ranked = enumerate(sorted(shares, key=shares.__getitem__, reverse=True))
+    tokens = {text: f"$said{min(rank, _MOST_CLASSES)}" for rank, text in ranked}
+    for word, text in said.items():
+        names[word] = tokens.get(text, text)
     model = model.respelled(lambda _: "\n".join([*names, ""]))
-    if phrases:
-        members = {token: of_phrases(token, [text]) for text, token in phrases.items()}
-        model = join(model, Classes.of(members, frozenset(members), model.name)).to_word_model()
-    return model, Vocabulary.of(never)
+    if not tokens:
+        return model
+    members = {}
+    for token, group in groupby(tokens, tokens.__getitem__):
+        texts = list(group)
+        members[token] = of_phrases(token, texts, [shares[text] for text in texts])
+    return join(model, Classes.of(members, frozenset(members), model.name)).to_word_model()
 
 
 def write_for_kenlm(model: Model, path: FilePath) -> None:

@@ -63,6 +63,16 @@ def test_a_model_keeps_its_probabilities_in_the_other_case(library, tmp_path):
     assert (attributes["alpha"], attributes["beta"]) == (2, 0)
 
 
+def test_a_model_with_many_numbers_knows_them_all_in_words(library, tmp_path):
+    model = fstlm.train([f"room {number} now" for number in range(21, 100)] * 3)
+    fstlm.save(model, tmp_path / "out", "pyctcdecode", tokens=made.letters(tmp_path))
+    theirs = library("kenlm").Model(str(tmp_path / "out/language_model/model.arpa"))
+    for number, said in ((21, "TWENTY ONE"), (99, "NINETY NINE")):
+        assert theirs.score(f"ROOM {said} NOW") == pytest.approx(
+            model.log10_prob(f"room {number} now"), abs=0.3
+        )
+
+
 def test_transformers_opens_the_folder(library, cli, write, tmp_path):
     transformers, pyctcdecode = library("transformers"), library("pyctcdecode")
     tokenizer = transformers.Wav2Vec2CTCTokenizer(str(made.letters(tmp_path)))
