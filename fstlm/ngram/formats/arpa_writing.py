@@ -13,7 +13,7 @@ from fstlm.ngram.trie import ROOT, Trie, unigram
 from fstlm.text import files
 from fstlm.text.files import FilePath
 from fstlm.text.strings import Strings
-from fstlm.text.vocabulary import BEGIN, END, UNKNOWN, Vocabulary
+from fstlm.text.vocabulary import BEGIN, END, UNKNOWN
 
 _HIGH, _LOW = 9901, 10_000  # a number is printed as its first two decimals, up to 99.00, and four more
 
@@ -22,7 +22,7 @@ def write(model: Model, path: FilePath) -> None:
     if model.order == 1:
         model = _as_bigram(model)
     elif _lacks_many_suffixes(model.trie):
-        model = with_all_suffixes(model, model.vocabulary, np.arange(len(model.vocabulary)))
+        model = with_all_suffixes(model)
     files.write(path, _text(model))
 
 
@@ -36,11 +36,11 @@ def _lacks_many_suffixes(trie: Trie) -> bool:
     return bool(np.any(lacking >= np.array(trie.sizes[1:-1]) // 2 + (lacking == 0)))
 
 
-def with_all_suffixes(model: Model, vocabulary: Vocabulary, ids: Array) -> Model:
-    """The same probabilities with every suffix listed. `ids` map the words one to one to `vocabulary`."""
+def with_all_suffixes(model: Model) -> Model:
+    """The same probabilities, with the suffixes that pruning took put back."""
     levels = map(model.trie.level, range(1, model.order + 1))
-    ngrams = [ids.take(model.trie.ngrams(level, order)) for order, level in enumerate(levels, 1)]
-    trie, nodes = Trie.closed_over(vocabulary, ngrams)
+    ngrams = [model.trie.ngrams(level, order) for order, level in enumerate(levels, 1)]
+    trie, nodes = Trie.closed_over(model.vocabulary, ngrams)
     log10_probs, backoffs = np.full(len(trie), np.nan, np.float32), np.zeros(trie.history_count, np.float32)
     moved = np.concatenate([[ROOT], *nodes])
     log10_probs[moved], backoffs[moved[: len(model.log10_backoffs)]] = (

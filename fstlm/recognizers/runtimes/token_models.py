@@ -1,5 +1,7 @@
 """Models over tokens, for NeMo's NGPU-LM and for sherpa-onnx's low-order density ratio (LODR)."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from fstlm.base.arrays import Array, sort_order
@@ -15,7 +17,7 @@ from fstlm.ngram.formats import arpa_writing
 from fstlm.ngram.model import Model
 from fstlm.ngram.normalization import rescaled
 from fstlm.ngram.protocol import LanguageModel
-from fstlm.ngram.trie import unigram
+from fstlm.ngram.trie import Trie, unigram
 from fstlm.recognizers.runtimes.word_models import plain_model
 from fstlm.text import files
 from fstlm.text.files import FilePath
@@ -46,9 +48,16 @@ def write_nemo(model: Model, tokens: Tokens, path: FilePath) -> None:
         cause = f"NeMo's format has no characters for ids from {_SURROGATES - _NEMO_OFFSET:,} on"
         raise FstlmError(cause, Place(tokens.name))
     names = [*MARKERS, *(chr(token + _NEMO_OFFSET) for token in ids.tolist())]
-    vocabulary, new_ids = Vocabulary.encode(Strings.of(names).spans())
-    model = arpa_writing.with_all_suffixes(_without_unknown_in_context(model), vocabulary, new_ids)
-    arpa_writing.write(model, path)
+    model = _without_unknown_in_context(model)
+    trie = model.trie
+    if any(
+        trie.suffixes[trie.level(order)].min() < trie.bounds[order - 1] for order in range(3, trie.order + 1)
+    ):
+        model = arpa_writing.with_all_suffixes(model)
+        trie = model.trie
+    # The new names are not in byte order, which neither our writer nor NeMo needs.
+    renamed = Trie(Vocabulary(Strings.of(names)), trie.keys, trie.bounds, suffixes=trie.suffixes)
+    arpa_writing.write(replace(model, trie=renamed), path)
 
 
 def write_lodr(model: Model, tokens: Tokens, path: FilePath) -> None:

@@ -32,7 +32,7 @@ def train_tokens(words: int) -> Case:
         f"{amount(words)} words",
         f"fstlm train {text} --tokens {pieces} --order 6 --to nemo -o model.arpa",
         peers=[Peer("SentencePiece and lmplz", f"{python(cut, 'sentencepiece')} | {lmplz}")],
-        answer=lambda: answers.ngram_counts("model.arpa"),
+        answer=lambda: list(map(float, answers.ngram_counts("model.arpa"))),
         tolerance=0.02,
     )
 
