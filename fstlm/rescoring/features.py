@@ -44,10 +44,10 @@ def of_sentences(
     features = {"words": sentences.lengths}
     sentence_states = np.array(states, object).take(numbers).tolist()
     for number, model in enumerate(models):
-        known = sentences.in_vocabulary(model.vocabulary)
+        known = sentences.cut_for(model.vocabulary).in_vocabulary(model.vocabulary)
         log10_probs = np.maximum(model.log10_probs_in_states(known, sentence_states), _IMPOSSIBLE)
-        features[numbered("lm", number)] = LN_10 * sentences.sum_by_sentence(log10_probs)
-        features[numbered("unknown", number)] = sentences.sum_by_sentence(known.tokens == UNKNOWN)
+        features[numbered("lm", number)] = LN_10 * known.sum_by_sentence(log10_probs)
+        features[numbered("unknown", number)] = known.sum_by_sentence(known.tokens == UNKNOWN)
     if grammar_for:
         from fstlm.grammar.parsing import parser
 

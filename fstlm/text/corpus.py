@@ -15,7 +15,7 @@ from fstlm.base.hashing import distinct_spans
 from fstlm.text import files, scripts
 from fstlm.text.files import FilePath
 from fstlm.text.reading import PLAIN, Reading, tidy
-from fstlm.text.segmentation import segmenter_of
+from fstlm.text.segmentation import may_have_unspaced, segmenter_of
 from fstlm.text.strings import Spans
 from fstlm.text.vocabulary import END, Vocabulary
 
@@ -120,6 +120,12 @@ class Corpus:
         if vocabulary is self.vocabulary:
             return self
         return Corpus(vocabulary, vocabulary.translate(self.vocabulary, self.tokens))
+
+    def cut_for(self, vocabulary: Vocabulary) -> "Corpus":
+        """With any Chinese, Japanese or Thai cut as a model of this vocabulary needs it; see `Text`."""
+        if not may_have_unspaced(self.vocabulary):
+            return self
+        return Corpus.from_lines(Text(()).in_words(str(self.to_bytes(), "utf-8"), vocabulary))
 
     def distinct(self) -> tuple[Array, Array]:
         """One position for each different sentence, and each sentence's number among those."""

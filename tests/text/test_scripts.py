@@ -72,3 +72,13 @@ def test_any_grammar_parses_text_without_spaces():
     assert (parses[1]["spans"][0]["start"], parses[1]["spans"][0]["end"]) == (2, 7)
     assert fstlm.coverage(grammar, sentences).covered == 5
     assert next(fstlm.parse(fstlm.compile(grammar, tags=True), sentences))["slots"] == {"room": "书房"}
+
+
+def test_a_model_of_characters_rescores_hypotheses_as_they_are_written():
+    model = fstlm.train(["请打开卧室的空调", "关闭卧室的灯"] * 3)
+    turn = {
+        "id": "a",
+        "hyps": [{"text": "打开我是的空调", "score": 0}, {"text": "打开卧室的空调", "score": -0.1}],
+    }
+    (rescored,) = fstlm.rescore([turn], model)
+    assert rescored.hyps[0].text == "打开卧室的空调"
