@@ -80,5 +80,5 @@ def test_a_model_of_characters_rescores_hypotheses_as_they_are_written():
         "id": "a",
         "hyps": [{"text": "打开我是的空调", "score": 0}, {"text": "打开卧室的空调", "score": -0.1}],
     }
-    (rescored,) = fstlm.rescore([turn], model)
+    (rescored,) = fstlm.rescore([turn], lm=model)
     assert rescored.hyps[0].text == "打开卧室的空调"

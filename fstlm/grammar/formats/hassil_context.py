@@ -1,5 +1,6 @@
 """What a block of hassil's templates demands of a sentence: the context of lists' entries, and keywords."""
 
+import unicodedata
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import NamedTuple
@@ -29,9 +30,10 @@ class Demands(NamedTuple):
 
     def allows(self, context: Context) -> bool:
         """An entry that lacks a key is allowed, since another entry of the sentence may have it."""
+        given = {key: _comparable(value) for key, value in context.items()}
         return all(
-            key not in context or not values or context[key] in values for key, values in self.required
-        ) and not any(context.get(key) in values for key, values in self.excluded)
+            key not in given or not values or given[key] in values for key, values in self.required
+        ) and not any(given.get(key) in values for key, values in self.excluded)
 
 
 def demands_of(block: Document, source: Source) -> Demands:
@@ -57,7 +59,12 @@ def context_value(value: object) -> str | None:
 def _values(demanded: object) -> frozenset[str]:
     demanded = demanded.get("value") if isinstance(demanded, dict) else demanded
     texts = map(value_of, demanded if isinstance(demanded, list) else [demanded])
-    return frozenset(text for text in texts if text is not None)
+    return frozenset(_comparable(text) for text in texts if text is not None)
+
+
+def _comparable(value: str) -> str:
+    """A spreadsheet or a phone may turn the domain `light` into `Light.`"""
+    return unicodedata.normalize("NFKC", value).casefold().rstrip(". ")
 
 
 def choice_among(items: list[Expression], weights: list[float]) -> Expression:

@@ -144,7 +144,7 @@ def test_templates_and_their_network_give_the_same_probabilities(seed):
 
 def test_a_lists_further_columns_are_its_context(cli, write):
     grammar = write("home.yaml", TEMPLATES)
-    names = write("names.csv", "Name;Domain\nFront Door;lock\nDesk Lamp;light\nOld Thing;\n")
+    names = write("names.csv", "Name;Domain\nFront Door;Lock\nDesk Lamp;light\nOld Thing;\n")
     result = cli("enumerate", grammar, "--rule", "Open", "--list", f"name={names}")
     assert set(result.stdout.splitlines()) == {"open Front Door", "open the Front Door", "raise Front Door"}
     assert "left out" not in result.stderr
