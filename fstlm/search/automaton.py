@@ -14,12 +14,12 @@ the caller enlarges the pool and tries again.
 import math
 from typing import NamedTuple
 
-import numba
 import numpy as np
 
 from fstlm.base.arrays import Array
 from fstlm.ngram.backoff import NEVER
 from fstlm.ngram.trie import ROOT
+from fstlm.search.compiling import compiled, inlined
 from fstlm.search.spelled import ANY, NONE
 from fstlm.text.vocabulary import END
 
@@ -45,6 +45,7 @@ NODE = np.dtype(
     ]
 )
 EDGE = np.dtype([("byte", "i4"), ("node", "i4")])
+STEP = np.dtype([("node", "i8"), ("first_piece", "i8"), ("stop_piece", "i8"), ("depth", "i8")])
 TOKEN_EDGE = np.dtype([("token", "i4"), ("node", "i4"), ("cost", "f4")])
 
 
@@ -78,17 +79,20 @@ class Pools(NamedTuple):
     joined_nodes: Array  # by state, or 0. The spaced node is the next one
     used: Array  # of the three pools
     full: Array  # likewise
-    walk: Array  # (n, 4): the stack of `build_token_edges`
+    walk: Array  # of STEP: the stack of `build_token_edges`
 
 
-@numba.njit(cache=True)
+@compiled
 def ngram_step(tables: Tables, history: int, word: int) -> tuple[float, int]:
     """-ln P(word | history) and the next history: `BackoffNgrams.step` for one word, with failure arcs."""
     keys, log10_prob = tables.ngram_keys, 0.0
     ngram = word + 1
     while history != ROOT:
         key = (np.int64(history) << 32) | word
-        row = np.searchsorted(keys, key)
+        row, stop = history, len(keys)  # an n-gram comes after its history
+        while row < stop:
+            middle = (row + stop) >> 1
+            row, stop = (middle + 1, stop) if keys[middle] < key else (row, middle)
         if row < len(keys) and keys[row] == key:
             ngram = row
             break
@@ -101,7 +105,7 @@ def ngram_step(tables: Tables, history: int, word: int) -> tuple[float, int]:
     return cost, ngram if is_history else tables.ngram_suffixes[ngram]
 
 
-@numba.njit(cache=True)
+@compiled
 def exit_cost(tables: Tables, arc: int, history: int) -> tuple[float, int]:
     """What taking an arc costs, and the n-gram's history after it."""
     if tables.arcs[arc].label == NONE:
@@ -109,14 +113,14 @@ def exit_cost(tables: Tables, arc: int, history: int) -> tuple[float, int]:
     return ngram_step(tables, history, tables.arcs[arc].label)
 
 
-@numba.njit(cache=True)
+@compiled
 def final_cost(tables: Tables, state: int, history: int) -> float:
     if state == 0 and len(tables.ngram_keys):
         return ngram_step(tables, history, END)[0]
     return tables.final_costs[state]
 
 
-@numba.njit(cache=True)
+@compiled
 def joined_node(tables: Tables, pools: Pools, state: int) -> int:
     """The node of a state right after a word, or 0 if there is no room for it."""
     if not pools.joined_nodes[state] and _has_room(pools, NODES, len(pools.nodes), 2):
@@ -129,7 +133,7 @@ def joined_node(tables: Tables, pools: Pools, state: int) -> int:
     return pools.joined_nodes[state]
 
 
-@numba.njit(cache=True)
+@compiled
 def build_edges(tables: Tables, pools: Pools, number: int) -> bool:
     """Give a node its edges, if it has none yet. False if there is no room."""
     node = pools.nodes[number]
@@ -153,7 +157,7 @@ def build_edges(tables: Tables, pools: Pools, number: int) -> bool:
     return True
 
 
-@numba.njit(cache=True)
+@compiled
 def build_token_edges(tables: Tables, pools: Pools, number: int) -> bool:
     """Give a node an edge for each token that it can read. False if there is no room.
 
@@ -161,21 +165,23 @@ def build_token_edges(tables: Tables, pools: Pools, number: int) -> bool:
     """
     source, walk, offsets = pools.nodes[number], pools.walk, tables.piece_offsets
     first_edge = count = pools.used[TOKEN_EDGES]
-    walk[0], height = (number, 0, len(tables.piece_tokens), 0), 1
+    top, height = walk[0], 1
+    top.node, top.first_piece, top.stop_piece, top.depth = number, 0, len(tables.piece_tokens), 0
     while height:
         height -= 1
-        at, first, stop, depth = walk[height]
+        top = walk[height]
+        at, first, stop, depth = top.node, top.first_piece, top.stop_piece, top.depth
         is_wildcard = pools.nodes[at].byte == ANY
         if not _has_room(pools, TOKEN_EDGES, len(pools.token_edges), count - first_edge + stop - first):
             return False
         # A token ends at this node if all its bytes are read. A wildcard reads the rest of any one word.
         while first < stop and (is_wildcard or offsets[first + 1] - offsets[first] == depth):
-            free = tables.piece_codes[offsets[first] + max(depth - 1, 0) : offsets[first + 1]]
-            if not (is_wildcard and SPACE in free):
+            free_bytes = _one_word(tables, first, depth - 1) if is_wildcard else 0
+            if free_bytes or not is_wildcard:
                 edge = pools.token_edges[count]
                 edge.token, edge.node = tables.piece_tokens[first], at
                 edge.cost = pools.nodes[at].lookahead - source.lookahead
-                edge.cost += is_wildcard * len(free) * tables.free_byte_cost
+                edge.cost += free_bytes * tables.free_byte_cost
                 count += 1
             first += 1
         if first == stop:
@@ -188,14 +194,15 @@ def build_token_edges(tables: Tables, pools: Pools, number: int) -> bool:
                 low = _first_piece_from(tables, first, stop, depth, step.byte)
                 high = _first_piece_from(tables, low, stop, depth, step.byte + 1)
             if low < high:
-                walk[height] = (np.int64(step.node), low, high, depth + 1)
+                top = walk[height]
+                top.node, top.first_piece, top.stop_piece, top.depth = step.node, low, high, depth + 1
                 height += 1
     source.first_token_edge, source.token_edge_count = first_edge, count - first_edge
     pools.used[TOKEN_EDGES] = count
     return True
 
 
-@numba.njit(cache=True)
+@compiled
 def _add_children(tables: Tables, pools: Pools, number: int) -> None:
     """An edge to a new node for each byte that follows the prefix, and a loop on a space or a wildcard."""
     node = pools.nodes[number]
@@ -212,7 +219,7 @@ def _add_children(tables: Tables, pools: Pools, number: int) -> None:
     node.edge_count = pools.used[EDGES] - node.first_edge
 
 
-@numba.njit(cache=True)
+@compiled
 def _add_node(tables: Tables, pools: Pools, state: int, first: int, stop: int, depth: int, byte: int) -> int:
     number = pools.used[NODES]
     pools.used[NODES] += 1
@@ -229,19 +236,19 @@ def _add_node(tables: Tables, pools: Pools, state: int, first: int, stop: int, d
     return number
 
 
-@numba.njit(cache=True, forceinline=True)
+@inlined
 def _add_edge(pools: Pools, byte: int, node: int) -> None:
     edge = pools.edges[pools.used[EDGES]]
     edge.byte, edge.node = byte, node
     pools.used[EDGES] += 1
 
 
-@numba.njit(cache=True, forceinline=True)
+@inlined
 def _byte_of(tables: Tables, arc: int, depth: int) -> int:
     return np.int64(tables.text_codes[tables.text_offsets[tables.arcs[arc].text] + depth])
 
 
-@numba.njit(cache=True, forceinline=True)
+@inlined
 def _first_piece_from(tables: Tables, low: int, high: int, depth: int, byte: int) -> int:
     """Among pieces that share `depth` bytes and have more, the first whose next byte is at least `byte`."""
     while low < high:
@@ -253,7 +260,17 @@ def _first_piece_from(tables: Tables, low: int, high: int, depth: int, byte: int
     return low
 
 
-@numba.njit(cache=True, forceinline=True)
+@inlined
+def _one_word(tables: Tables, piece: int, skipped: int) -> int:
+    """How many bytes a piece has after the skipped ones, or 0 if a space is among them."""
+    start, stop = tables.piece_offsets[piece] + skipped, tables.piece_offsets[piece + 1]
+    for position in range(start, stop):
+        if tables.piece_codes[position] == SPACE:
+            return 0
+    return stop - start
+
+
+@inlined
 def _has_room(pools: Pools, pool: int, size: int, needed: int) -> bool:
     if pools.used[pool] + needed > size:
         pools.full[pool] = True

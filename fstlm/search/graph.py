@@ -13,7 +13,7 @@ from fstlm.lexicon.spelling import Lexicon
 from fstlm.ngram.classes.class_model import ClassModel
 from fstlm.ngram.model import Model
 from fstlm.ngram.protocol import LanguageModel
-from fstlm.search.automaton import EDGE, NODE, TOKEN_EDGE, Pools, Tables
+from fstlm.search.automaton import EDGE, NODE, STEP, TOKEN_EDGE, Pools, Tables
 from fstlm.search.settings import SEARCH
 from fstlm.search.spelled import RETURN, SpelledPart, spell_class, spell_network, spell_ngram
 from fstlm.text.strings import Strings
@@ -69,7 +69,7 @@ class SearchGraph:
             joined_nodes=np.zeros(len(final_costs), np.int32),
             used=np.array([1, 0, 0]),
             full=np.zeros(3, bool),
-            walk=np.empty((256 * (longest_piece + 1), 4), np.int64),
+            walk=np.empty(256 * (longest_piece + 1), STEP),
         )
 
     @property
@@ -77,10 +77,26 @@ class SearchGraph:
         """Whether there is no n-gram, and so no backoff to recover by."""
         return not len(self.tables.ngram_keys)
 
-    @property
-    def unspellable(self) -> list[str]:
-        """The words that the tokens cannot spell."""
-        return sorted({word for part in self._parts.values() for word in _unspellable(part)})
+    def report_unspellable(self, like: "SearchGraph | None" = None) -> None:
+        """Name the words that cannot be spelled, but for those of `like`. Stop if no sentence is left."""
+        parts, tokens = list(self._parts.values()), self.lexicon.tokens.name
+        known = {word for part in like._parts.values() for word in _unspellable(part)} if like else set()
+        words = sorted({word for part in parts for word in _unspellable(part)} - known)
+        if not words:
+            return
+        if isinstance(self.lm, Network):
+            has_sentence = not is_empty(
+                trim(self.lm.with_arcs(~np.isin(self.lm.words, parts[0].unspellable)))
+            )
+        else:
+            has_sentence = any((part.arcs["word"] > UNKNOWN).any() for part in parts)
+        if not has_sentence:
+            cause = f"every sentence has a word that the tokens of {tokens} cannot spell: {listed(words)}"
+            raise FstlmError(cause, Place(self.lm.name), "use an acoustic model of its language")
+        count = "1 word" if len(words) == 1 else f"{len(words):,} words"
+        progress.log.warning(
+            f"{count} cannot be recognized, since the tokens of {tokens} cannot spell: {listed(words)}"
+        )
 
     def word(self, number: int) -> str:
         """What an arc writes, in the user's spelling. A wildcard's is `<unk>`."""
@@ -109,43 +125,17 @@ def _parts_of(
 ) -> dict[object, SpelledPart]:
     """Each part, under the object that it was made from."""
     if not isinstance(lm, Model | ClassModel):
-        network = lm if isinstance(lm, Network) else lm.to_network()
-        part = _reported(spell_network(network, lexicon), lm.name, lexicon)
-        if len(part.unspellable) and is_empty(
-            trim(network.with_arcs(~np.isin(network.words, part.unspellable)))
-        ):
-            raise _nothing_spelled(lm.name, lexicon)
-        return {network: part}
+        return {lm: spell_network(lm if isinstance(lm, Network) else lm.to_network(), lexicon)}
     ngrams = lm.ngrams if isinstance(lm, ClassModel) else lm
     labels = lm.token_ids if isinstance(lm, ClassModel) else np.zeros(0, np.int32)
-    parts: dict[object, SpelledPart] = {
-        ngrams: known.get(ngrams)
-        or _reported(spell_ngram(ngrams, labels, lexicon, SEARCH.free_words), lm.name, lexicon)
-    }
+    parts: dict[object, SpelledPart] = {ngrams: known.get(ngrams) or spell_ngram(ngrams, labels, lexicon)}
     for token, network in lm.classes.networks.items() if isinstance(lm, ClassModel) else ():
-        key = token, network
-        parts[key] = known.get(key) or _reported(spell_class(network, lexicon), token, lexicon)
-    if not any((part.arcs["word"] > UNKNOWN).any() for part in parts.values()):
-        raise _nothing_spelled(lm.name, lexicon)
+        parts[token, network] = known.get((token, network)) or spell_class(network, lexicon)
     return parts
-
-
-def _reported(part: SpelledPart, name: str, lexicon: Lexicon) -> SpelledPart:
-    if len(part.unspellable):
-        progress.note(
-            f"{name}: the tokens of {lexicon.tokens.name} cannot spell {len(part.unspellable):,} words, "
-            f"which will never be heard: {listed(_unspellable(part))}"
-        )
-    return part
 
 
 def _unspellable(part: SpelledPart) -> list[str]:
     return part.vocabulary.strings.take(part.unspellable).tolist()
-
-
-def _nothing_spelled(name: str, lexicon: Lexicon) -> FstlmError:
-    cause = f"the tokens of {lexicon.tokens.name} can spell none of its sentences"
-    return FstlmError(cause, Place(name), "use an acoustic model of its language")
 
 
 def _joined_arcs(parts: list[SpelledPart], first_words: list[int]) -> tuple[Array, Array, list[int]]:

@@ -1,14 +1,56 @@
-"""The constants of the CTC search, and what chose them."""
+"""The constants of the CTC search, and what chose them.
+
+All were chosen on the dev sets of the coffee orders (clean, and in noise at 12 and 6 dB) and of AN4, with
+wav2vec2-base-960h and parakeet-ctc-0.6b.
+"""
 
 from typing import NamedTuple
 
+_WIDEST_BEAM = 1e6
+
+
+class Weights(NamedTuple):
+    """What a search maximizes, and how hard it prunes. Scores and beams are natural logarithms."""
+
+    lm_weight: float
+    word_bonus: float
+    beam: float
+    most_active: int
+    lattice_beam: float = 0.0  # 0 keeps the best path alone
+
+    def with_beam(self, beam: float) -> "Weights":
+        """A wider beam holds more hypotheses: here, as the square of its width."""
+        beam = min(float(beam), _WIDEST_BEAM)
+        return self._replace(beam=beam, most_active=max(int(self.most_active * (beam / self.beam) ** 2), 10))
+
 
 class SearchSettings(NamedTuple):
-    free_byte_cost: float = 3.0
+    # Noise turns frames into blanks, so without a bonus optional words are dropped: at 12 dB wav2vec2 gets
+    # 84.3% of the orders with none, and 86.9% with 4. At 8, Parakeet falls from 96.1% to 89.5% at 6 dB.
+    # A beam of 100 with 1,000 hypotheses gains at most a point on these, in ten times the time.
+    grammar: Weights = Weights(lm_weight=1.0, word_bonus=4.0, beam=26.0, most_active=100)
+    model: Weights = Weights(lm_weight=1.0, word_bonus=4.0, beam=20.0, most_active=60)
+    # The rest were not tuned.
+    lattice_share: float = 0.75  # of the beam
+    partner_nbest: int = 5  # sentences that a CTC model offers to Whisper
+    model_nbest: int = 10
+    # Where a beam has lost every whole sentence, the search is repeated with one this many times as wide.
+    widening: int = 4
+    most_when_widened: int = 10_000
     wider_passes: int = 2
-    widening: float = 3.0
-    safe_gap: float = 1.0
-    free_words: bool = True
+    # Low enough that a wildcard keeps every token that the model is sure of, and high enough that the
+    # grammar's own words win where they fit.
+    free_byte_cost: float = 0.7
+    free_word_cost: float = 4.0  # which takes back the word bonus
 
 
-SEARCH = SearchSettings()
+class ConfidenceSettings(NamedTuple):
+    # The gap for each letter is at most 2.16 on orders that were understood. It is at least 2.19 on
+    # synthesized near misses, and 3.3 on other speech.
+    gap_per_letter: float = 2.3
+    steepness: float = 2.5  # not tuned: it leaves the threshold where it is
+    # Kitchen noise is now and then heard as a letter or a short word, which leads silence by little.
+    lead_over_silence: float = 3.0
+
+
+SEARCH, CONFIDENCE = SearchSettings(), ConfidenceSettings()

@@ -8,8 +8,9 @@ from fstlm.base.arrays import Array, offsets_of, ranges, sort_order
 from fstlm.lexicon.spelling import Lexicon
 from fstlm.ngram.model import NEVER, Model
 from fstlm.ngram.trie import unigram
+from fstlm.search.settings import SEARCH
 from fstlm.text.strings import Strings
-from fstlm.text.vocabulary import END, UNKNOWN, Vocabulary
+from fstlm.text.vocabulary import UNKNOWN, Vocabulary
 from fstlm.wfst.network import EPSILON, Network
 from fstlm.wfst.semiring import LN_10
 
@@ -61,17 +62,17 @@ def spell_class(network: Network, lexicon: Lexicon) -> SpelledPart:
     return spell_network(returning, lexicon)
 
 
-def spell_ngram(model: Model, class_labels: Array, lexicon: Lexicon, free_words: bool) -> SpelledPart:
+def spell_ngram(model: Model, class_labels: Array, lexicon: Lexicon) -> SpelledPart:
     """One state with a loop for each word. The n-gram's history is kept beside it, in the search.
 
     The loops cost their unigrams, which gives the look-ahead of Steinbiss, Tran and Ney (1994). Each class
-    token has an epsilon, whose target the graph fills in. With `free_words`, `<unk>` is a wildcard.
+    token has an epsilon, whose target the graph fills in. `<unk>` is never heard.
     """
-    labels = np.arange(END + 1 if free_words and model.is_open else UNKNOWN + 1, len(model.vocabulary))
+    labels = np.arange(UNKNOWN + 1, len(model.vocabulary))
     log10_probs = model.ngram_log10_probs.take(unigram(labels))
     # A word that has no unigram probability may still follow some history.
     costs = np.where(log10_probs > NEVER, log10_probs * -LN_10, 0)
-    words = np.where(np.isin(labels, class_labels[class_labels != UNKNOWN]), EPSILON, labels)
+    words = np.where(np.isin(labels, class_labels), EPSILON, labels)
     zeros = np.zeros(len(labels), np.int32)
     return _spelled(Network(model.vocabulary, 0, zeros, zeros, words, costs, np.zeros(1)), labels, lexicon)
 
@@ -95,7 +96,7 @@ def _spelled(network: Network, labels: Array, lexicon: Lexicon) -> SpelledPart:
     arcs = np.empty(len(order), ARC)
     arcs["text"], arcs["label"] = text_rows.take(order), labels.take(originals)
     arcs["word"], arcs["target"] = network.words.take(originals), network.targets.take(originals)
-    arcs["cost"] = network.costs.take(originals)
+    arcs["cost"] = network.costs.take(originals) + SEARCH.free_word_cost * (arcs["word"] == UNKNOWN)
     arc_offsets = offsets_of(np.bincount(network.sources.take(originals), minlength=network.state_count))
     unspellable = np.unique(network.words[copies == 0])
     return SpelledPart(
