@@ -52,6 +52,7 @@ _HOMES = {
     "verbs.evaluation": "wer choose",
     "verbs.decoding": "decode",
     "verbs.pronouncing": "pronounce",
+    "verbs.decoder": "Decoder",
     "verbs.rewriting": "rewrite",
     "project.building": "build",
     "project.starting": "init",

@@ -56,4 +56,5 @@ from fstlm.verbs.workshop import vocab as vocab
 from fstlm.wfst.network import Network as Network
 
 __version__: str
+from fstlm.verbs.decoder import Decoder as Decoder
 from fstlm.verbs.pronouncing import pronounce as pronounce

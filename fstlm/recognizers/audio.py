@@ -1,4 +1,4 @@
-"""Recordings as people have them, turned into the 16-bit mono samples that a recognizer takes."""
+"""Recordings as people have them, turned into the mono samples that a recognizer takes."""
 
 import os
 
@@ -10,6 +10,7 @@ from fstlm.base.limits import LONGEST_SECONDS
 from fstlm.recognizers import noise
 from fstlm.text import files
 from fstlm.text.files import FilePath
+from fstlm.text.turns import Turn
 
 _EXTENSIONS = frozenset(
     {".wav", ".flac", ".ogg", ".opus", ".mp3", ".aif", ".aiff", ".au", ".sph", ".caf"}
@@ -44,12 +45,29 @@ def read(path: str) -> tuple[Array, int]:
     return np.nan_to_num(channels.mean(axis=1)), rate
 
 
+def checked(turn: Turn) -> tuple[float, int]:
+    """The seconds and the sample rate of a turn's recording, which is read to see that it can be."""
+    if not turn.audio:
+        raise FstlmError(f"turn {turn.id} has no audio", turn.place, 'name its recording: "audio": "a.wav"')
+    try:
+        mono, rate = read(str(turn.audio_path))
+    except FstlmError as error:
+        if turn.place is None:
+            raise
+        raise FstlmError(f"{error.place} {error.cause}", turn.place, error.remedy) from error
+    return len(mono) / rate, rate
+
+
+def signal(path: str, rate: int) -> Array:
+    """Mono float32 at this rate."""
+    mono, own_rate = read(path)
+    if own_rate == rate or not len(mono):
+        return mono
+    return import_extra("soxr", "pocketsphinx").resample(mono, own_rate, rate)
+
+
 def samples(path: str, rate: int, denoise: bool = False) -> bytes:
     """16-bit mono at this rate."""
-    signal, own_rate = read(path)
-    if own_rate != rate and len(signal):
-        signal = import_extra("soxr", "pocketsphinx").resample(signal, own_rate, rate)
-    if denoise:
-        signal = noise.reduced(signal, rate)
-    signal /= max(1.0, np.abs(signal).max(initial=0))  # float files and resampling can overshoot
-    return np.rint(signal * 32768).clip(-32768, 32767).astype("<i2").tobytes()
+    mono = noise.reduced(signal(path, rate), rate) if denoise else signal(path, rate)
+    mono /= max(1.0, np.abs(mono).max(initial=0))  # float files and resampling can overshoot
+    return np.rint(mono * 32768).clip(-32768, 32767).astype("<i2").tobytes()

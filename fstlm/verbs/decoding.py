@@ -1,110 +1,140 @@
-"""`decode`: audio into turns with hypotheses."""
+"""`decode`: audio, or a CTC model's saved scores, into turns with hypotheses."""
 
 import os
-from collections.abc import Iterable, Mapping
-from typing import Any, Literal, TypeAlias
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import Literal
 
-from fstlm.api.coercion import as_grammar, as_model, as_source, as_turns
+from fstlm.api.searchables import Recording, TokenSource, as_recordings, as_searchable, as_token_set
 from fstlm.api.types import Source
-from fstlm.grammar.tree import Grammar
+from fstlm.base.errors import FstlmError
 from fstlm.lexicon import dictionary as dictionaries
 from fstlm.lexicon.dictionary import Dictionary
-from fstlm.recognizers import audio
-from fstlm.recognizers.sphinx import decoding
-from fstlm.recognizers.sphinx.searches import Searchable
-from fstlm.text import files
-from fstlm.text.corpus import Text
+from fstlm.recognizers.languages import Searchable
+from fstlm.recognizers.meaning import Interpreter
+from fstlm.recognizers.options import Options
 from fstlm.text.files import FilePath
 from fstlm.text.turns import Turn
-from fstlm.wfst.formats.symbol_tables import stem_of
-from fstlm.wfst.network import Network
-
-Recording: TypeAlias = FilePath | Turn | Mapping[str, Any]
-"""An audio file, a file of turns, or a turn that names its audio."""
 
 
 def decode(
     turns: Recording | Iterable[Recording],
     lm: Source,
     *,
+    acoustic_model: FilePath | Sequence[FilePath] | None = None,
+    tokens: TokenSource | None = None,
     nbest: int | None = None,
     lattices: FilePath | None = None,
-    dictionary: FilePath | Dictionary | None = None,
-    acoustic_model: FilePath | None = None,
+    min_confidence: float | None = None,
+    lm_weight: float | None = None,
+    word_bonus: float | None = None,
+    beam: float | None = None,
+    language: str | None = None,
+    frame_seconds: float | None = None,
     grammar: Source | None = None,
+    margin: float = 0.0,
+    dictionary: FilePath | Dictionary | None = None,
     confidence: bool = False,
     by: Literal["score", "phone"] = "score",
-    margin: float = 0.0,
-    lm_weight: float | None = None,
     denoise: bool = True,
     unpronounced: FilePath | None = None,
     jobs: int | None = None,
 ) -> list[Turn]:
-    """Recognize speech with PocketSphinx.
+    """Recognize speech with PocketSphinx, a CTC model or Whisper.
 
     Args:
-        turns: An audio file, a file of turns, or a list of those or of turns.
+        turns: Audio files, files of turns, turns, or saved scores: an .npz file, or arrays by id. Turns that
+            are given beside scores take those of their ids.
         lm: Any grammar, network or model. A per-state model follows each turn's state.
-        nbest: Hypotheses for each turn: by default 10 from a model, and 1 from a grammar or with confidence.
+        acoustic_model: A Hugging Face name or a folder, of a CTC model or Whisper; one of each, to decode
+            together; or a Sphinx folder. By default it is PocketSphinx's US English.
+        tokens: Those of the CTC model that made the saved scores.
+        nbest: Hypotheses for each turn: by default 10 from a model, and 1 from a grammar.
         lattices: A folder for the lattice of each turn under `lm`.
-        dictionary: Pronunciations that add to the recognizer's own, or replace them.
-        acoustic_model: The folder of a Sphinx model, in place of US English.
-        grammar: Searched too, by each turn's state. It wins unless `lm` is ahead by over `margin`.
-        confidence: Measure phone confidence, as is always done with `grammar`.
-        by: Whether `lm` and `grammar` are compared by "score" or by "phone" confidence.
-        margin: The lead that `lm` needs.
-        lm_weight: Its weight against the audio: by default 12 for a model, and 6.5 for a grammar.
-        denoise: Filter steady noise out of the recordings that have much of it.
-        unpronounced: A file in which to list the words that no dictionary has.
-        jobs: How many recognizers run at once; by default one for each core.
+        min_confidence: A turn below it gets no `hyps`, and has them in `rejected`. By default it is 0.5 for
+            a grammar, and 0 for a model.
+        lm_weight: The weight of `lm` against the audio. Each recognizer has its own default.
+        word_bonus: Added for each word, in a CTC search.
+        beam: Of a CTC search, as a natural logarithm; of Whisper, as a number of hypotheses.
+        language: A tag such as "de", in which numbers are said. By default it is the grammar's, or English.
+        frame_seconds: The length of a frame of saved scores, which gives word times in seconds.
+        grammar: Searched too, by each turn's state. It also gives meanings to the hypotheses of a model.
+        margin: The lead that `lm` needs over `grammar`.
+        dictionary: Pronunciations that add to PocketSphinx's own, or replace them.
+        confidence: Measure PocketSphinx's phone confidence, as is always done with `grammar`.
+        by: Whether PocketSphinx compares `lm` and `grammar` by "score" or by "phone" confidence.
+        denoise: Filter steady noise out of the recordings that have much of it, for PocketSphinx.
+        unpronounced: A file in which to list the words that PocketSphinx's dictionary lacks.
+        jobs: How many PocketSphinx recognizers run at once; by default one for each core.
 
     Returns:
         The turns in their order, each with distinct hypotheses, best first.
 
     Example:
-        >>> (turn,) = fstlm.decode("kitchen.wav", "lights.jsgf")  # doctest: +SKIP
-        >>> turn.hyps[0].text  # doctest: +SKIP
-        'turn off the kitchen light'
+        >>> scores = {"first": 12 * np.eye(4)[[0, 2, 0, 3, 3, 0]]}  # frames x tokens
+        >>> (turn,) = fstlm.decode(scores, ["no", "on"], tokens=["<blank>", "|", "N", "O"])
+        >>> turn.id, turn.hyps[0].text
+        ('first', 'no')
     """
-    decoding.require_pocketsphinx()
-    options = decoding.Options(
+    options = Options(
         nbest=nbest,
         lattices=lattices,
-        acoustic_model=acoustic_model,
+        lm_weight=lm_weight,
+        word_bonus=word_bonus,
+        beam=beam,
+        min_confidence=min_confidence,
+        language=language,
+        margin=margin,
+        frame_seconds=frame_seconds,
         confidence=confidence,
         by=by,
-        margin=margin,
-        lm_weight=lm_weight,
         denoise=denoise,
         unpronounced=unpronounced,
         jobs=jobs,
     )
-    audio_turns = _as_audio_turns(turns)
+    given = [acoustic_model] if isinstance(acoustic_model, str | os.PathLike) else acoustic_model or ()
+    names, recordings = list(map(os.fspath, given)), as_recordings(turns)
+    searched, beside = as_searchable(lm), None if grammar is None else as_searchable(grammar)
+    if recordings.scores is None and tokens is None and len(names) < 2 and all(map(_is_sphinx, names)):
+        options = replace(options, acoustic_model=names[0] if names else None)
+        return _by_pocketsphinx(recordings.turns, searched, beside, dictionary, options)
+
+    from fstlm.recognizers.acoustics import Acoustics
+    from fstlm.recognizers.decoding import NeuralDecoder
+
+    if dictionary is not None:
+        raise FstlmError("--dictionary does not apply to a neural model", remedy="leave it out")
+    if recordings.scores is not None:
+        if tokens is None and len(names) != 1:
+            raise FstlmError("saved scores need the tokens of their model", remedy="give --tokens")
+        tokens, names = names[0] if tokens is None else tokens, []
+    decoder = NeuralDecoder(
+        searched, beside, Acoustics(names, None if tokens is None else as_token_set(tokens)), options
+    )
+    if recordings.scores is None:
+        return decoder.of_recordings(recordings.turns)
+    return decoder.of_scores(recordings.turns, recordings.scores)
+
+
+def _is_sphinx(name: str) -> bool:
+    """A folder without transformers' config.json. What else it lacks is for PocketSphinx to say."""
+    return os.path.isdir(name) and not os.path.exists(os.path.join(name, "config.json"))
+
+
+def _by_pocketsphinx(
+    turns: list[Turn],
+    lm: Searchable,
+    grammar: Searchable | None,
+    dictionary: FilePath | Dictionary | None,
+    options: Options,
+) -> list[Turn]:
+    from fstlm.recognizers.sphinx import decoding
+
+    decoding.require_pocketsphinx()
+    options.refuse("PocketSphinx", "word_bonus", "beam", "frame_seconds")
     if not isinstance(dictionary, Dictionary):
         dictionary = Dictionary() if dictionary is None else dictionaries.read(dictionary)
-    state_grammars = None if grammar is None else _as_searchable(grammar)
-    return decoding.decode(audio_turns, _as_searchable(lm), state_grammars, dictionary, options)
-
-
-def _as_searchable(source: Source) -> Searchable:
-    loaded = as_source(source)
-    return as_grammar(loaded) if isinstance(loaded, Grammar | Network | Text) else as_model(loaded)
-
-
-def _as_audio_turns(source: Recording | Iterable[Recording]) -> list[Turn]:
-    """An audio file is a turn named after it, or after its whole path where names repeat."""
-    items = [source] if isinstance(source, str | os.PathLike | Turn | Mapping) else source
-    turns: list[Turn] = []
-    recordings: list[Turn] = []
-    for item in items if isinstance(items, Iterable) else as_turns(items):
-        if not isinstance(item, files.PATH_TYPES):
-            turns += as_turns([item])
-        elif audio.is_audio(item):
-            recordings.append(Turn(stem_of(item), audio=os.fspath(item)))
-            turns.append(recordings[-1])
-        else:
-            turns += as_turns(item)
-    if len({turn.id for turn in recordings}) < len(recordings):
-        for turn in recordings:
-            turn.id = str(turn.audio)
-    return turns
+    decoded = decoding.decode(turns, lm, grammar, dictionary, options)
+    return Interpreter(lm, grammar, options.min_confidence).finished(
+        turns, [one.hyps or [] for one in decoded]
+    )

@@ -178,7 +178,7 @@ def test_load_holds_a_file_to_the_expected_class(write):
 
 
 @pytest.mark.parametrize("name", fstlm.__all__)
-def test_a_public_name_has_an_example_that_runs(name, write, tmp_path, monkeypatch, library):
+def test_a_public_name_has_an_example_that_runs(name, write, tmp_path, monkeypatch):
     public = getattr(fstlm, name)
     write("player.jsgf", PLAYER)
     monkeypatch.chdir(tmp_path)
@@ -186,8 +186,6 @@ def test_a_public_name_has_an_example_that_runs(name, write, tmp_path, monkeypat
     given = {"fstlm": fstlm, "np": np, **names}
     test = doctest.DocTestParser().get_doctest(inspect.getdoc(public), given, name, None, 0)
     assert test.examples or inspect.isclass(public)
-    if name == "decode":
-        library("pocketsphinx")
     assert (
         not doctest.DocTestRunner(optionflags=doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE)
         .run(test)
