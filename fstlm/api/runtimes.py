@@ -156,6 +156,8 @@ def _kaldi_lang(thing: Loaded, path: FilePath, options: ExportOptions) -> None:
 
 def _network(thing: Loaded) -> Network:
     """A model's backoff is epsilon arcs, and a grammar's sentences sum to 1."""
+    if isinstance(thing, DisambiguatedNetwork):
+        return thing
     source = as_model_or_source(thing)
     if not isinstance(source, LanguageModel):
         return as_network(source)

@@ -22,9 +22,11 @@ from fstlm.wfst.formats.symbol_tables import Labeling, beside
 from fstlm.wfst.network import EPSILON, BackoffNetwork, DisambiguatedNetwork, Network
 from fstlm.wfst.openfst import binary
 from fstlm.wfst.operations.basic import is_empty, trim
+from fstlm.wfst.operations.minimization import merge_equivalent_states
 
 if TYPE_CHECKING:
     import pynini
+    import pywrapfst
 
 _FILE_BYTES_PER_ARC = 20  # 16, and a state's 12 for about every three arcs
 _WORTH_A_NOTE = 1_000_000  # arcs
@@ -59,27 +61,34 @@ def write_graph(
 
 def compose_graph(
     network: Network, lexicon: Lexicon, labeling: Labeling, settings: GraphSettings
-) -> "pynini.Fst":
+) -> "pywrapfst.MutableFst":
     """H ∘ LG in the tropical semiring, with no disambiguation symbols; backoff is epsilon.
 
     Its size is found first, and refused past the limit on arcs.
     """
-    import pynini
+    import pywrapfst
 
     topology, spellings = _topology_and_spellings(network, lexicon)
-    network = _weighted(_with_known_words(network, spellings, labeling), settings.lm_weight)
+    # A const FST takes a third of the memory, but only pynini's lower layer composes one.
+    lg = pywrapfst.convert(_spelled(network, topology, spellings, labeling, settings), "const")
+    h = binary.to_pynini(topology.machine(), "standard").arcsort("olabel")
+    # With this filter no repeat of a token follows a backoff arc, where sherpa-onnx would write it twice.
+    return pywrapfst.compose(h, lg, compose_filter="sequence", connect=False)
+
+
+def _spelled(
+    network: Network, topology: Topology, spellings: TokenLexicon, labeling: Labeling, settings: GraphSettings
+) -> "pynini.Fst":
+    """LG, if the graph that it leads to is within the limit."""
     if (token_count := spellings.tokens_in(network)) > limits.ARCS:
         raise _too_large(network, _ARCS_PER_TOKEN * token_count)
-    spelled = spell_out(network, spellings, settings.word_bonus, topology.boundary, topology.punctuation)
-    if (arc_count := topology.arcs_with(spelled)) > limits.ARCS:
+    g = _weighted(_with_known_words(network, spellings, labeling), settings.lm_weight)
+    lg = spell_out(g, spellings, settings.word_bonus, topology.boundary, topology.punctuation)
+    if (arc_count := topology.arcs_with(lg)) > limits.ARCS:
         raise _too_large(network, arc_count)
     if arc_count > _WORTH_A_NOTE:
         progress.note(f"the graph will have {_size_in_words(arc_count)}")
-    lg = binary.to_pynini(replace(spelled, outputs=labeling.labels_of(spelled.outputs)), "standard")
-    del spelled
-    # With this filter no repeat of a token follows a backoff arc, where sherpa-onnx would write it twice.
-    h = binary.to_pynini(topology.machine(), "standard").arcsort("olabel")
-    return pynini.compose(h, lg, compose_filter="sequence", connect=False)
+    return binary.to_pynini(replace(lg, outputs=labeling.labels_of(lg.outputs)), "standard")
 
 
 def _topology_and_spellings(network: Network, lexicon: Lexicon) -> tuple[Topology, TokenLexicon]:
@@ -102,7 +111,7 @@ def _topology_and_spellings(network: Network, lexicon: Lexicon) -> tuple[Topolog
 
 
 def _with_known_words(network: Network, spellings: TokenLexicon, labeling: Labeling) -> Network:
-    """Without the words that have no spelling or no label. A grammar is trimmed."""
+    """Without the words that have no spelling or no label. It is trim, and merged."""
     is_labeled = labeling.labels_of(network.words) >= 0
     if not (is_labeled | (network.words == UNKNOWN)).all():
         labeling.report_missing(network.vocabulary, network.words)
@@ -111,11 +120,11 @@ def _with_known_words(network: Network, spellings: TokenLexicon, labeling: Label
     kept = (spellings.spelling_counts(network).take(network.words) > 0) & is_labeled
     network = network.with_arcs(kept | (network.words == EPSILON))
     if isinstance(network, BackoffNetwork):
-        return network
+        return merge_equivalent_states(network)  # about a quarter of a trigram's histories
     if is_empty(trimmed := trim(network)):
         remedy = "fill its wildcards with --list, and check that the tokens are for its language"
         raise FstlmError("none of its sentences can be spelled in these tokens", Place(network.name), remedy)
-    return replace(trimmed, name=network.name)
+    return trimmed
 
 
 def _weighted(network: Network, lm_weight: float) -> Network:

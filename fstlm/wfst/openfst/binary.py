@@ -4,6 +4,7 @@ OpenFst trusts what it reads and can end the process on a damaged file, so users
 Pynini's `add_arc` and `arcs` take one call for each arc, so whole FSTs cross as bytes.
 """
 
+import io
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,9 +14,9 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from fstlm.base.arrays import Array, offsets_of, pair, ranges, sort_order
+from fstlm.base.arrays import Array, offsets_of, pair, ranges, sort_order, sorted_distinct
 from fstlm.base.errors import FstlmError, Place
-from fstlm.base.parallel import blocks, stream
+from fstlm.base.parallel import stream
 
 if TYPE_CHECKING:
     import pynini
@@ -75,7 +76,14 @@ def to_pynini(machine: Machine, arc_type: str) -> "pynini.Fst":
     """With `standard`, `log` or `log64` weights, and each state's arcs sorted by input label."""
     import pynini
 
-    return pynini.Fst.read_from_string(b"".join(encode(machine, arc_type)))
+    return pynini.Fst.read_from_string(to_bytes(machine, arc_type))
+
+
+def to_bytes(machine: Machine, arc_type: str) -> bytes:
+    """`encode` in one piece. `bytes.join` would hold all the pieces too, in memory that threads then keep."""
+    whole = io.BytesIO()
+    whole.writelines(encode(machine, arc_type))
+    return whole.getvalue()
 
 
 def from_pynini(fst: "pynini.Fst", name: str = "<fst>") -> Machine:
@@ -134,7 +142,12 @@ def encode(machine: Machine, arc_type: str) -> Iterator[bytes | memoryview]:
             _at_every_word(words, records.dtype)[places] = records.view(f"V{records.itemsize}")
         return words.view(np.uint8).data
 
-    yield from stream(encode_block, blocks(0, state_count, 1 << 14))
+    # Blocks have about as many records each, since a model's first states hold many of its arcs.
+    firsts = np.searchsorted(
+        offsets + np.arange(state_count + 1), np.arange(0, arc_count + state_count, 1 << 16)
+    )
+    edges = sorted_distinct(np.append(firsts, state_count)).tolist()
+    yield from stream(encode_block, list(map(slice, edges, edges[1:])))
 
 
 def _string(text: bytes) -> bytes:

@@ -98,7 +98,7 @@ def _representatives_by_openfst(network: Network) -> Array:
 
     import pywrapfst
 
-    fst = pywrapfst.Fst.read_from_string(b"".join(binary.encode(_acceptor(rows, shapes), "standard")))
+    fst = pywrapfst.Fst.read_from_string(binary.to_bytes(_acceptor(rows, shapes), "standard"))
     assert isinstance(fst, pywrapfst.MutableFst)
     minimal = binary.decode(pywrapfst.convert(fst.minimize(), "const").write_to_string(), network.name)
     from_start = minimal.sources == minimal.start
