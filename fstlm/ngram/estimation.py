@@ -17,7 +17,9 @@ A text has whole counts, a grammar has expected ones, and a pool has both. An n-
 is seen at all with probability 1 - exp(-c), as in a Poisson process. Wherever a method counts kinds of
 n-gram, it adds up these chances.
 
-Steps 3 and 4 go through the n-grams in blocks, on threads, so that the arrays may lie on disk.
+All arrays are indexed by the nodes of a `Trie`: a node is an n-gram `h w`, its *history* is the node `h`, and
+its *suffix* is the node `h' w`, without the first word. Steps 3 and 4 go through the n-grams in blocks, on
+threads, so that the arrays may lie on disk. A block holds all the n-grams of each of its histories.
 """
 
 from collections.abc import Sequence
@@ -37,7 +39,7 @@ from fstlm.ngram.smoothers import HIGHEST_COUNT, SETTINGS, Smoother, smoother_na
 from fstlm.ngram.trie import ROOT, Trie, unigram
 from fstlm.text.vocabulary import BEGIN, UNKNOWN
 
-_LEAST_FLOAT32 = 1e-37
+_LEAST_FLOAT32 = 1e-37  # a floor that keeps logarithms finite
 
 
 def estimate(
@@ -79,8 +81,8 @@ class _OrderCounts(NamedTuple):
     """The counts that one order is estimated from. Either kind may be missing."""
 
     first: int  # the node that the arrays start at
-    whole: Array | None
-    expected: Array | None
+    whole: Array | None  # integers, from texts
+    expected: Array | None  # fractions, from grammars
 
     def within(self, block: slice) -> tuple[Array | None, Array | None]:
         rows = slice(block.start - self.first, block.stop - self.first)
@@ -89,6 +91,8 @@ class _OrderCounts(NamedTuple):
 
 
 class _Estimation:
+    """The arrays of a model in the making. Call `estimate_order` for each order from 1 up, then `finish`."""
+
     def __init__(
         self,
         counts: Counts,
@@ -101,7 +105,7 @@ class _Estimation:
         self.workspace = workspace or Workspace()
         self.suffixes = self.trie.link_suffixes(workspace) if workspace else self.trie.suffixes
         self.unpredicted = [BEGIN, UNKNOWN] if closed else [BEGIN]
-        # A cutoff of 1 keeps everything, expected counts below 1 too.
+        # By order from 1; unigrams have none. A cutoff of 1 keeps everything, expected counts below 1 too.
         self.cutoffs = [cutoff if cutoff > 1 else 0 for cutoff in (0, *min_counts)]
         self.keep = self.workspace.zeros(len(self.trie), bool) if any(self.cutoffs) else None
         # Plain probabilities until `finish`, since the next order needs them. The unigrams' suffix is the
@@ -142,11 +146,12 @@ class _Estimation:
 
     def _counts_for(self, order: int) -> _OrderCounts:
         level, whole, expected = self.trie.level(order), self.counts.whole, self.counts.expected
-        if self.smoother.counts_continuations and order < self.trie.order:
+        if self.smoother.uses_continuation_counts and order < self.trie.order:
             whole = None if whole is None else self._whole_continuations(whole, order)
             expected = None if expected is None else self._expected_continuations(expected, order)
             return _OrderCounts(level.start, whole, expected)
-        return _OrderCounts(level.start, *_OrderCounts(ROOT, whole, expected).within(level))
+        of_all_orders = _OrderCounts(ROOT, whole, expected)
+        return _OrderCounts(level.start, *of_all_orders.within(level))
 
     def _whole_continuations(self, whole: Array, order: int) -> Array:
         """How many different words come before each n-gram: the longer n-grams that have it as suffix."""
@@ -154,8 +159,8 @@ class _Estimation:
         continuations = self.workspace.zeros(level.stop - level.start, whole.dtype)
         for block in self.trie.blocks(order + 1):
             rows = np.subtract(self.suffixes[block], level.start, dtype=np.int64)
-            np.add.at(continuations, rows, np.sign(whole[block]))
-            release()
+            np.add.at(continuations, rows, np.sign(whole[block]))  # 1 for each that was seen
+            release()  # of the pages that lie on disk
         # No word comes before <s>, so an n-gram that starts with it keeps its count.
         openings = self.trie.openings(order)
         continuations[: openings.stop - level.start] = whole[openings]
@@ -170,8 +175,9 @@ class _Estimation:
         continuations = self.workspace.copy(expected[level])
         for block in self.trie.blocks(order + 1):
             rows = np.subtract(self.suffixes[block], level.start, dtype=np.int64)
-            is_new = True if whole is None else whole[block] == 0  # or else the whole counts have it
-            np.add.at(continuations, rows, self._chance_seen(block) * is_new - expected[block])
+            # One that a text has too is among the whole continuations, and must not count twice.
+            is_only_expected = True if whole is None else whole[block] == 0
+            np.add.at(continuations, rows, self._chance_seen(block) * is_only_expected - expected[block])
             release()
         return np.maximum(continuations, 0, out=continuations)
 
@@ -202,7 +208,7 @@ class _Estimation:
         self, order: int, counts: _OrderCounts, discounts: Array | None, block: slice
     ) -> None:
         """Write the probabilities of a block of n-grams, and the backoff weights of their histories."""
-        history_rows = self.trie.keys[block] >> 32
+        history_rows = self.trie.keys[block] >> 32  # a key is the history's node, then the word's 32 bits
         histories = slice(int(history_rows[0]), int(history_rows[-1]) + 1)
         history_rows -= histories.start  # each n-gram's place in `histories`; `bincount` sums by it
 
@@ -214,16 +220,17 @@ class _Estimation:
             self.keep[block] = self.counts.values(block) >= cutoff
             discounted *= self.keep[block]
 
-        totals, spent = np.bincount(history_rows, full), np.bincount(history_rows, discounted)
+        totals, discounted_totals = np.bincount(history_rows, full), np.bincount(history_rows, discounted)
         if self.counts.expected is not None and order > 1:
             totals += _count_of_unlisted(self.counts.expected, block, histories, history_rows) * (totals > 0)
-        totals += spent >= totals  # so that some mass is left even where nothing was discounted
+        # Where nothing was discounted, one more count leaves some mass for unseen words, and avoids 0 / 0.
+        totals += discounted_totals >= totals
         own = np.divide(discounted, totals.take(history_rows), out=discounted)
-        left = 1 - spent / totals
+        leftover = 1 - discounted_totals / totals
 
         lower = self.probabilities.take(self.suffixes[block])
         share_out = _interpolate if self.smoother.interpolates or order == 1 else _back_off
-        self.probabilities[block], backoffs = share_out(own, lower, left, history_rows)
+        self.probabilities[block], backoffs = share_out(own, lower, leftover, history_rows)
         np.log10(backoffs.astype(np.float32), out=self.log10_backoffs[histories])
 
     def _discounted_and_full_counts(
@@ -234,13 +241,19 @@ class _Estimation:
         full = np.zeros(block.stop - block.start) if whole is None else whole.astype(np.float64)
         if expected is not None:
             full += expected
-        discounted = full.copy() if discounts is None else full - self._taken(discounts, whole, full, block)
+        if discounts is None:
+            discounted = full.copy()
+        else:
+            discounted = full - self._discount_of_each(discounts, whole, full, block)
         if self.smoother.escape_count:
             full += self.smoother.escape_count * self._chance_seen(block)
         return discounted, full
 
-    def _taken(self, discounts: Array, whole: Array | None, full: Array, block: slice) -> Array | float:
+    def _discount_of_each(
+        self, discounts: Array, whole: Array | None, full: Array, block: slice
+    ) -> Array | float:
         """D(c): the smoother's for a whole count, and a share of the chance of being seen for the others."""
+        # Clipping gives all higher counts the last discount.
         of_whole = 0.0 if whole is None else discounts.take(whole, mode="clip")
         if self.counts.expected is None:
             return of_whole
@@ -254,23 +267,23 @@ def _count_of_unlisted(expected: Array, block: slice, histories: slice, history_
     return np.maximum(expected[histories] - np.bincount(history_rows, expected[block]), 0)
 
 
-def _interpolate(own: Array, lower: Array, left: Array, history_rows: Array) -> tuple[Array, Array]:
-    """P(w | h) = own(h w) + left(h) P(w | h'). Returns these and the backoff weights, which are `left`.
+def _interpolate(own: Array, lower: Array, leftover: Array, history_rows: Array) -> tuple[Array, Array]:
+    """P(w | h) = own(h w) + leftover(h) P(w | h'). Returns these, and `leftover` as the backoff weights.
 
-    `own` and `lower`, which is P(w | h'), have an entry for each n-gram, and `left` one for each history.
+    `own` and `lower`, which is P(w | h'), have an entry for each n-gram; `leftover` has one for each history.
     """
-    return own + left.take(history_rows) * lower, left
+    return own + leftover.take(history_rows) * lower, leftover
 
 
-def _back_off(own: Array, lower: Array, left: Array, history_rows: Array) -> tuple[Array, Array]:
+def _back_off(own: Array, lower: Array, leftover: Array, history_rows: Array) -> tuple[Array, Array]:
     """P(w | h) = own(h w) if that is above zero, and else backoff(h) P(w | h'). Returns both.
 
-    backoff(h) = left(h) / unseen(h), where unseen(h) is the sum of P(w | h') over the words that back off.
-    A history that has seen next to every word has nowhere to back off to, so it interpolates.
+    backoff(h) = leftover(h) / unseen(h), where unseen(h) is the sum of P(w | h') over the words that back
+    off. A history that has seen next to every word has nowhere to back off to, so it interpolates.
     """
     has_own = own > 0
     unseen = 1 - np.bincount(history_rows, lower * has_own)
     backs_off = unseen > SETTINGS.least_unseen_mass
-    backoffs = left / np.where(backs_off, unseen, 1)
+    backoffs = leftover / np.where(backs_off, unseen, 1)
     gets_a_share = ~(backs_off.take(history_rows) & has_own)
     return own + backoffs.take(history_rows) * lower * gets_a_share, backoffs

@@ -5,7 +5,8 @@ Every method gives a word w after a history h the probability
     P(w | h) = (c(h w) - D(c(h w))) / total(h)  +  backoff(h) P(w | h')
 
 where c is a count, D its discount, h' the history without its first word, and backoff(h) the share of
-total(h) that the n-grams did not keep. The discounts of one order come from its counts of counts:
+total(h) that the n-grams did not keep. Katz's method alone gives the second term only to the words that lack
+the first, and raises backoff(h) to match. The discounts of one order come from its counts of counts:
 n[r] is the number of n-grams that have the count r.
 
 The command line takes the methods' names from here, so this module does not import numpy.
@@ -38,12 +39,14 @@ HIGHEST_COUNT = SETTINGS.katz_limit + 1  # no formula reads n[r] for a higher r
 
 
 class Smoother(NamedTuple):
+    """The four ways in which the methods differ."""
+
     # From n to [D(0), D(1), ...], of which the last holds for all higher counts. None takes nothing.
     discounts: Callable[[Sequence[int]], list[float]] | None
     # total(h) is the sum of the counts after h, plus this much for each kind of word among them.
     escape_count: float = 0
-    # Below the highest order, c(h w) is the number of different words that were seen before `h w`.
-    counts_continuations: bool = False
+    # If so, below the highest order c(h w) is the number of different words that were seen before `h w`.
+    uses_continuation_counts: bool = False
     # If not, only the words that were never seen after h get the second term, and they share all of it.
     interpolates: bool = True
 
@@ -82,6 +85,7 @@ def _good_turing(n: Sequence[int]) -> list[float]:
 
 
 def _are_reliable(n: Sequence[int], up_to: int) -> bool:
+    """Whether n[1] to n[up_to] look like those of natural text, from which discounts can be estimated."""
     return (
         min(n[1 : up_to + 1]) >= SETTINGS.least_count_of_counts
         and n[1] >= SETTINGS.least_singleton_share * n[2]
@@ -90,7 +94,7 @@ def _are_reliable(n: Sequence[int], up_to: int) -> bool:
 
 SMOOTHERS = {
     # Chen and Goodman (1998), "An empirical study of smoothing techniques for language modeling".
-    "kneser-ney": Smoother(_modified_kneser_ney, counts_continuations=True),
+    "kneser-ney": Smoother(_modified_kneser_ney, uses_continuation_counts=True),
     # Witten and Bell (1991), "The zero-frequency problem", method C. With T(h) kinds of word after h:
     # P(w | h) = (c(h w) + T(h) P(w | h')) / (c(h) + T(h)).
     "witten-bell": Smoother(None, escape_count=1),

@@ -14,10 +14,10 @@ far. The shares sum to 1, because the total has been paid on the arcs that led t
 So the arcs `0 -a/0.1-> 1` and `0 -a/0.3-> 2` become the one arc `{0: 1} -a/0.4-> {1: 0.25, 2: 0.75}`. The
 code holds -ln of these numbers: a product is `+`, a quotient is `-`, and a sum is `sum_costs`.
 
-Two subsets are one state if they have the same members and the same residuals. Where two loops read the same
-words with different weights, the residuals change at every turn and the construction never ends; such a
-network lacks Mohri's *twins property*. OpenFst can be stopped only by pruning, which the log semiring does
-not allow, so the construction is written here, and gives up at a bound.
+Two subsets are one state if they have the same members and, but for rounding, the same residuals. Where two
+loops read the same words with different weights, the residuals change at every turn and the construction
+never ends; such a network lacks Mohri's *twins property*. OpenFst can be stopped only by pruning, which the
+log semiring does not allow, so the construction is written here, and gives up at a bound.
 """
 
 from typing import NamedTuple
@@ -31,6 +31,11 @@ from fstlm.wfst.numbering import SequenceNumbering
 from fstlm.wfst.operations.basic import graph_of, is_empty, normalize_states, trim, without_costs
 from fstlm.wfst.operations.epsilons import bypass, silent_arcs
 from fstlm.wfst.semiring import quantize, sum_costs
+
+# Guards against a construction that never ends. Reaching one gives None, never a wrong network.
+_ARCS_PER_INPUT = 8  # arcs made or followed, for each old arc and each allowed state
+_SPARE_ROUNDS = 100
+_TURNS_OF_A_LOOP = 3
 
 
 def determinize(network: Network, max_states: int, *, weighted: bool = True) -> Network | None:
@@ -48,12 +53,13 @@ def determinize(network: Network, max_states: int, *, weighted: bool = True) -> 
     if is_empty(network):
         return network
     if not weighted:
-        network = normalize_states(network)  # so that a cycle of epsilons has a finite sum
-    max_arcs = min(8 * (network.arc_count + max_states), limits.ARCS)
+        # The costs will go, but removing epsilons sums over their cycles, which at cost 0 would diverge.
+        network = normalize_states(network)
+    max_arcs = min(_ARCS_PER_INPUT * (network.arc_count + max_states), limits.ARCS)
     epsilon_free = bypass(network, silent_arcs(network), max_arcs)
     if epsilon_free is None:
         return None
-    return subset_construction(trim(epsilon_free), max_states, max_arcs, weighted=weighted)
+    return subset_construction(trim(epsilon_free), max_states, max_work=max_arcs, weighted=weighted)
 
 
 class _Subsets(NamedTuple):
@@ -93,10 +99,13 @@ def subset_construction(
     """Determinize a trim network breadth first, taking any epsilon for a symbol like the others.
 
     Each round expands the whole *frontier*, the subsets first seen in the round before, with array
-    operations. None if that makes over `max_states` subsets or follows over `max_work` old arcs, if a state
-    lies over `max_depth` arcs from the start, or if there are far more rounds than the network is deep.
+    operations. A network that is deterministic already keeps its states and arcs.
+
+    Returns:
+        None if that makes over `max_states` subsets or follows over `max_work` old arcs, if a state lies
+        over `max_depth` arcs from the start, or if there are far more rounds than the network is deep.
     """
-    symbols = network.symbols
+    symbols = network.symbols  # (arcs,) one number for each arc's word and output together
     is_deterministic = len(group_rows(network.sources, symbols)[0]) == network.arc_count
     if is_deterministic:
         if network.state_count > max_states:
@@ -104,8 +113,9 @@ def subset_construction(
         return network if weighted else without_costs(network)
 
     frontier = _Subsets(np.array([0, 1]), np.array([network.start]), np.zeros(1))
-    numbering = SequenceNumbering(width=2)  # a subset's number is its state in the new network
-    _identify(frontier, numbering)
+    # A subset is a sequence of (state, residual) pairs, and its number is its state in the new network.
+    numbering = SequenceNumbering(width=2)
+    _number_subsets(frontier, numbering)  # the start becomes state 0
     arcs, final_costs = [], []
     work, out_degrees = 0, np.diff(network.offsets)
     for _ in range(_max_rounds(network, max_depth)):
@@ -115,7 +125,7 @@ def subset_construction(
         first_state = len(numbering) - frontier.size  # the frontier has the latest numbers
         final_costs.append(_final_costs(network, frontier))
         leaving = _expand(network, symbols, frontier, weighted)
-        target_states, unseen = _identify(leaving.targets, numbering)
+        target_states, unseen = _number_subsets(leaving.targets, numbering)
         arcs.append((first_state + leaving.sources, target_states, leaving.labels_from, leaving.costs))
         if not len(unseen):
             sources, targets, labels_from, costs = map(np.concatenate, zip(*arcs))
@@ -129,21 +139,21 @@ def _expand(network: Network, symbols: Array, frontier: _Subsets, weighted: bool
     """One step of the construction, for all subsets of the frontier and all symbols."""
     # Follow every arc of every member: residual(q) * p(arc).
     members, old_arcs = network.leaving(frontier.states)
-    subsets = frontier.owners.take(members)
+    sources = frontier.owners.take(members)
     path_costs = frontier.residuals.take(members) + network.costs.take(old_arcs)
 
-    # reached(q'): add up the paths that share subset, symbol and old target. This also sorts by those three.
-    firsts, groups = group_rows(subsets, symbols.take(old_arcs), network.targets.take(old_arcs))
+    # reached(q'): add up the paths that share source, symbol and old target. This also sorts by those three.
+    firsts, groups = group_rows(sources, symbols.take(old_arcs), network.targets.take(old_arcs))
     reached = sum_costs(groups, path_costs, len(firsts))
-    subsets, old_arcs = subsets.take(firsts), old_arcs.take(firsts)
+    sources, old_arcs = sources.take(firsts), old_arcs.take(firsts)
 
-    # Each run of rows with one subset and one symbol is a new arc, and its rows are the target's members.
-    starts_run = changes(subsets, symbols.take(old_arcs))
+    # Each run of rows with one source and one symbol is a new arc, and its rows are the target's members.
+    starts_run = changes(sources, symbols.take(old_arcs))
     run_starts, run_of_row = np.flatnonzero(starts_run), np.cumsum(starts_run) - 1
     totals = sum_costs(run_of_row, reached, len(run_starts))
     residuals = reached - totals.take(run_of_row) if weighted else np.zeros(len(reached))
     targets = _Subsets(np.append(run_starts, len(reached)), network.targets.take(old_arcs), residuals)
-    return _NewArcs(subsets.take(run_starts), old_arcs.take(run_starts), totals, targets)
+    return _NewArcs(sources.take(run_starts), old_arcs.take(run_starts), totals, targets)
 
 
 def _final_costs(network: Network, subsets: _Subsets) -> Array:
@@ -151,8 +161,8 @@ def _final_costs(network: Network, subsets: _Subsets) -> Array:
     return sum_costs(subsets.owners, ending, subsets.size)
 
 
-def _identify(subsets: _Subsets, numbering: SequenceNumbering) -> tuple[Array, Array]:
-    """The new state of each subset, and the positions of the subsets that were not seen before."""
+def _number_subsets(subsets: _Subsets, numbering: SequenceNumbering) -> tuple[Array, Array]:
+    """The new state of each subset, and one position for each state that this adds to `numbering`."""
     return numbering.number(subsets.offsets, subsets.states, quantize(subsets.residuals))
 
 
@@ -163,4 +173,7 @@ def _max_rounds(network: Network, max_depth: float) -> int:
     """
     graph = graph_of(network)
     depth = int(graph.distances(np.array([network.start])).max())
-    return 0 if depth > max_depth else 100 + len(graph.levels()) + 3 * depth
+    if depth > max_depth:
+        return 0
+    longest_acyclic_path = len(graph.levels())
+    return _SPARE_ROUNDS + longest_acyclic_path + _TURNS_OF_A_LOOP * depth
