@@ -46,6 +46,10 @@ def sclite(program, write):
         ("yes\nno\n", "no\nyes\n", (2, 2)),
         ("3rd floor\n2nd floor\n", "3rd floor\n7th floor\n", (1, 4)),
         ("mp3\nr2d2\n", "mp3\nr2\n", (1, 2)),
+        ("u7 yes\n", "u7 no\n", (1, 1)),
+        ("s1 yes\ns2 no\n", "s2 no\ns1 no\n", (1, 2)),
+        ("clip7 yes\nclip12 no\n", "clip7 no\nclip12 no\n", (1, 2)),
+        ("go home\nplease go\nstop now\n", "go home\nplease go\nstop how\n", (1, 6)),
     ],
 )
 def test_ids_are_ids_and_words_are_words(counts, ref, hyp, expected):
@@ -61,6 +65,12 @@ def test_ids_are_ids_and_words_are_words(counts, ref, hyp, expected):
         ("u1 a\nu2 b\nthree c\n", "u1 a\nu2 b\nu3 c\n", (1, 3), (1, 6)),
         ("2 5\n1 6\n", '{"hyps": ["2 5"]}\n{"hyps": ["1 6"]}\n', (4, 2), (0, 4)),
         ("x-ray please\n", "x-ray peas\n", (1, 1), (1, 2)),
+        ("b2 is free\nb5 is taken\n", "b2 is free\nb5 was taken\n", (1, 4), (1, 6)),
+        ("mp3 player\na4 paper\n", "mp3 prayer\na4 paper\n", (1, 2), (1, 4)),
+        ("covid-19 test\n", "covid-19 rest\n", (1, 1), (1, 2)),
+        ("bob\tyes\nann\tno\n", "bob\tno\nann\tno\n", (1, 2), (1, 4)),
+        ("ann yes\nbob no\ncy no\n", "ann no\nbob no\ncy no\n", (1, 3), (1, 6)),
+        ("ed a\nbo a\ncy a\nal a\ndi a\n", "ed b\nbo a\ncy a\nal a\ndi a\n", (1, 5), (1, 10)),
     ],
 )
 def test_doubtful_lines_stop_it_and_the_option_settles_them(counts, ref, hyp, with_ids, without):

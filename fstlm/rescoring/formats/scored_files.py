@@ -19,6 +19,7 @@ TRANSCRIPTS = ("text", "kaldi-text", "trn", "mlf")
 FORMATS = (*TRANSCRIPTS, *nbest_files.FORMATS)
 
 _WITH_FILLERS = ("mlf", "kaldi", "srilm", "slf", "kaldi-lattice")
+_TIMED = {".ctm": "a CTM file of timed words", ".stm": "an STM file of timed segments"}
 # Kaldi's lists, and SRILM's without a header, can pass for transcripts. One file of them needs --from.
 _NEVER_A_TRANSCRIPT = r"\A\s*NBestList|(?m:^\d+\s+\d+\s+\S+\s+[-+.\de]+,[-+.\de]+,)|\A\S+ \S*\x7e"
 
@@ -30,6 +31,7 @@ class ResultsFile:
     path: FilePath
     format: str | None = None
     reading: Reading = PLAIN
+    words: FilePath | None = None  # the table of Kaldi's word ids
 
 
 def read_together(sources: Sequence[ResultsFile | Results]) -> list[Results]:
@@ -59,6 +61,7 @@ def _words_of(inputs: Sequence[Results]) -> frozenset[str]:
 class _Reader:
     def __init__(self, file: ResultsFile) -> None:
         self.path, self.reading, self.name = file.path, file.reading, files.name_of(file.path)
+        self.symbols = file.words
         if file.format not in (None, *FORMATS):
             remedy = did_you_mean(file.format or "", FORMATS, f"give one of {', '.join(FORMATS)}")
             raise FstlmError(f"there is no format {file.format}", remedy=remedy)
@@ -79,6 +82,9 @@ class _Reader:
             return "turns"
         if named:
             return named
+        if timed := _TIMED.get(files.extension(self.path)):
+            remedy = "give a line for each utterance, as trn or Kaldi text, or score it with sclite"
+            raise FstlmError(f"this is {timed}, which fstlm does not read", Place(self.name), remedy)
         listed = nbest_files.format_of(self.path, self.reading)
         if listed in ("turns", "slf") or (listed and re.search(_NEVER_A_TRANSCRIPT, head)):
             return listed
@@ -100,7 +106,7 @@ class _Reader:
             turns = mlf.parse(self.lines.lines, self.name, speller := Speller(self.reading, known))
             speller.report(self.name)
         else:
-            turns = nbest_files.ListsFile(self.path, self.format, self.reading).turns(known)
+            turns = nbest_files.ListsFile(self.path, self.format, self.reading, self.symbols).turns(known)
         if not turns:
             raise FstlmError("it is empty", Place(self.name))
         return Results(self.name, turns, is_transcript=self.format in TRANSCRIPTS)
