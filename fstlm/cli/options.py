@@ -17,7 +17,7 @@ OUTPUT = click.Path(allow_dash=True, readable=False)
 
 
 class Command(click.Command):
-    """A command that will not write over one of its own inputs."""
+    """A command that will not write over one of its own inputs, or pass over a file that it is given."""
 
     def __init__(self, *arguments: Any, **settings: Any) -> None:
         super().__init__(*arguments, **settings)
@@ -25,6 +25,15 @@ class Command(click.Command):
         if "format" in names and "words" not in names:  # an FST that is only read may need its table too
             help = "The symbol table of an FST that has none."
             self.params.append(click.Option(["--words", "symbols"], type=INPUT, metavar="FILE", help=help))
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """Refuse a second file for an option that takes one. Click would drop the first in silence."""
+        if not ctx.resilient_parsing:
+            _, _, given = self.make_parser(ctx).parse_args(list(args))
+            for option in given:
+                if isinstance(option.type, click.Path) and not option.multiple and given.count(option) > 1:
+                    raise click.UsageError(f"{option.opts[-1]} is given more than once; give it once", ctx)
+        return super().parse_args(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
         inputs, outputs = list(self._paths(ctx, INPUT)), list(self._paths(ctx, OUTPUT))

@@ -296,6 +296,8 @@ def _replacing(given: FilePath, update: bool) -> Iterator[BinaryIO]:
     path = Path(os.path.realpath(given))
     if path.is_dir():
         raise IsADirectoryError("is a directory")
+    if os.fspath(given).endswith(os.sep):
+        raise IsADirectoryError("it names a folder, and the result is one file")
     require_writable(given)
     if _guard:
         _guard.require_replaceable(path, os.fspath(given), update)
