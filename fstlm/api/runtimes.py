@@ -107,9 +107,9 @@ def _flashlight(thing: Loaded, path: FilePath, options: ExportOptions) -> None:
 def _hlg(thing: Loaded, path: FilePath, options: ExportOptions) -> None:
     from fstlm.recognizers.runtimes import ctc_graph
 
-    lexicon = _lexicon(thing, options)
-    weights = {name: getattr(options, name) for name in options.given() if name in _WEIGHTS}
-    ctc_graph.write_graph(_network(thing), lexicon, path, options.words, ctc_graph.GraphSettings(**weights))
+    lexicon, network = _lexicon(thing, options), _network(thing)
+    settings = ctc_graph.GraphSettings.of(network, options.lm_weight, options.word_bonus)
+    ctc_graph.write_graph(network, lexicon, path, options.words, settings)
 
 
 def _gbnf(thing: Loaded, path: FilePath, options: ExportOptions) -> None:
@@ -181,9 +181,8 @@ def _dictionary(options: ExportOptions) -> "Dictionary":
     return dictionary.Dictionary(dict(options.pronunciations))
 
 
-_WEIGHTS = ("lm_weight", "word_bonus")
 _ROWS: tuple[Runtime, ...] = (
-    Runtime("hlg", _hlg, ("tokens",), ("language", "words", *_WEIGHTS), writes_several=True),
+    Runtime("hlg", _hlg, ("tokens",), ("language", "words", "lm_weight", "word_bonus"), writes_several=True),
     Runtime("gbnf", _gbnf, extension=".gbnf"),
     Runtime("vosk", _vosk, takes=("acoustic_model", "language")),
     Runtime("kaldi-lexicon", _kaldi_lexicon, takes=("pronunciations", "language")),

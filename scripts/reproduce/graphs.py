@@ -14,12 +14,15 @@ import numpy as np
 import fstlm
 from fstlm.wfst.formats.symbol_tables import read_table
 
-BEAM = 100
+BEAM, MOST_ACTIVE = 50, 300
 
 
 def by_graph(graph: Path, scores: list[np.ndarray], beam: float = BEAM) -> list[str]:
     fst, words = kaldifst.StdVectorFst.read(str(graph)), read_table(graph.with_name("words.txt"))
-    decoder, texts = kaldi_decoder.FasterDecoder(fst, kaldi_decoder.FasterDecoderOptions(beam=beam)), []
+    decoder, texts = (
+        kaldi_decoder.FasterDecoder(fst, kaldi_decoder.FasterDecoderOptions(beam, MOST_ACTIVE)),
+        [],
+    )
     for frames in scores:
         decoder.decode(kaldi_decoder.DecodableCtc(frames))
         labels = kaldifst.get_linear_symbol_sequence(decoder.get_best_path()[1])[2]

@@ -15,6 +15,7 @@ from fstlm.lexicon.spelling import Lexicon
 from fstlm.lexicon.tokens import Tokens
 from fstlm.recognizers.runtimes.ctc_topology import Topology
 from fstlm.recognizers.runtimes.spelled_graph import TokenLexicon, spell_out
+from fstlm.search.settings import SEARCH
 from fstlm.text import files
 from fstlm.text.files import FilePath
 from fstlm.text.vocabulary import UNKNOWN
@@ -37,8 +38,17 @@ _ARCS_PER_TOKEN = 2  # of HLG, for each token of each arc's word: the least that
 class GraphSettings:
     """These decoders have no weights of their own, so the graph holds them."""
 
-    lm_weight: float = 1.0
-    word_bonus: float = 0.0
+    lm_weight: float
+    word_bonus: float
+
+    @classmethod
+    def of(cls, network: Network, lm_weight: float | None, word_bonus: float | None) -> "GraphSettings":
+        """By default those of our own search."""
+        usual = SEARCH.model if isinstance(network, DisambiguatedNetwork) else SEARCH.grammar
+        return cls(
+            usual.lm_weight if lm_weight is None else lm_weight,
+            usual.word_bonus if word_bonus is None else word_bonus,
+        )
 
     def __post_init__(self) -> None:
         if not (0 <= self.lm_weight < np.inf and np.isfinite(self.word_bonus)):

@@ -141,7 +141,7 @@ def test_options_that_do_not_fit_are_refused(cli, write, tmp_path):
         "no use for --tokens" in cli("compile", grammar, "--to", "fsg", "--tokens", tokens, status=1).stderr
     )
     with pytest.raises(fstlm.FstlmError, match="weight"):
-        ctc_graph.GraphSettings(lm_weight=math.nan)
+        ctc_graph.GraphSettings(math.nan, 0)
 
 
 @pytest.mark.parametrize("trained", [False, True])
