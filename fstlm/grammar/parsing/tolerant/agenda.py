@@ -4,7 +4,8 @@ Numba's lists, dictionaries and heaps count references at each access, which wou
 time. So all is in arrays that are made beforehand, and `borrowing` functions are compiled without counting.
 """
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple, TypeVar, cast
 
 import numba
 import numpy as np
@@ -13,7 +14,7 @@ from fstlm.base.arrays import Array
 
 NONE = -1
 
-borrowing = numba.njit(cache=True, _nrt=False)  # such a function cannot make or return an array
+_Function = TypeVar("_Function", bound=Callable[..., object])
 
 _TOKEN = np.dtype(
     [
@@ -49,6 +50,11 @@ class Agenda(NamedTuple):
     queue: Array  # a binary heap of tokens' numbers
     active: Array  # the tokens that may match a word
     counts: Array  # one record
+
+
+def borrowing(function: _Function) -> _Function:
+    """Compile a function that only uses the arrays that it is given, and makes none."""
+    return cast(_Function, numba.njit(cache=True, _nrt=False)(function))  # type: ignore[call-overload]
 
 
 def new_agenda(capacity: int) -> Agenda:

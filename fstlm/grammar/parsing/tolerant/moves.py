@@ -64,7 +64,9 @@ def moves_of(chart: ChartParser, forms: Array, loose: Container[str], settings: 
         roles, (CLOSE_STRICT, CLOSE_LOOSE)
     )
     opening = np.flatnonzero(roles.take(outputs) == OPEN_STRICT)
-    opened, after = _ends_of_slots(network.offsets, network.targets, steps.take(outputs), opening)
+    opened, after = _ends_of_slots(
+        network.offsets, network.targets.astype(np.int64), steps.take(outputs), opening
+    )
     passed = _cheapest(opened, np.zeros(len(opened)), settings.most_supplied)
     opened, after = opened[passed], after[passed]
 
@@ -82,7 +84,11 @@ def moves_of(chart: ChartParser, forms: Array, loose: Container[str], settings: 
     return Moves(
         chart.count,
         network.offsets,
-        *(column.take(by_form) for column in (arc_forms, words, network.targets, arc_costs, outputs)),
+        arc_forms.take(by_form),
+        words.take(by_form),
+        network.targets.take(by_form),
+        arc_costs.take(by_form),
+        outputs.take(by_form),
         offsets_of(np.bincount(sources, minlength=network.state_count)),
         kinds.take(order).astype(np.int8),
         targets.take(order).astype(np.int32),
@@ -118,13 +124,13 @@ def _ends_of_slots(offsets: Array, targets: Array, steps: Array, opening: Array)
     """Each opening arc with each state that follows its slot. An arc's step is 1 to open, and -1 to close."""
     visited_from = np.full(len(offsets), -1)
     ended_from = np.full(len(offsets), -1)
-    ends = [(0, 0)][:0]
+    ends = [(0, 0)][:0]  # empty, but of a type that Numba can tell
     for first in opening:
-        pending = [(np.int64(targets[first]), 1)]
+        pending = [(targets[first], 1)]
         while pending:
             state, depth = pending.pop()
             for arc in range(offsets[state], offsets[state + 1]):
-                target = np.int64(targets[arc])
+                target = targets[arc]
                 if depth + steps[arc] == 0:
                     if ended_from[target] != first:
                         ended_from[target] = first

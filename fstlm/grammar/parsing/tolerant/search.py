@@ -73,7 +73,9 @@ def best_paths(
     while len(rest := offsets[len(paths) :]) > 1:
         wanted = np.array(intents[len(paths) :], np.int64)
         steps = np.empty((capacity + 4 * (rest[-1] - rest[0]), 3), np.int32)
-        results = _Results(*np.empty((2, len(wanted))), wanted, np.zeros(len(rest), np.int64), steps)
+        results = _Results(
+            np.empty(len(wanted)), np.empty(len(wanted)), wanted, np.zeros(len(rest), np.int64), steps
+        )
         done = _search_all(moves, evidence, words, rest, settings, new_agenda(capacity), results)
         rows = zip(*(column[:done].tolist() for column in results[:3]), pairwise(results.offsets.tolist()))
         for score, share, intent, (first, stop) in rows:
