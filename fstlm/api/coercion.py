@@ -36,6 +36,11 @@ if TYPE_CHECKING:
 _NUMBERED_LINES = re.compile(r"(?:\s*+\S++[ \t]++\d++[ \t]*+\n)++\s*")
 # Kaldi's epsilon and disambiguation symbols, and the pause that SRILM puts in every vocabulary.
 _NOT_A_WORD = re.compile(r"<eps>|#\d+|#nonterm\S*|-pau-")
+# A word, the mark of a variant, perhaps Kaldi's probability, and ARPAbet's phones or a noise's.
+_DICTIONARY_ENTRY = re.compile(
+    r"(\S+?)(?:\(\d+\))?(?:\s+[\d.]+)?(?:\s+(?:(?:A[AEHOWXY]|E[HRY]|I[HXY]|O[WY]|U[HW])[012]?"
+    r"|[CDHJSTZ]H|NG|[BDFGKLMNPRSTVWYZ]|SIL|[SN][PS]N|\+\w+\+))+(?:\s+#.*)?"
+)
 
 
 def as_loaded(source: Source) -> Loaded:
@@ -65,6 +70,8 @@ def as_source(source: Source) -> "TrainingSource | LanguageModel | Rescorer":
         return Text(_sentences_when_needed(source))
     loaded = as_loaded(source)
     if isinstance(loaded, list):
+        if loaded and all(turn.ref is None for turn in loaded):
+            raise FstlmError("no turn has a ref", loaded[0].place, "put what was said in the field ref")
         return references(transcribed(loaded))
     if isinstance(loaded, BackoffNetwork):
         from fstlm.ngram.from_network import from_network
@@ -141,7 +148,7 @@ def as_turns(source: Source) -> "list[Turn]":
 
 
 def as_vocabulary(source: Source | Vocabulary) -> Vocabulary:
-    """The words of a list of words, a symbol table, a text, a grammar or a model."""
+    """The words of a list of words, a symbol table, a dictionary, a text, a grammar or a model."""
     if isinstance(source, Vocabulary):
         return source
     found = as_model_or_source(source)
@@ -208,7 +215,8 @@ def _is_file_or_loaded(item: object) -> bool:
 
 def _listed_words(text: Text) -> Vocabulary:
     """A number after each word is its id or its count, provided that no word comes twice."""
-    lines = text.reading.spoken("".join(text.blocks()))
+    written = "".join(text.blocks())
+    lines = text.reading.spoken(_dictionary_words(written) or written)
     words = lines.split()
     if not words:
         raise FstlmError("there are no words here", Place(text.name))
@@ -220,6 +228,17 @@ def _listed_words(text: Text) -> Vocabulary:
     elif "-pau-" not in lines:
         return Corpus.from_lines(lines).vocabulary
     return Vocabulary.of(word for word in words if not _NOT_A_WORD.fullmatch(word))
+
+
+def _dictionary_words(text: str) -> str | None:
+    """The headwords, one on each line, if every line is an entry of a pronouncing dictionary."""
+    headwords = []
+    for line in filter(None, map(str.strip, text.split("\n"))):
+        if entry := _DICTIONARY_ENTRY.fullmatch(line):
+            headwords.append(f"{entry[1]}\n")
+        elif not line.startswith(";;"):
+            return None
+    return "".join(headwords)
 
 
 @dataclass(frozen=True, eq=False)

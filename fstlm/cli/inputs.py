@@ -91,7 +91,7 @@ class Inputs:
     def __init__(self, given: dict[str, Any]) -> None:
         """Takes the options that it knows out of `given`."""
         self.format: str | None = given.pop("format")
-        self._symbols: str | None = given.pop("symbols", None)
+        self.symbols: str | None = given.pop("symbols", None)
         self._output_symbols: str | None = given.get("words")
         self._options = {name: given.pop(name, None) for name in _LOAD_OPTIONS}
         self._options["lists"] = _files_by_rule(given.pop("lists", ()))
@@ -131,7 +131,7 @@ class Inputs:
     def _symbols_for(self, path: str) -> str | None:
         """Where --words is the output's table, an input takes it only for want of one beside itself."""
         if not (self._output_symbols and os.path.isfile(self._output_symbols)):
-            return self._symbols
+            return self.symbols
         from fstlm.wfst.formats.symbol_tables import tables_for
 
         return None if tables_for(path, None) else self._output_symbols

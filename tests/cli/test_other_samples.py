@@ -32,3 +32,40 @@ def test_the_name_of_a_folder_does_not_become_a_file(cli):
 def test_timed_words_are_not_scored_as_sentences(cli, write):
     write("heard.ctm", "u1 1 0.0 0.3 call\nu2 1 0.0 0.4 stop\n")
     assert "this is a CTM file" in cli("wer", "heard.ctm", "--ref", "calls.txt", status=1).stderr
+
+
+@pytest.mark.parametrize("name", ["cities.json", "cities.txt"])
+def test_a_slot_list_may_be_a_json_array(cli, write, name):
+    write("trip.jsgf", "public <trip> = to <city>;\n")
+    write(name, '[\n  "new york",\n  "k\\u00f6ln"\n]\n')
+    assert cli("enumerate", "trip.jsgf", "--list", f"city={name}").stdout == "to köln\nto new york\n"
+
+
+@pytest.mark.parametrize(("content", "cause"), [('{"rome": 3}', "not a list of"), ('["rome",', "not JSON")])
+def test_other_json_is_no_slot_list(cli, write, content, cause):
+    write("trip.jsgf", "public <trip> = to <city>;\n")
+    write("cities.json", content)
+    assert cause in cli("enumerate", "trip.jsgf", "--list", "city=cities.json", status=1).stderr
+
+
+def test_two_labeled_sentences_are_not_weighted(cli, write):
+    write("labeled.tsv", "go home\t0\nstop\t1\n")
+    assert "could be weights or labels" in cli("count", "labeled.tsv", status=1).stderr
+
+
+@pytest.mark.parametrize("flags", [[], ["--lower"]])
+@pytest.mark.parametrize(
+    "dictionary",
+    [
+        ";;; two words\ncall K AO1 L\nmom M AA1 M\nmom(2) M AH1 M\n",
+        "<unk> SPN\ncall 1.0 K AO L\nmom M AA M\n",
+    ],
+)
+def test_the_phones_of_a_dictionary_are_not_words(cli, write, dictionary, flags):
+    cli("train", "calls.txt", "--vocab", write("lexicon.txt", dictionary), *flags, "-o", "m.arpa")
+    assert cli("vocab", "m.arpa").stdout == "call\nmom\n"
+
+
+def test_sentences_under_another_name_than_ref(cli, write):
+    write("said.jsonl", '{"text": "stop"}\n')
+    assert cli("count", "said.jsonl", status=1).stderr.startswith("said.jsonl:1: no turn has a ref; put")

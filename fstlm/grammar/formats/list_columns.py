@@ -171,7 +171,8 @@ def _ends_with_total(phrases: list[str], weights: list[float]) -> bool:
 
 
 def _refuse_labels(table: Table, phrases: list[str], numbers: list[float], comes_first: bool) -> None:
-    if len(numbers) < 3 or not all(map(float.is_integer, numbers)):
+    is_too_few = len(numbers) < 3 and sorted(numbers) != [0, 1]
+    if is_too_few or not all(map(float.is_integer, numbers)):
         return
     if _are_row_numbers(numbers, comes_first):
         rival = "labels or row numbers"

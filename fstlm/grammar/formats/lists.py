@@ -1,5 +1,6 @@
 """Lists of phrases with optional weights, as grammars of their own or in place of a grammar's rule."""
 
+import json
 import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -27,6 +28,7 @@ _COMMENT = re.compile(r"^ *#(?: .*)?$", re.MULTILINE)
 _TAB_BETWEEN_CELLS = re.compile(r"\S *\t\s*?[^\s]")
 # A comma after a digit may be part of a number, as in `10,000` or `may 5, 2020`.
 _ENDS_WITH_WEIGHT = re.compile(r'.*[^\d\s] *[,;] *"?[\d.,]*\d"?[,;\s]*|.*; *[\d.,]*\d[;\s]*')
+_JSON_STRINGS = re.compile(r'\s*\[\s*"[^"\n]*"\s*(?:,\s*"|\]\s*\Z)')
 _PROBABILITY = re.compile(r"0?[.,]\d+|1[.,]0+")
 
 
@@ -180,6 +182,8 @@ def _list_of(
 
 def _entries(text: str, name: str, *, surely_weights: bool, with_context: bool = False) -> Entries:
     text = tables.without_code_fence(text)
+    if files.extension(name) == ".json" or _JSON_STRINGS.match(text):
+        return Entries(_json_phrases(text, name))
     is_spreadsheet = files.extension(name) in tables.EXTENSIONS
     if not is_spreadsheet and "#" in text:
         text, comments = _COMMENT.subn("", text)
@@ -192,6 +196,17 @@ def _entries(text: str, name: str, *, surely_weights: bool, with_context: bool =
     if not (table.header or entries.weights) and entries.phrases:
         _note_possible_header(entries.phrases[0], name)
     return entries
+
+
+def _json_phrases(text: str, name: str) -> list[str]:
+    remedy = 'give an array of strings, as in ["new york", "boston"], or a table with a column of weights'
+    try:
+        phrases = json.loads(text)
+    except json.JSONDecodeError as error:
+        raise FstlmError(f"this is not JSON: {error.msg}", Place(name, error.lineno), remedy) from error
+    if not (isinstance(phrases, list) and all(isinstance(phrase, str) for phrase in phrases)):
+        raise FstlmError("this JSON is not a list of phrases", Place(name), remedy)
+    return list(map(tidy, phrases))
 
 
 def _note_possible_header(first: str, name: str) -> None:
