@@ -142,6 +142,12 @@ def test_templates_take_typed_numbers_as_well_as_spoken_ones(tmp_path):
         assert (parsed["tags"], parsed["slots"], parsed["spans"][0]["start"]) == (["Dim"], {"level": "50"}, 5)
 
 
+def test_positions_in_a_hypothesis_count_its_markers(grammar_of):
+    (turn,) = fstlm.rescore([{"hyps": ["<s> fares to york </s>"]}], grammar=grammar_of(TRAINS), tolerant=True)
+    (span,) = turn.hyps[0].extra["parse"]["spans"]
+    assert turn.hyps[0].text.split()[span["start"] : span["end"]] == ["york"]
+
+
 def test_a_compiled_transducer_serves_as_well(grammar_of):
     parsed = parse(fstlm.compile(grammar_of(TRAINS), tags=True), "fares please from leeds to york")
     assert (parsed["tags"], parsed["slots"]) == (["fares"], ROUTE)

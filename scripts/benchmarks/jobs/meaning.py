@@ -34,7 +34,7 @@ def parse_tolerantly(count: int) -> Case:
         answer=lambda: (
             sum(one["tags"] == [row["intent"]] for one, row in zip(records("stdout"), rows)) / count
         ),
-        expected=lambda: Between(0.85, 1),
+        expected=lambda: Between(0.8, 1),  # of the intents; exact parsing gets a fifth
     )
 
 

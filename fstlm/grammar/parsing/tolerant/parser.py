@@ -5,6 +5,7 @@ own, and leave a slot unfilled, but it takes a slot's words only as they were he
 """
 
 import math
+import re
 from collections.abc import Iterator, Sequence
 from functools import cached_property, lru_cache
 from itertools import compress, islice, tee
@@ -44,6 +45,7 @@ from fstlm.wfst.operations.basic import normalize
 if TYPE_CHECKING:
     from fstlm.grammar.parsing.tolerant.moves import Moves
 
+_MARKER = re.compile(r"(?<!\S)</?s>(?!\S)")
 _BATCH = 4096  # sentences
 _LONGEST = 2_000  # words; the search keeps its tokens until the sentence ends
 
@@ -152,7 +154,8 @@ class TolerantParser:
         ]
 
     def _meanings_by_words(self, sentences: Sequence[str]) -> list[TolerantMeaning]:
-        if not (split := [sentence.split() for sentence in sentences]):
+        # A corpus would drop sentence markers, and positions count them.
+        if not (split := [_MARKER.sub("<unk>", sentence).split() for sentence in sentences]):
             return []
         if any(len(words) > _LONGEST for words in split):
             progress.note(f"a sentence of more than {_LONGEST:,} words gets no meaning unless it is accepted")
