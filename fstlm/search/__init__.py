@@ -4,8 +4,12 @@ spelled     a network, a class or an n-gram's words, as arcs that carry spelling
 graph       those parts in one set of tables, with the n-gram
 automaton   the tables as an automaton over bytes and tokens, built as far as a search goes
 beam        CTC token passing through it
-traceback   from the search's back pointers to words, lattices and N-best lists
-ctc         the Decoder, and its streams
-prefixes    the automaton stepped from Python, for decoders that write text
-settings    the tuned constants
+traceback   from the search's back pointers to words, lattices and N-best lists; `lattice_files` writes SLF
+ctc         passes over a recording; `alignment` scores given sentences
+scores      a model's output, checked; `confidence` weighs a result against free speech and silence
+settings    the tuned constants; `compiling` has Numba's options
+
+For Whisper, which writes text a piece at a time:
+prefixes    the automaton stepped from Python
+constraint  the tokens that may come next; the `whisper_*` modules have the beam, the prompt and the confidence
 """

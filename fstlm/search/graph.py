@@ -48,6 +48,7 @@ class SearchGraph:
         parts = list(self._parts.values())
         ngrams = lm.ngrams if isinstance(lm, ClassModel) else lm if isinstance(lm, Model) else None
         self.start_state, self.start_history = parts[0].start, ngrams.start if ngrams else 0
+        self._words: dict[int, str] = {}
         self._vocabularies = [part.vocabulary for part in parts]
         self._first_words = offsets_of(np.array(list(map(len, self._vocabularies)))).tolist()
 
@@ -100,8 +101,10 @@ class SearchGraph:
 
     def word(self, number: int) -> str:
         """What an arc writes, in the user's spelling. A wildcard's is `<unk>`."""
-        part = bisect_right(self._first_words, number) - 1
-        return self._vocabularies[part][number - self._first_words[part]]
+        if number not in self._words:
+            part = bisect_right(self._first_words, number) - 1
+            self._words[number] = self._vocabularies[part][number - self._first_words[part]]
+        return self._words[number]
 
     def make_room(self) -> bool:
         """Enlarge the pools that a search has marked as full. False if none was."""

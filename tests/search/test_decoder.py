@@ -11,6 +11,7 @@ import pytest
 
 import fstlm
 from fstlm import Decoder, FstlmError
+from fstlm.grammar.parsing.parser import meanings_of
 from fstlm.lexicon.spelling import Lexicon
 from fstlm.lexicon.tokens import tokens_of
 from fstlm.search.alignment import acoustic_scores
@@ -213,3 +214,11 @@ def test_saved_scores_need_no_torch(files):
     program = "import sys, fstlm; fstlm.decode(*sys.argv[1:3], tokens=sys.argv[3])\n"
     program += "assert 'torch' not in sys.modules"
     subprocess.run([sys.executable, "-c", program, files[0], files[4], files[2]], check=True)
+
+
+@pytest.mark.parametrize("path", ["music/music_en.jsgf", None])
+def test_a_live_sentence_means_what_it_does_in_a_batch(grammars, path):
+    ambiguous = "public <a> = go <b> {x=} <b> {y=} | go b {B}; <b> = [a] a | b | <NULL>;"
+    grammar = fstlm.load(grammars / path) if path else fstlm.loads(ambiguous)
+    sentences = [*dict.fromkeys(fstlm.sample(grammar, 60)), "go go go", "zebra"]
+    assert [meanings_of(grammar, [one])[0] for one in sentences] == meanings_of(grammar, sentences)

@@ -33,19 +33,22 @@ from fstlm.ngram.protocol import LanguageModel
 from fstlm.text.corpus import Corpus, Text
 from fstlm.text.scripts import has_unspaced, join_unspaced, split_unspaced
 from fstlm.text.segmentation import may_have_unspaced, segmenter_of
-from fstlm.text.vocabulary import Vocabulary, require_same_case
+from fstlm.text.vocabulary import UNKNOWN, Vocabulary, require_same_case
 from fstlm.wfst.matching.chart import ChartParser
 from fstlm.wfst.matching.derivations import Derivations
 from fstlm.wfst.matching.epsilon_backoff import BackoffNetwork
 from fstlm.wfst.matching.forward import Matcher
 from fstlm.wfst.matching.free_words import FALLBACK
 from fstlm.wfst.network import EPSILON, Network
+from fstlm.wfst.openfst.best_outputs import BestOutputs
 from fstlm.wfst.operations.basic import normalize
 from fstlm.wfst.operations.epsilons import bypass, silent_arcs
 from fstlm.wfst.operations.optimize import optimize
 
 if TYPE_CHECKING:
     from fstlm.grammar.parsing.templates import TemplateParser
+
+_MOST_COPIED_ARCS = 1_000_000  # into OpenFst, for live sentences
 
 Language = Grammar | Network | LanguageModel
 
@@ -90,10 +93,31 @@ class Meaning(NamedTuple):
 def meanings_of(source: Language, sentences: Sequence[str]) -> list[Meaning | None]:
     """The meaning of each sentence, or None if it is rejected. The source's parser is built once and kept."""
     distinct = list(dict.fromkeys(sentences))
+    if len(distinct) == 1 and (live := _live_meaning(source, distinct[0])):
+        return [live] * len(sentences)
     scores, derivations = best_derivations(source, Corpus.of(distinct))
     accepted = (scores > -np.inf).tolist()
     found = dict(compress(zip(distinct, derived_meanings(derivations)), accepted))
     return list(map(found.get, sentences))
+
+
+def _live_meaning(source: Language, sentence: str) -> Meaning | None:
+    """Of a sentence that has one best derivation in a finite-state grammar. The chart parser has the rest."""
+    if (finder := _best_outputs(source)) and (found := finder[0].of(sentence.split(" "))) is not None:
+        return Meaning(
+            *_meaning(sentence, [(_kind_and_text(finder[1][output]), end) for output, end in found])
+        )
+    return None
+
+
+@lru_cache(16)
+def _best_outputs(source: Language) -> tuple[BestOutputs, Sequence[str]] | None:
+    parser = None if _template_parser(source) else tagger(source)
+    if parser is None or parser.count > 1 or parser.network.arc_count > _MOST_COPIED_ARCS:
+        return None
+    if (parser.network.words == UNKNOWN).any():
+        return None
+    return BestOutputs(parser.network, last_state=1), parser.network.output_names
 
 
 def has_meanings(source: Language) -> bool:
@@ -192,21 +216,28 @@ def _read(
     parts = {output: _kind_and_text(derivations.names[output]) for output in used}
     events = list(zip(map(parts.__getitem__, derivations.outputs.tolist()), derivations.positions.tolist()))
     for text, (first, stop) in zip(texts, pairwise(derivations.offsets.tolist())):
-        tags, slots, open_slots = [], {}, []
-        spans: list[SlotSpan] = []
-        for (kind, rest), end in events[first:stop]:
-            if kind == "tag":
-                tags.append(rest)
-            elif kind == "open":
-                open_slots.append((rest, end))
-            elif kind == "close" and open_slots:
-                name, start = open_slots.pop()
-                stated = None if rest == name else rest[len(name) + 1 :]  # it reads NAME=VALUE
-                slots[name] = value = slot_value(stated, " ".join(text.split(" ")[start:end]))
-                spans.append({"name": name, "value": value, "start": start, "end": end})
-            elif kind == "close":
-                tags.append(f"close:{rest}")
-        yield tags, slots, spans
+        yield _meaning(text, events[first:stop])
+
+
+def _meaning(
+    text: str, events: Sequence[tuple[tuple[str, str], int]]
+) -> tuple[list[str], dict[str, str], list[SlotSpan]]:
+    """From each output's kind and text, and the number of words before it."""
+    tags, slots, open_slots = [], {}, []
+    spans: list[SlotSpan] = []
+    for (kind, rest), end in events:
+        if kind == "tag":
+            tags.append(rest)
+        elif kind == "open":
+            open_slots.append((rest, end))
+        elif kind == "close" and open_slots:
+            name, start = open_slots.pop()
+            stated = None if rest == name else rest[len(name) + 1 :]  # it reads NAME=VALUE
+            slots[name] = value = slot_value(stated, " ".join(text.split(" ")[start:end]))
+            spans.append({"name": name, "value": value, "start": start, "end": end})
+        elif kind == "close":
+            tags.append(f"close:{rest}")
+    return tags, slots, spans
 
 
 def _kind_and_text(output: str) -> tuple[str, str]:
@@ -294,7 +325,7 @@ def _scorer(source: Language) -> Matcher | ChartParser | _ModelScorer:
     if isinstance(source, Network):
         root, callees = normalize(replace(source, outputs=None)), list[Network]()
     else:
-        root, *callees = _networks(source, lay_out(source, tags=False))
+        root, *callees = chart_networks(source, lay_out(source, tags=False))
     if not callees and (plain := bypass(root, silent_arcs(root), 4 * root.arc_count + 200_000)):
         return Matcher(plain)
     return ChartParser(root, *callees)
@@ -305,13 +336,13 @@ def tagger(source: Language) -> ChartParser | None:
     """A parser that finds outputs too, or None if there are none to find."""
     if isinstance(source, Grammar):
         layout = lay_out(source, tags=True)
-        return ChartParser(*_networks(source, layout)) if layout.output_names[1:] else None
+        return ChartParser(*chart_networks(source, layout)) if layout.output_names[1:] else None
     if isinstance(source, Network) and not isinstance(source, BackoffNetwork):
         return None if source.transducer.outputs is None else ChartParser(normalize(source.transducer))
     return None
 
 
-def _networks(grammar: Grammar, layout: Layout) -> list[Network]:
+def chart_networks(grammar: Grammar, layout: Layout) -> list[Network]:
     """The grammar as `ChartParser` takes it: a root whose sentences sum to 1, and the rules that it calls."""
     fragments, cycles = layout.fragments, cycles_of(layout.fragments)
     is_regular = all(kind != "self-embedding" for _, kind in cycles)

@@ -114,7 +114,7 @@ class TolerantParser:
         if isinstance(parser := exact.tagger(self.source), ChartParser):
             return parser
         if isinstance(self.source, Grammar):
-            return ChartParser(*exact._networks(self.source, lay_out(self.source, tags=True)))
+            return ChartParser(*exact.chart_networks(self.source, lay_out(self.source, tags=True)))
         return ChartParser(normalize(self.source))
 
     @cached_property
