@@ -66,7 +66,12 @@ class Measuring:
     def decoded(self, model: LanguageModel | Network, most: int | None = None) -> list[Turn]:
         turns, inputs = spread(self.sample.with_audio, most), self.inputs
         return fstlm.decode(
-            turns, model, nbest=1, dictionary=inputs.dictionary, acoustic_model=inputs.acoustic_model
+            turns,
+            model,
+            nbest=1,
+            dictionary=inputs.dictionary,
+            acoustic_model=inputs.acoustic_model,
+            min_confidence=0,
         )
 
     def errors(self, turns: list[Turn]) -> Figures:

@@ -14,9 +14,14 @@ from scripts.benchmarks.job import SIZES
 from scripts.benchmarks.jobs import (
     dialogue,
     grammars,
+    graphs,
+    home,
+    many_rules,
+    meaning,
     projects,
     rescoring,
     scoring,
+    tokens,
     training,
     workshop,
     writing,
@@ -24,7 +29,21 @@ from scripts.benchmarks.jobs import (
 from scripts.benchmarks.running import Row, Settings, prepare, rows_of
 
 ROOT = Path(__file__).resolve().parents[2]
-AREAS = training, scoring, grammars, writing, workshop, dialogue, rescoring, projects
+AREAS = (
+    training,
+    scoring,
+    grammars,
+    writing,
+    many_rules,
+    meaning,
+    home,
+    workshop,
+    dialogue,
+    rescoring,
+    tokens,
+    graphs,
+    projects,
+)
 JOBS = [job for area in AREAS for job in area.JOBS]
 _PATH = click.Path(path_type=Path, resolve_path=True)
 

@@ -47,7 +47,9 @@ class Bench:
         new = {key(turn): replace(turn, id=key(turn)) for turn in turns if key(turn) not in known}
         if new:
             print(f"decoding {len(new)} recordings", file=sys.stderr)
-            decoded = fstlm.decode(new.values(), lm, dictionary=DICTIONARY, grammar=grammar, jobs=self.jobs)
+            decoded = fstlm.decode(
+                new.values(), lm, dictionary=DICTIONARY, grammar=grammar, jobs=self.jobs, min_confidence=0
+            )
             known |= {turn.id: turn for turn in decoded}
             fstlm.save(list(known.values()), path)
         return [replace(turn, hyps=known[key(turn)].hyps) for turn in turns]

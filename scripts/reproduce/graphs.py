@@ -5,6 +5,7 @@ Usage: graphs.py coffee.jsgf TOKENS TURNS.jsonl SCORES.npz [TURNS.jsonl SCORES.n
 
 import sys
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
 import kaldi_decoder
@@ -17,17 +18,16 @@ from fstlm.wfst.formats.symbol_tables import read_table
 BEAM, MOST_ACTIVE = 50, 300
 
 
-def by_graph(graph: Path, scores: list[np.ndarray], beam: float = BEAM) -> list[str]:
+def graph_decoder(graph: Path, beam: float = BEAM) -> Callable[[np.ndarray], str]:
     fst, words = kaldifst.StdVectorFst.read(str(graph)), read_table(graph.with_name("words.txt"))
-    decoder, texts = (
-        kaldi_decoder.FasterDecoder(fst, kaldi_decoder.FasterDecoderOptions(beam, MOST_ACTIVE)),
-        [],
-    )
-    for frames in scores:
+    decoder = kaldi_decoder.FasterDecoder(fst, kaldi_decoder.FasterDecoderOptions(beam=beam))
+
+    def decode(frames: np.ndarray, kept_alive: object = fst) -> str:  # the decoder does not own its graph
         decoder.decode(kaldi_decoder.DecodableCtc(frames))
         labels = kaldifst.get_linear_symbol_sequence(decoder.get_best_path()[1])[2]
-        texts.append(" ".join(words[label] for label in labels))
-    return texts
+        return " ".join(words[label] for label in labels)
+
+    return decode
 
 
 def by_search(lm: object, tokens: str, scores: list[np.ndarray]) -> list[str]:
@@ -53,7 +53,7 @@ def main(grammar_path: str, tokens: str, *sets: str) -> None:
                 turns, saved = fstlm.load(turns_path), np.load(scores_path)
                 scores = [saved[turn.id] for turn in turns]
                 ours = percent_right(grammar, by_search(lm, tokens, scores), turns)
-                theirs = percent_right(grammar, by_graph(graph, scores), turns)
+                theirs = percent_right(grammar, list(map(graph_decoder(graph), scores)), turns)
                 print(
                     f"{name:8} {Path(scores_path).stem:32} search {ours:5.1f}  graph {theirs:5.1f}",
                     flush=True,

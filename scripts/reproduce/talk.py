@@ -23,7 +23,7 @@ MOVES = {
 
 def without_transcripts(bench: Bench) -> None:
     """Tables 3.7 and 3.3: what can be had before any caller has spoken."""
-    grammar, conversation = bench.grammar, _conversation(bench.data)
+    grammar, conversation = bench.grammar, conversation_of(bench.data)
     mixed = _mixed(bench, conversation, weights=WEIGHTS, by_history=True)
     rows = [
         ("Grammar's model, exact counts", "", fstlm.train(grammar)),
@@ -68,7 +68,7 @@ def _against_the_network(bench: Bench, title: str, turns: list[fstlm.Turn], rows
 def filtering(bench: Bench) -> None:
     """Table 4.3. The large corpus is Switchboard with the in-domain sentences hidden in it."""
     turns, dev = bench.spoken(bench.count // 4), bench.data / "dstc2" / "dev.txt"
-    conversation, in_domain = _conversation(bench.data), _in_domain(bench.data)
+    conversation, in_domain = conversation_of(bench.data), _in_domain(bench.data)
     pool = conversation + in_domain
     selection = fstlm.select(pool, like=bench.grammar, dev=dev)
     parts = list(selection), [line for block in selection.remaining.blocks() for line in block.splitlines()]
@@ -109,6 +109,6 @@ def _in_domain(data: Path) -> list[str]:
 
 
 @cache
-def _conversation(data: Path) -> list[str]:
+def conversation_of(data: Path) -> list[str]:
     """Spelled as the grammar is, without apostrophes."""
     return (data / "swda" / "train.txt").read_text().replace("'", "").splitlines()
