@@ -68,6 +68,12 @@ def lines(pronunciations: Pronunciations, numbered: bool = True) -> Iterator[str
             yield f"{word}({number}) {variant}\n" if numbered and number > 1 else f"{word} {variant}\n"
 
 
+def split_variant(symbol: str) -> tuple[str, int]:
+    """The word of a symbol from `lines`, and the position of its pronunciation: `read(2)` is `read` and 1."""
+    numbered = re.fullmatch(r"(.+)\((\d+)\)", symbol)
+    return (numbered[1], int(numbered[2]) - 1) if numbered else (symbol, 0)
+
+
 class Lookup:
     """Finds the words of a vocabulary in the user's own dictionary, and failing that in a general one.
 

@@ -88,7 +88,10 @@ def decode(
         paths = _written(by_state.values(), folder, pronounced)
         usable = {state: tuple(one for one in own if one in paths) for state, own in by_state.items()}
         jobs = [Job(turn, usable[turn.state], path) for turn, path in zip(turns, lattice_paths)]
-        recognition = Recognition(folder, paths, pronounced, options.nbest, confidence, options.denoise)
+        scale = acoustics.scale(comparable=confidence)
+        recognition = Recognition(
+            folder, paths, pronounced, options.nbest, confidence, options.denoise, scale
+        )
         setup = workers.Setup(acoustics.folder, write_dictionary(pronounced, folder), comparable=confidence)
         with closing(workers.Pool(min(options.jobs or parallel.cores(), len(turns)) or 1, setup)) as pool:
             found = recognition.of(jobs, pool)

@@ -1,6 +1,7 @@
 """What the recognizer needs besides audio: its acoustic model, and a dictionary trimmed to the searches."""
 
 import os
+import re
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ from fstlm.base.errors import FstlmError, Place, import_extra
 from fstlm.lexicon import dictionary, pronouncing
 from fstlm.lexicon.dictionary import Dictionary, Pronunciations
 from fstlm.recognizers.sphinx import workers
+from fstlm.recognizers.sphinx.settings import Scale
 from fstlm.text import files
 from fstlm.text.files import FilePath
 
@@ -56,6 +58,13 @@ class Acoustics:
                 raise FstlmError(f"the acoustic model has no phone {phone}", place, remedy)
         is_english = general.phones.keys() <= phones.keys()
         return cls(folder, rate, _in_phones(own, phones), _in_phones(general, phones), is_english)
+
+    def scale(self, comparable: bool) -> Scale:
+        """Confidence was fitted to the scores of a model with phonetically tied mixtures."""
+        settings = Path(self.folder, "feat.params")
+        if not (settings.is_file() and re.search(rb"-model\s+ptm", settings.read_bytes())):
+            return "unknown"
+        return "all senones" if comparable else "active senones"
 
     def pronounce(
         self, words: Sequence[str], unpronounced: FilePath | None, language: str | None = None

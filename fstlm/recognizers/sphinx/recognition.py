@@ -1,5 +1,6 @@
 """The long part of decoding: search each turn, rank what was found, and measure confidence."""
 
+import math
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -10,11 +11,12 @@ from typing import NamedTuple
 
 from fstlm.base import progress
 from fstlm.base.errors import FstlmError, Place
-from fstlm.lexicon.dictionary import Pronunciations
+from fstlm.lexicon.dictionary import Pronunciations, split_variant
 from fstlm.recognizers import audio
+from fstlm.recognizers.sphinx import verification
 from fstlm.recognizers.sphinx.confidence import phone_confidence
 from fstlm.recognizers.sphinx.searches import Found, Search
-from fstlm.recognizers.sphinx.settings import SEARCH
+from fstlm.recognizers.sphinx.settings import SEARCH, Scale
 from fstlm.recognizers.sphinx.workers import Pool, Stopped, Worker
 from fstlm.rescoring.choosing import PHONE_FIELD
 from fstlm.text import files
@@ -41,8 +43,9 @@ class Recognition:
     paths: dict[Search, str]  # the file that PocketSphinx loads for each
     pronounced: Pronunciations
     nbest: int | None
-    confidence: bool
+    confidence: bool  # whether phone confidence is measured, too
     denoise: bool
+    scale: Scale
 
     def of(self, jobs: Sequence[Job], pool: Pool) -> list[Lists]:
         """For each job, the hypotheses of each of its searches."""
@@ -54,7 +57,8 @@ class Recognition:
             for searches, group in groupby(results, lambda result: jobs[result[0]].searches):
                 while batch := dict(islice(group, _BATCH)):
                     for search, found in zip(searches, zip(*batch.values())):
-                        for at, hyps in zip(batch, search.hypotheses(found, self._count(search))):
+                        for at, one, hyps in zip(batch, found, search.hypotheses(found, self._count(search))):
+                            _share_confidence(one.confidence, hyps, search.lm_weight)
                             lists[at].append(hyps)
             if self.confidence:
                 for _ in pool.map(self._add_confidence, zip(jobs, lists)):
@@ -92,9 +96,10 @@ class Recognition:
                 if keep and path.exists():
                     _keep_lattice(path, keep, str(turn.id))
                 path.unlink(missing_ok=True)
-                results[number] = Found(
-                    [one._replace(name=self._word(one.name)) for one in segments], lattice
-                )
+                words = verification.words_of(segments, self.pronounced, search.segment_penalty)
+                evidence = verification.evidence_for(words, samples, worker.rate, worker.frame_rate)
+                segments = [one._replace(name=self._word(one.name)) for one in segments]
+                results[number] = Found(segments, lattice, verification.confidence(evidence, self.scale))
         except Stopped as error:
             progress.note(f"{turn.audio_path}: PocketSphinx stopped on this recording: {error}")
         advance(1)
@@ -102,7 +107,7 @@ class Recognition:
 
     def _word(self, symbol: str) -> str:
         """Without the number of its pronunciation. A filler is nothing."""
-        word = re.sub(r"\(\d+\)$", "", symbol)
+        word, _ = split_variant(symbol)
         return word if word in self.pronounced else ""
 
     def _add_confidence(self, worker: Worker, item: tuple[Job, Lists]) -> None:
@@ -121,6 +126,13 @@ class Recognition:
         for hypothesis in hyps:
             if rivals and (phones := alignments[texts.index(hypothesis.text)]):
                 hypothesis.extra[PHONE_FIELD] = round(phone_confidence(phones, rivals), 4)
+
+
+def _share_confidence(confidence: float, hyps: list[Hypothesis], lm_weight: float) -> None:
+    """The best hypothesis has it all, whatever their number. Any other has its odds against the best."""
+    for hypothesis in hyps:
+        odds = math.exp((hypothesis.score - hyps[0].score) / lm_weight)
+        hypothesis.extra["confidence"] = round(confidence * odds, 4)
 
 
 def _keep_lattice(path: Path, kept_path: Path, turn_id: str) -> None:

@@ -36,11 +36,14 @@ class Recognizer:
         self.grammar_weights: dict[str, float] = {}
         self.narrowed = ""  # the grammar that the search "narrow" holds
 
-    def start(self, acoustic_model: str, dictionary: str, comparable: bool) -> int:
-        """Returns the sample rate. `comparable` scores every senone, so that searches share one scale."""
+    def start(self, acoustic_model: str, dictionary: str, comparable: bool) -> tuple[int, int]:
+        """Returns the samples and the frames in a second.
+
+        `comparable` scores every senone, so that searches share one scale.
+        """
         settings = {"lm": None, "bestpath": False, "compallsen": comparable, "loglevel": "ERROR"}
         self.decoder = self.library.Decoder(hmm=acoustic_model, dict=dictionary, **settings)
-        return int(self.decoder.config["samprate"])
+        return int(self.decoder.config["samprate"]), int(self.decoder.config["frate"])
 
     def known_phones(self, phones: list[str]) -> list[str]:
         known = []

@@ -35,6 +35,7 @@ class Found(NamedTuple):
 
     words: list[Segment]  # of the best path; fillers have no name
     lattice: Lattice | None
+    confidence: float = 0.0  # in the best path
 
 
 def search_for(source: Searchable, lm_weight: float | None) -> "Search":
@@ -55,6 +56,7 @@ class ModelSearch:
     lm_weight: float
     name: str
     kind = "model"
+    segment_penalty = 0.0  # what the search adds to the acoustic score of each word or pause
 
     @property
     def words(self) -> list[str]:
@@ -97,6 +99,11 @@ class GrammarSearch:
         return self.network.name
 
     @property
+    def segment_penalty(self) -> float:
+        """What the search adds to the acoustic score of each word or pause."""
+        return self.lm_weight * SEARCH.word_penalty
+
+    @property
     def words(self) -> list[str]:
         """With `<unk>` if there are wildcards, which PocketSphinx cannot search."""
         return [self.network.vocabulary[word] for word in np.unique(self.network.words) if word != EPSILON]
@@ -125,8 +132,7 @@ class GrammarSearch:
             if not found.words or lms[text] == -math.inf:
                 lists.append([])
                 continue
-            # The search's acoustic score of each word or pause has the weighted word penalty in it.
-            am = sum(word.score - self.lm_weight * SEARCH.word_penalty for word in found.words)
+            am = sum(word.score - self.segment_penalty for word in found.words)
             best = _hypothesis(text, am, lms[text], self.lm_weight)
             # A grammar's lattice has the weights of the words in its scores, but not those of empty arcs.
             totals = {

@@ -40,7 +40,7 @@ class Worker:
 
     def __init__(self, setup: Setup) -> None:
         self.setup = setup
-        self.rate = 0
+        self.rate = self.frame_rate = 0
         self._process: subprocess.Popen[bytes] | None = None
         self._searches: set[str] = set()
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
@@ -57,7 +57,7 @@ class Worker:
                 stdout=subprocess.PIPE,
                 stderr=self._log,
             )
-            self.rate = self.call("start", *self.setup)
+            self.rate, self.frame_rate = self.call("start", *self.setup)
 
     def hold(self, searches: Sequence[str], lm_weight: float) -> None:
         """Have these searches loaded, and no others."""
