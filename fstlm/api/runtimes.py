@@ -10,8 +10,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from fstlm.api.coercion import as_grammar, as_model_or_source, as_network, as_vocabulary, wrong_kind
+from fstlm.api.formats import FORMATS, format_named
 from fstlm.api.types import Loaded
-from fstlm.base.errors import FstlmError, Place
+from fstlm.base.errors import FstlmError, Place, did_you_mean
 from fstlm.grammar.tree import Grammar
 from fstlm.ngram.protocol import LanguageModel
 from fstlm.text import files
@@ -218,12 +219,23 @@ def runtime_for(path: FilePath, to: str | None, options: ExportOptions) -> Runti
         name = "vosk"
     if runtime := RUNTIMES.get(name):
         return runtime
+    if to:
+        _require_format(to)
     for option in options.given():
         if option not in ("words", "pronunciations"):  # which FSTs and class models take too
             takers = ", ".join(row.name for row in _ROWS if option in row.needs + row.takes)
             cause = f"this format has no use for {flag_of(option)}"
             raise FstlmError(cause, Place(files.name_of(path)), f"give --to with one of {takers}")
     return None
+
+
+def _require_format(name: str) -> None:
+    try:
+        format_named(name)
+    except FstlmError as error:
+        names = [*FORMATS, *RUNTIMES]
+        remedy = did_you_mean(name, names, f"use one of {', '.join(names)}")
+        raise FstlmError(error.cause, remedy=remedy) from None
 
 
 def flag_of(option: str) -> str:

@@ -140,6 +140,7 @@ def test_options_that_do_not_fit_are_refused(cli, write, tmp_path):
     assert (
         "no use for --tokens" in cli("compile", grammar, "--to", "fsg", "--tokens", tokens, status=1).stderr
     )
+    assert "did you mean vosk" in cli("compile", grammar, "--to", "vosq", status=1).stderr
     with pytest.raises(fstlm.FstlmError, match="weight"):
         ctc_graph.GraphSettings(math.nan, 0)
 
