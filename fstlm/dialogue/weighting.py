@@ -8,7 +8,7 @@ those of similar states, and its part of the grammar.
     P_s(w | h)       = b[s][0] P_general(w | h)  +  sum over j of  b[s][j] P_j(w | h)
 
 A state has two vectors b: one for a sentence's first word, which depends most on the state, and one for all
-later words. The steps are:
+later words. Together they are the state's `Blend`, as `opening` and `later`. The steps are:
 
 1. Score held-out words with components that were not trained on them: the dev turns, or by cross-validation
    each fold of the training turns (deleted interpolation). `Weighting.observe` keeps the probabilities.
@@ -54,9 +54,10 @@ class WeightingSettings:
     prior_words: float = 10  # the defaults count as this many held-out words
     opening: Trust = Trust(most=0.85, half_at=20)
     later: Trust = Trust(most=0.5, half_at=100)
-    borrowed: float = 0.04  # the most for each similar state, and the least for the state's grammar
+    similar_state_weight: float = 0.04  # what each similar state's default approaches as `most` is earned
+    least_grammar_weight: float = 0.04  # what the state's grammar keeps however many turns there are
     folds: int = 5
-    enough_turns: int = 10_000  # once this many were held out, no further fold is
+    enough_turns: int = 10_000  # cross-validation stops early once this many turns have been held out
 
 
 SETTINGS = WeightingSettings()
@@ -80,6 +81,7 @@ class Weighting:
     def __init__(self, components: Components, similar: Mapping[str, Sequence[str]]) -> None:
         """`components` are of all the training turns. `similar` has the states that each borrows from."""
         self._components, self._similar = components, similar
+        # A batch for each call of `observe`. The key None has the turns that are in no state.
         self._held_out: dict[str | None, list[HeldOutWords]] = defaultdict(list)
 
     def parts_of(self, state: str | None) -> list[Part]:
@@ -109,8 +111,9 @@ class Weighting:
 
     def general_weights(self) -> Array:
         """Step 2: a weight for each shared component. The defaults are equal."""
-        shared = np.concatenate([self._words_of(state).shared for state in [*self._held_out] or [None]])
-        return best_weights(shared, None, SETTINGS.prior_words)
+        states = list(self._held_out) or [None]  # with nothing held out, no rows but the right width
+        shared = np.concatenate([self._words_of(state).shared for state in states])
+        return best_weights(shared, strength=SETTINGS.prior_words)
 
     def blend(self, state: str, general_weights: Array) -> Blend:
         """Step 3: the state's weights for first words, and for later ones."""
@@ -144,7 +147,7 @@ class Weighting:
         return before, after
 
     def _words_of(self, state: str | None) -> HeldOutWords:
-        """From all the folds. There may be none."""
+        """The state's held-out words from all the folds, end to end. There may be none."""
         widths = len(self._components.shared), len(self.parts_of(state))
         none = HeldOutWords(np.zeros(0, bool), np.zeros((0, widths[0])), np.zeros((0, widths[1])))
         return HeldOutWords(*map(np.concatenate, zip(none, *self._held_out.get(state, ()))))
@@ -154,15 +157,16 @@ def default_weights(state: str, parts: Sequence[Part], turn_count: int, trust: T
     """Relative weights for the general model and each part, before any held-out word is seen.
 
     The state's own evidence may have `trust.most`. Its turns earn that share as they grow in number. What
-    they have not yet earned goes to the state's grammar, or to the general model if there is none.
+    they have not yet earned goes to the state's grammar, or to the general model if there is none. Similar
+    states and the grammar's floor come on top, so the sum may pass 1; `best_weights` normalizes it.
     """
     earned = turn_count / (turn_count + trust.half_at)  # from 0 to 1
     unearned = trust.most * (1 - earned)
 
     def weight_of(part: Part) -> float:
         if part.source == "grammar":
-            return max(unearned, SETTINGS.borrowed)
-        return (trust.most if part.state == state else SETTINGS.borrowed) * earned
+            return max(unearned, SETTINGS.least_grammar_weight)
+        return (trust.most if part.state == state else SETTINGS.similar_state_weight) * earned
 
     has_grammar = Part("grammar", state) in parts
     return [1 - trust.most + (0 if has_grammar else unearned), *map(weight_of, parts)]
