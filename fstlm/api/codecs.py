@@ -329,6 +329,16 @@ def stored() -> StoredCodec:
     return StoredCodec(lambda path, options: stored.read(path, options.reading), stored.write)
 
 
+def transcript(format: str) -> TextCodec:
+    from fstlm.api import transcripts
+
+    def refuse(_: "Text", path: FilePath) -> None:
+        remedy = "write plain text; fstlm rescore writes turns as trn or Kaldi text"
+        raise FstlmError(f"{format} needs an id for each sentence", Place(str(path)), remedy)
+
+    return TextCodec(lambda path, options: transcripts.read(path, format, options.reading), refuse)
+
+
 def text() -> TextCodec:
     from fstlm.text import files
     from fstlm.text.corpus import Text

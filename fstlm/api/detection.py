@@ -52,6 +52,7 @@ _RHINO_CONTEXT = r"""["']?context["']? *:(?:\s|#.*|\{)*+["']?(?:expressions|slot
 _RHASSPY_SYNTAX = r"(?:\([^()|\n]*\|[^()\n]*\)|\S\{\w+[}:]|^\w+ *= *[(\[$<])"
 # Tried in this order.
 _SIGNATURES = {
+    "mlf": r"\A#!MLF!#",
     "abnf": r"\A#ABNF\b",
     "jsgf": rf"\A#JSGF\b|{_AFTER_COMMENTS}(?:{_JSGF_STATEMENT})",
     "grxml": r"\A(?:<!--(?s:.*?)-->\s*)*+<(?:\?xml|!DOCTYPE\s+grammar|grammar\s)",

@@ -1,6 +1,7 @@
 """The table of file formats, and the choice of one for a file that is read or written."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from fstlm.api import codecs, detection
@@ -48,6 +49,9 @@ _ROWS = (
     Format("fst-text", "network", codecs.fst_text, (".fst.txt", ".att")),
     Format("counts", "counts", codecs.counts, (".counts", ".count")),
     Format("list", "grammar", codecs.phrase_list, (".list", *tables.EXTENSIONS)),
+    Format("trn", "text", partial(codecs.transcript, "trn"), (".trn", ".transcription")),
+    Format("mlf", "text", partial(codecs.transcript, "mlf"), (".mlf",)),
+    Format("kaldi-text", "text", partial(codecs.transcript, "kaldi-text"), ()),
     Format("text", "text", codecs.text, (".txt",)),
 )
 FORMATS = {row.name: row for row in _ROWS}

@@ -61,7 +61,7 @@ def wer(
 
     second, references = (None if path is None else _file(inputs, path) for path in (other, ref))
     settings |= {"ref": references, "grammar": inputs.other(grammar), "format": inputs.format}
-    result = fstlm.wer(_file(inputs, turns), second, **settings)
+    result = fstlm.wer(_file(inputs, turns), second, words=inputs.symbols, **settings)
     if as_json:
         listed = {"confusions": result.confusions(confusions)} if confusions else {}
         json_lines.write(output, result.alignments() if align else [result.figures() | listed])
@@ -84,5 +84,7 @@ def choose(
 ) -> None:
     """Pick the better of two parallel decodes for each turn."""
     decodes = [_file(inputs, path) for path in (first, second, *(dev or ()))]
-    choice = fstlm.choose(*decodes[:2], dev=decodes[2:] or None, format=inputs.format, **settings)
+    choice = fstlm.choose(
+        *decodes[:2], dev=decodes[2:] or None, format=inputs.format, words=inputs.symbols, **settings
+    )
     fstlm.save(choice.turns, output)

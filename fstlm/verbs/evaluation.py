@@ -15,6 +15,7 @@ from fstlm.rescoring.pairing import Results
 from fstlm.rescoring.units import Unit
 from fstlm.text import files, store
 from fstlm.text.corpus import Corpus, Text
+from fstlm.text.files import FilePath
 from fstlm.text.reading import PLAIN
 from fstlm.text.turns import Hypothesis, Turn
 
@@ -33,6 +34,7 @@ def wer(
     seed: int = 0,
     format: str | None = None,
     ref_format: str | None = None,
+    words: FilePath | None = None,
 ) -> ErrorRates:
     """The errors of each turn's first hypothesis, and a paired comparison if there is another system.
 
@@ -51,6 +53,7 @@ def wer(
         seed: Of the bootstrap.
         format: Of the files, such as "text" or "kaldi-text", where their content does not settle it.
         ref_format: Of `ref`, if it differs from that.
+        words: The symbol table of Kaldi's lattices or lists, if they hold word ids.
 
     Example:
         >>> fstlm.wer(["two new york"], ref=["to new york please"]).wer
@@ -60,7 +63,9 @@ def wer(
         raise FstlmError(f"there is no unit {unit}", remedy=f"give one of {', '.join(get_args(Unit))}")
     ref_format = ref_format or (format if format in TRANSCRIPTS else None)
     given = {"first": (turns, format), "second": (other, format), "references": (ref, ref_format)}
-    sources = {role: results_source(one, named) for role, (one, named) in given.items() if one is not None}
+    sources = {
+        role: results_source(one, named, words) for role, (one, named) in given.items() if one is not None
+    }
     inputs = dict(zip(sources, read_together(list(sources.values()))))
     parser = None if grammar is None else as_grammar(grammar)
     result = error_rates(
@@ -78,6 +83,7 @@ def choose(
     margin: float | None = None,
     dev: Sequence[ResultsSource] | None = None,
     format: str | None = None,
+    words: FilePath | None = None,
 ) -> Choice:
     """For each turn, the more confident of two decodes. One with no result, as after a rejection, loses.
 
@@ -89,6 +95,7 @@ def choose(
         margin: How far the second must be ahead to win. The default is 0.
         dev: A pair of decodes with references, on which the margin is tuned.
         format: Of the files, where their content does not settle it.
+        words: The symbol table of Kaldi's lattices or lists, if they hold word ids.
 
     Example:
         >>> grammar = [{"id": 1, "hyps": [{"text": "no", "score": -9}]}]
@@ -100,13 +107,15 @@ def choose(
         raise FstlmError("dev must be a pair of decodes", remedy="give the first system's, then the second's")
 
     def pair(*sources: ResultsSource) -> tuple[Results, Results]:
-        one, other = read_together([results_source(source, format) for source in sources])
+        one, other = read_together([results_source(source, format, words) for source in sources])
         return one, other
 
     return choose_between(*pair(first, second), by, margin, None if dev is None else pair(*dev))
 
 
-def results_source(source: ResultsSource, format: str | None = None) -> Results | ResultsFile:
+def results_source(
+    source: ResultsSource, format: str | None = None, words: FilePath | None = None
+) -> Results | ResultsFile:
     """Turns or sentences as they are, and a file ready for `read_together`."""
     reading = source.reading if isinstance(source, Text) else PLAIN
     source = source.source if isinstance(source, Text) else source
@@ -115,7 +124,7 @@ def results_source(source: ResultsSource, format: str | None = None) -> Results 
     if isinstance(source, str | os.PathLike):
         if not os.path.isdir(source) and files.head_of(source).startswith(store.MAGIC):
             raise wrong_kind(as_loaded(source), "a recognizer's results")
-        return ResultsFile(source, format, reading)
+        return ResultsFile(source, format, reading, words)
     if not isinstance(source, Iterable):
         raise wrong_kind(as_loaded(source), "a recognizer's results")
     given = list(source)

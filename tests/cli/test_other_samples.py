@@ -69,3 +69,27 @@ def test_the_phones_of_a_dictionary_are_not_words(cli, write, dictionary, flags)
 def test_sentences_under_another_name_than_ref(cli, write):
     write("said.jsonl", '{"text": "stop"}\n')
     assert cli("count", "said.jsonl", status=1).stderr.startswith("said.jsonl:1: no turn has a ref; put")
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "flags"),
+    [
+        ("said.trn", "call mom (u1)\nstop (u2)\n", []),
+        ("said.transcription", "<s> call mom </s> (u1)\n<s> stop </s> (u2)\n", []),
+        ("labels", '#!MLF!#\n"*/u1.lab"\ncall\nmom\n.\n"*/u2.lab"\nstop\n.\n', []),
+        ("text", "u1 call mom\nu2 stop\n", ["--from", "kaldi-text"]),
+    ],
+)
+def test_a_transcript_is_counted_without_its_ids(cli, write, name, content, flags):
+    assert cli("count", write(name, content), *flags).stdout == cli("count", "calls.txt").stdout
+
+
+def test_wer_and_choose_take_the_table_of_a_lattice(cli, write):
+    write("lat.txt", "u1\n0 1 2 1,1,\n1 2 1 1,1,\n2\n")
+    write("lang/table.txt", "<eps> 0\nmom 1\ncall 2\n")
+    write("said.trn", "call mom (u1)\n")
+    assert (
+        '"errors": 0'
+        in cli("wer", "lat.txt", "--ref", "said.trn", "--words", "lang/table.txt", "--json").stdout
+    )
+    assert "call mom" in cli("choose", "lat.txt", "lat.txt", "--words", "lang/table.txt").stdout
