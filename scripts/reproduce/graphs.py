@@ -18,9 +18,9 @@ from fstlm.wfst.formats.symbol_tables import read_table
 BEAM, MOST_ACTIVE = 50, 300
 
 
-def graph_decoder(graph: Path, beam: float = BEAM) -> Callable[[np.ndarray], str]:
+def graph_decoder(graph: Path, beam: float = BEAM, **options: int) -> Callable[[np.ndarray], str]:
     fst, words = kaldifst.StdVectorFst.read(str(graph)), read_table(graph.with_name("words.txt"))
-    decoder = kaldi_decoder.FasterDecoder(fst, kaldi_decoder.FasterDecoderOptions(beam=beam))
+    decoder = kaldi_decoder.FasterDecoder(fst, kaldi_decoder.FasterDecoderOptions(beam=beam, **options))
 
     def decode(frames: np.ndarray, kept_alive: object = fst) -> str:  # the decoder does not own its graph
         decoder.decode(kaldi_decoder.DecodableCtc(frames))
@@ -53,7 +53,9 @@ def main(grammar_path: str, tokens: str, *sets: str) -> None:
                 turns, saved = fstlm.load(turns_path), np.load(scores_path)
                 scores = [saved[turn.id] for turn in turns]
                 ours = percent_right(grammar, by_search(lm, tokens, scores), turns)
-                theirs = percent_right(grammar, list(map(graph_decoder(graph), scores)), turns)
+                theirs = percent_right(
+                    grammar, list(map(graph_decoder(graph, max_active=MOST_ACTIVE), scores)), turns
+                )
                 print(
                     f"{name:8} {Path(scores_path).stem:32} search {ours:5.1f}  graph {theirs:5.1f}",
                     flush=True,
