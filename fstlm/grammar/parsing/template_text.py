@@ -8,8 +8,9 @@ from fstlm.grammar.templates import PUNCTUATION, Edge, Templates, fold
 from fstlm.text import scripts
 
 _BESIDE_UNSPACED = f"(?<={scripts.CHARACTER}) | (?={scripts.CHARACTER})"
-_OUTSIDE_NUMBERS = r"(?<!\d) | (?!\d)"
+_OUTSIDE_NUMBERS = r"(?<!\d) |[ _-](?!\d)"  # hyphens too, since they may stand for spaces
 _TWO_UNSPACED = scripts.CHARACTER * 2
+_BARED_MARKS = re.compile(rf"(?<!\S)[{PUNCTUATION}]+|[{PUNCTUATION}]+(?!\S)")
 _SPARE_SPACES = re.compile(r"^ +| +$|(?<= ) +")
 
 
@@ -72,6 +73,7 @@ class Normalizer:
         if not (found := list(self._skipped[wildcard_at].finditer(fold(shown.text)))):
             return shown
         shown = shown.without(found)
+        shown = shown.without(_BARED_MARKS.finditer(shown.text))
         return shown.without(_SPARE_SPACES.finditer(shown.text))
 
     def utterance(self, shown: Traced) -> Utterance:

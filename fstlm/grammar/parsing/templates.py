@@ -6,9 +6,11 @@ So this is a top-down parser that remembers each node's results at each place. I
 the sentence's length, and does not grow with the number of templates that begin otherwise.
 """
 
+import gc
 import math
 import sys
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -68,12 +70,9 @@ class TemplateParser:
 
     def parse(self, corpus: Corpus) -> tuple[Array, Derivations]:
         """`costs`, and the outputs of each sentence's best reading."""
-        sentences, limit = list(corpus), sys.getrecursionlimit()
-        sys.setrecursionlimit(max(limit, _STACK))
-        try:
+        sentences = list(corpus)
+        with _deep_and_uncollected():
             known = {sentence: self._parse(sentence) for sentence in dict.fromkeys(sentences)}
-        finally:
-            sys.setrecursionlimit(limit)
         parsed = [known[sentence] for sentence in sentences]
         numbers = {"": 0}
         outputs = [numbers.setdefault(name, len(numbers)) for _, some in parsed for name, _ in some]
@@ -202,7 +201,7 @@ class _Matcher:
                 state += _AFTER_SLOT
             return {state: (0, 1.0, (step, place))}
         if kind == WILDCARD:
-            return {} if at_space and mode == _INSIDE else self._free_text(step, place + at_space)
+            return self._free_text(step, place + at_space, is_liberty=at_space and mode == _INSIDE)
         assert step.template is not None
         is_done = place == len(text) and not (step.template.keywords and self._lacks_keywords(step.template))
         return {3 * place: (step.rank, 1.0, (step, place))} if is_done else {}
@@ -210,11 +209,11 @@ class _Matcher:
     def _lacks_keywords(self, template: Template) -> bool:
         return template.keywords.isdisjoint(self.keywords)
 
-    def _free_text(self, step: Step, start: int) -> _Matches:
+    def _free_text(self, step: Step, start: int, is_liberty: bool) -> _Matches:
         """A wildcard may end anywhere, but only at the end of a word can a space follow it."""
         text, is_one_word = self.text, step.text == ANY_ONE_WORD
         each_word = _FREE_WORD if is_one_word else _FREE_WORD / 2  # it goes on, or stops
-        found, probability = {}, each_word
+        found, probability = {}, each_word * _LIBERTY**is_liberty
         for end in range(start + 1, len(text) + 1):
             if text[end - 1] == " ":
                 if is_one_word:
@@ -225,8 +224,23 @@ class _Matcher:
                 probability *= each_word
             state = 3 * end + (_AFTER_SLOT if text.startswith(" ", end) else _INSIDE)
             unpaid = _FREE_WORD ** text.count("<unk>", start, end)  # it spells no word, so it pays for none
-            found[state] = (step.rank + (end - start) * WILDCARD_LETTER, probability / (unpaid or 1), ())
+            rank = step.rank + (end - start) * WILDCARD_LETTER + is_liberty
+            found[state] = (rank, probability / (unpaid or 1), ())
         return found
+
+
+@contextmanager
+def _deep_and_uncollected() -> Iterator[None]:
+    """Matching recurses at each step. It makes no cycles, and looking for them adds half to its time."""
+    limit, was_collecting = sys.getrecursionlimit(), gc.isenabled()
+    sys.setrecursionlimit(max(limit, _STACK))
+    gc.disable()
+    try:
+        yield
+    finally:
+        sys.setrecursionlimit(limit)
+        if was_collecting:
+            gc.enable()
 
 
 def _outputs(marks: _Marks, utterance: Utterance) -> list[_Output]:

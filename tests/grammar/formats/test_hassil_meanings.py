@@ -62,7 +62,7 @@ greet with hello | wave with hello | open the gate | open the fan | open radio |
 fetch gate | switch the gate | switch the fan | switch radio | lamps off | lamp off | lights off
 dim to 20% | dim to 20,5 % | dim living-room to twenty-one percent | dim hall to 22% | dim to 20percent
 cancel Pizzatimer | cancel hard egg timer | cancel timer | wake me at 7:05 | wake me at 75
-please open, please, the gate! | I’d like open gate | please
+please open, please, the gate! | I’d like open gate | please | open gate,please
 """
 
 
