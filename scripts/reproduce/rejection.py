@@ -1,7 +1,7 @@
 """Fits PocketSphinx's confidence on dev, or measures it on test.
 
-    python scripts/reproduce/rejection.py DATA WORK dev     prints the weights of recognizers/sphinx/settings.py
-    python scripts/reproduce/rejection.py DATA WORK test    prints the tables of docs/pocketsphinx.md
+    python scripts/reproduce/rejection.py DATA WORK dev    prints the weights in sphinx/settings.py
+    python scripts/reproduce/rejection.py DATA WORK test   prints the tables of docs/pocketsphinx.md
 
 Noise levels in dB may follow `test`.
 """
@@ -23,10 +23,27 @@ from fstlm.recognizers.sphinx.settings import Scale
 
 CLOSED = ("coffee", "home", "words")  # to the other grammars, most wrong speech is a near miss
 # Chosen by forward selection on dev.
-OF_SPEECH = ["short_fit", "voice_level", "faint_contrast", "unexplained_energy", "log_variety", "tone_share", "contrast"]
-OF_WORDS = ["fit", "short_fit", "clear_fit", "unexplained_time", "word_share", "log_phones", "log_variety", "squeezing"]
-# The weight of right speech, so that 0.5 rejects the noise, and 98% of other speech. Without scores that cannot
-# be done, and keeping what is right comes first.
+OF_SPEECH = [
+    "short_fit",
+    "voice_level",
+    "faint_contrast",
+    "unexplained_energy",
+    "log_variety",
+    "tone_share",
+    "contrast",
+]
+OF_WORDS = [
+    "fit",
+    "short_fit",
+    "clear_fit",
+    "unexplained_time",
+    "word_share",
+    "log_phones",
+    "log_variety",
+    "squeezing",
+]
+# The weight of right speech, so that 0.5 rejects the noise, and 98% of other speech. Without scores that
+# cannot be done, and keeping what is right comes first.
 SPEECH_ODDS = 0.5
 WORDS_ODDS = {"active senones": 1.4, "all senones": 1.4, "unknown": 10}
 

@@ -18,22 +18,32 @@ from fstlm.recognizers.sphinx.preparation import Acoustics, write_dictionary
 from fstlm.recognizers.sphinx.recognizer import Recognizer, Segment
 from fstlm.recognizers.sphinx.searches import search_for
 
+
+def _sentences(text: str) -> list[str]:
+    return [one.strip() for one in text.split(",")]
+
+
 HERE = Path(__file__).resolve().parent
 RATE = 16_000
 VOICES = ("slt", "rms", "awb", "kal16")
 LEVELS = (6, 9, 12, 15, 18, 21, 24)
 # Model-written. Dev has every other one, and test the rest.
-OTHER_COMMANDS = """play some jazz|what is the weather like tomorrow|call my mother|set a timer for ten minutes
-how far is the station|cancel that|add milk to my shopping list|tell me a joke|hello|thank you|lock the front door
-book a table for two|who won the game last night|volume down|wake me up at seven|navigate to the airport|banana
-send a message to peter|i have no idea what you mean|read my email|is it going to rain|pause the movie|maybe later
-water the garden|order a taxi|where are my keys|good morning|show me the news|never mind|what day is it today
-find a pharmacy near me|remind me to pay the rent|skip|check my balance|how do you spell necessary|excuse me
-translate this into french|take a picture|that was not what i asked for|when does the bank open|shuffle my playlist
-switch to channel four""".replace("\n", "|").split("|")
-NEAR_MISSES = """can i get a large pizza with mushrooms|i want a cheeseburger with fries|make me a sandwich
-give me a small green tea with honey|i'd like a medium orange juice|may i have a hot chocolate with cream
-can i have a glass of water|get me a twelve ounce beer""".replace("\n", "|").split("|")
+OTHER_COMMANDS = _sentences("""
+    play some jazz, what is the weather like tomorrow, call my mother, set a timer for ten minutes,
+    how far is the station, cancel that, add milk to my shopping list, tell me a joke, hello, thank you,
+    lock the front door, book a table for two, who won the game last night, volume down,
+    wake me up at seven, navigate to the airport, banana, send a message to peter,
+    i have no idea what you mean, read my email, is it going to rain, pause the movie, maybe later,
+    water the garden, order a taxi, where are my keys, good morning, show me the news, never mind,
+    what day is it today, find a pharmacy near me, remind me to pay the rent, skip, check my balance,
+    how do you spell necessary, excuse me, translate this into french, take a picture,
+    that was not what i asked for, when does the bank open, shuffle my playlist, switch to channel four
+""")
+NEAR_MISSES = _sentences("""
+    can i get a large pizza with mushrooms, i want a cheeseburger with fries, make me a sandwich,
+    give me a small green tea with honey, i'd like a medium orange juice,
+    may i have a hot chocolate with cream, can i have a glass of water, get me a twelve ounce beer
+""")
 WORDS = {
     "dev": ["yes", "no", "go", "stop", "start", "repeat", "help", "erase"],
     "test": ["yes", "no", "go", "stop", "start", "repeat", "help", "erase", "left", "right", "operator"],
@@ -79,7 +89,7 @@ class Trials:
         self.pronounced = self.acoustics.pronounce(sorted(words), None)
 
     def searched(self) -> Iterator[Trial]:
-        """Each search is made once, and kept in the work folder. Some of dev is also searched as comparable."""
+        """Each search is made once, and kept in the work folder. Some of dev is searched on both scales."""
         path = self.work / "searches.jsonl"
         known = dict(map(json.loads, path.read_text().splitlines())) if path.exists() else {}
         recognizers = [self._recognizer(comparable) for comparable in (False, True)]
@@ -191,7 +201,7 @@ class Trials:
         return np.fft.irfft(spectrum / (np.arange(len(spectrum)) + 30) ** slope, length)
 
     def _noises(self) -> Iterator[Recording]:
-        """The kitchen, and hiss, rumble, bursts, knocks, hum, beeps and sweeps, from a faint dither to loud."""
+        """The kitchen, hiss, rumble, bursts, knocks, hum, beeps and sweeps, from a faint dither to loud."""
         for number in range(96):
             times = np.arange(int(RATE * self.rng.uniform(0.6, 4))) / RATE
             hiss = self._colored(len(times), self.rng.random())

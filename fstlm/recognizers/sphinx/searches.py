@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fstlm.grammar.tree import Grammar
 from fstlm.modeling.sources import stochastic_network
 from fstlm.ngram.formats import arpa
 from fstlm.ngram.model import BackoffModel, Model
 from fstlm.ngram.protocol import LanguageModel
+from fstlm.recognizers.languages import Searchable
 from fstlm.recognizers.sphinx.ranking import best_of
 from fstlm.recognizers.sphinx.recognizer import Segment
 from fstlm.recognizers.sphinx.settings import SEARCH
@@ -24,8 +24,6 @@ from fstlm.wfst.lattice import Lattice
 from fstlm.wfst.matching.forward import Matcher
 from fstlm.wfst.network import EPSILON, Network
 from fstlm.wfst.operations import basic
-
-Searchable = Grammar | Network | LanguageModel
 
 _SEARCH_ORDER = 3  # PocketSphinx looks no further back
 

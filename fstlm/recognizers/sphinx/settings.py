@@ -3,7 +3,7 @@
 import math
 from typing import Literal, NamedTuple
 
-# What each frame's acoustic scores are relative to: the best senone that the search needed, or the best of all.
+# What each frame's acoustic scores are relative to: the best senone that was needed, or the best of all.
 Scale = Literal["active senones", "all senones", "unknown"]
 
 
