@@ -79,6 +79,8 @@ _OTHER_WEIGHTS = (
     r"0?\.\d+ .+",
     r".+ 0?\.\d+",
 )
+# utt1, spk_a_07, sw02001-A or 84-121-0003, before words
+_UTTERANCE_ID = r"(?i:utt)\S*\d|[^\s_]+_\S*\d\d|[A-Za-z]+-?\d{4}|\d+-\d+-\d{3}"
 _TURN_COLUMNS = {"id", "state", "prompt", "speaker", "audio", "ref", "moves", "hyps"}
 
 
@@ -120,6 +122,21 @@ def text_format(lines: list[str]) -> str | None:
             return format
     entries = [line for line in lines if line != "#" and not line.startswith(("# ", "```"))]
     return "list" if _are_weighted(entries) or _are_columns(entries) or tables.R_TABLE.match(head) else None
+
+
+def refuse_utterance_ids(lines: list[str], name: str) -> None:
+    """Stop at a text whose lines each start with an id of their own. The ids would become words."""
+    rows = [line.split() for line in _stripped(lines)]
+    if len(rows) < 2 or not all(re.match(_UTTERANCE_ID, row[0]) for row in rows):
+        return
+    words = [word for row in rows for word in row[1:]]
+    has_words = any(map(str.isalpha, words)) and not any(re.match(_UTTERANCE_ID, word) for word in words)
+    if has_words and len({row[0] for row in rows}) == len(rows):
+        cause = f"its lines start with {rows[0][0]}, {rows[1][0]} and the like, which may be ids or words"
+        remedy = (
+            "if they are ids, give --from kaldi-text or cut them off; if they are words, give --from text"
+        )
+        raise FstlmError(cause, Place(name), remedy)
 
 
 def _stripped(lines: list[str]) -> list[str]:

@@ -69,6 +69,8 @@ _STRING_NAME = "<string>"
 def read(path: FilePath, format: str | None, options: ReadOptions) -> "Loaded":
     """What a file holds, in the named format or else in the one that `format_to_read` finds."""
     chosen = format_named(format) if format else format_to_read(path, options.reading)
+    if not format and chosen.name == "text":
+        detection.refuse_utterance_ids(_first_lines(path, options.reading), files.name_of(path))
     return chosen.codec().read(path, options)
 
 
@@ -109,9 +111,7 @@ def format_to_read(path: FilePath, reading: Reading) -> Format:
         return FORMATS[detection.yaml_format(reading.head(path))]
     if by_extension and extension not in _VAGUE_EXTENSIONS + tables.EXTENSIONS:
         return by_extension
-    lines = reading.head(path).split("\n")
-    if len(start) == files.HEAD_BYTES and len(lines) > 1:
-        del lines[-1]  # it is cut short
+    lines = _first_lines(path, reading)
     name = (
         detection.spreadsheet_format(lines)
         if extension in tables.EXTENSIONS
@@ -120,6 +120,13 @@ def format_to_read(path: FilePath, reading: Reading) -> Format:
     if name is None:
         return by_extension or FORMATS["text"]
     return _TABLE if name == "list" else FORMATS[name]
+
+
+def _first_lines(path: FilePath, reading: Reading) -> list[str]:
+    lines = reading.head(path).split("\n")
+    if len(files.head_of(path)) == files.HEAD_BYTES and len(lines) > 1:
+        del lines[-1]  # it is cut short
+    return lines
 
 
 def format_to_write(path: FilePath, default: str | None) -> Format:

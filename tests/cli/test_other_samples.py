@@ -93,3 +93,15 @@ def test_wer_and_choose_take_the_table_of_a_lattice(cli, write):
         in cli("wer", "lat.txt", "--ref", "said.trn", "--words", "lang/table.txt", "--json").stdout
     )
     assert "call mom" in cli("choose", "lat.txt", "lat.txt", "--words", "lang/table.txt").stdout
+
+
+@pytest.mark.parametrize("ids", [("utt1", "utt2"), ("ann_07", "bob_12"), ("84-121-0003", "84-121-0004")])
+def test_ids_do_not_become_words_unasked(cli, write, ids):
+    write("text", "{} call mom\n{} stop\n".format(*ids))
+    assert "--from kaldi-text" in cli("count", "text", status=1).stderr
+    assert ids[0] in cli("count", "text", "--from", "text").stdout
+
+
+def test_the_members_of_a_class_may_look_like_ids(cli, write):
+    write("classes/flight.txt", "ba2490 outbound\nba2491 inbound\n")
+    assert "$flight" in cli("count", "-", "--classes", "classes", stdin="book ba2490 outbound\n").stdout
