@@ -67,6 +67,8 @@ def tune(
 
     if export_confusions and not confusions:
         raise click.UsageError("--export-confusions needs --confusions")
+    if export_confusions and files.extension(export_confusions) in (".fstlm", ".arpa"):
+        raise click.UsageError("--export-confusions writes a table (.tsv) or a transducer (.fst)")
     if state and not export_confusions:
         raise click.UsageError("--state is for --export-confusions; tuning takes each turn in its own state")
     if more_models and not lm:

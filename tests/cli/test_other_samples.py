@@ -105,3 +105,8 @@ def test_ids_do_not_become_words_unasked(cli, write, ids):
 def test_the_members_of_a_class_may_look_like_ids(cli, write):
     write("classes/flight.txt", "ba2490 outbound\nba2491 inbound\n")
     assert "$flight" in cli("count", "-", "--classes", "classes", stdin="book ba2490 outbound\n").stdout
+
+
+def test_confusions_are_not_exported_as_a_model(cli):
+    command = "tune dev.jsonl --confusions dev.jsonl -o r.fstlm --export-confusions c.fstlm"
+    assert "a table (.tsv) or a transducer" in cli(*command.split(), status=2).stderr
