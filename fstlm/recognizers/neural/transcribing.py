@@ -52,3 +52,25 @@ def run(model: WhisperModel, transcriptions: Sequence[Transcription]) -> None:
     while working := [one for one in transcriptions if one.has_work(model.positions)]:
         for one, rows in zip(working, model.grow([one.growth() for one in working])):
             one.take(rows)
+
+
+class Prior:
+    """What Whisper expects to write when it hears nothing: its own language model, and its prompt."""
+
+    def __init__(self, model: WhisperModel, silence: TokenTree, prompt: Sequence[int], task: Sequence[int]) -> None:
+        head = [*prompt, *task]
+        self._model, self._tree, self._head_length = model, TokenTree(silence.audio), len(head)
+        growth = Growth(self._tree, [ROOT, *range(len(head) - 1)], head, [len(head) - 1])
+        self._first = model.grow([growth])[0][0]
+
+    def log_probs(self, sequences: Sequence[tuple[int, ...]]) -> list[float]:
+        """Of each sequence after the prompt, in one pass that reads a shared prefix once."""
+        prefixes = list(dict.fromkeys(one[:length] for one in sequences for length in range(1, len(one))))
+        rows: dict[tuple[int, ...], Array] = {(): self._first}
+        if prefixes:
+            nodes = {prefix: node for node, prefix in enumerate([(), *prefixes], self._head_length - 1)}
+            parents, tokens = [nodes[one[:-1]] for one in prefixes], [one[-1] for one in prefixes]
+            (scores,) = self._model.grow([Growth(self._tree, parents, tokens, range(len(prefixes)))])
+            self._tree.cut(self._head_length)
+            rows |= zip(prefixes, scores)
+        return [sum(float(rows[one[:at]][token]) for at, token in enumerate(one)) for one in sequences]

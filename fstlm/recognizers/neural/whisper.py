@@ -44,6 +44,10 @@ class TokenTree:
             visible[row, self._lineages[-1]] = True
         return visible
 
+    def cut(self, size: int) -> None:
+        """Forget all but the first nodes."""
+        del self._lineages[size:]
+
     def remember(self, layer: int, new: "torch.Tensor") -> "torch.Tensor":
         """The keys and values of all nodes, given those of the last added: 2 x 1 x heads x nodes x width."""
         size, old = len(self), len(self) - new.shape[3]
