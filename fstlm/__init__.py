@@ -53,6 +53,7 @@ _HOMES = {
     "verbs.decoding": "decode",
     "verbs.pronouncing": "pronounce",
     "verbs.decoder": "Decoder",
+    "verbs.constraining": "logits_processor",
     "verbs.rewriting": "rewrite",
     "project.building": "build",
     "project.starting": "init",

@@ -56,5 +56,6 @@ from fstlm.verbs.workshop import vocab as vocab
 from fstlm.wfst.network import Network as Network
 
 __version__: str
+from fstlm.verbs.constraining import logits_processor as logits_processor
 from fstlm.verbs.decoder import Decoder as Decoder
 from fstlm.verbs.pronouncing import pronounce as pronounce

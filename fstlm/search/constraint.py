@@ -151,7 +151,7 @@ class TokenConstraint:
 
     def _after_mark(self, prefix: Prefix, tail: str, mark: str) -> Prefix:
         is_annotation = unicodedata.category(mark) in ("Ps", "Pe", "Cc")  # as "[music]"
-        if is_annotation or len(tail) > _MOST_MARKS or (mark == " " and tail.endswith(" ")):
+        if is_annotation or (tail.endswith(" ") if mark == " " else len(tail) > _MOST_MARKS):
             return {}
         if mark in "'’":
             return _union([self._reader.advance(prefix, b"'"), prefix])

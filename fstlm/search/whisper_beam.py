@@ -33,6 +33,7 @@ class Sentence(NamedTuple):
     words: tuple[str, ...]
     score: float
     lm: float
+    ending: float  # ln p of the end token, and of the marks before it
     path: Path
 
 
@@ -114,11 +115,11 @@ class BeamSearch:
             if self._letters[token]:
                 break
             ending += mark_log_prob
-        reward = path.reward + log_prob + (self._settings.ending_weight - 1) * ending
+        reward = path.reward + log_prob + self._settings.ending_weight * ending
         score = reward - self._lm_weight * reading.cost
         if reading.words not in self._ended or score > self._ended[reading.words].score:
             ended = _longer(path, path.text, self._end, log_prob, top, reward)
-            self._ended[reading.words] = Sentence(reading.words, score, -reading.cost, ended)
+            self._ended[reading.words] = Sentence(reading.words, score, -reading.cost, ending, ended)
 
 
 def _longer(path: Path, text: Written, token: int, log_prob: float, top: float, reward: float) -> Path:

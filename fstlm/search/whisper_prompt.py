@@ -8,12 +8,12 @@ from fstlm.lexicon.spelling import Lexicon
 from fstlm.lexicon.token_set import Tokens
 from fstlm.ngram.protocol import LanguageModel
 from fstlm.search.whisper_settings import WhisperSettings
+from fstlm.text.scripts import join_unspaced
 from fstlm.text.vocabulary import MARKERS
 from fstlm.wfst.network import Network
 
 _MULTILINGUAL_TOKENS = 51_865  # the models for English alone have one fewer
 _WHISPER_CODES = {"nb": "no", "jv": "jw", "fil": "tl", "iw": "he", "cmn": "zh"}
-_UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"  # Thai, Lao, kana and Han
 
 
 def task_tokens(tokens: Tokens, language: str | None) -> list[int]:
@@ -40,9 +40,7 @@ def prompt_tokens(lm: Network | LanguageModel, lexicon: Lexicon, settings: Whisp
     samples = sample_model(lm, request) if isinstance(lm, LanguageModel) else sample_sentences(lm, request)
     sentences = [[_shown(word, lexicon) for word in one.split()] for one in dict.fromkeys(samples)]
     sentences = [words for one in sentences if (words := list(filter(None, one)))]
-    texts = [
-        re.sub(f"(?<=[{_UNSPACED}]) (?=[{_UNSPACED}])", "", " ".join(words)) + "." for words in sentences
-    ]
+    texts = [join_unspaced(" ".join(words)) + "." for words in sentences]
     unused = [(set(words), cut) for words, cut in zip(sentences, tokens.tokenizer(texts))]
     prompt: list[int] = []
     seen: set[str] = set()

@@ -28,11 +28,7 @@ class CtcPartner(Protocol):
 def worth_scoring(partner: CtcPartner, settings: WhisperSettings) -> list[Hypothesis]:
     """The partner's hypotheses that could win, since each costs Whisper a search."""
     hypotheses = partner.hypotheses[: settings.partner_sentences]
-    return [
-        one
-        for one in hypotheses
-        if settings.ctc_weight * (hypotheses[0].score - one.score) < settings.margin / 2
-    ]
+    return [one for one in hypotheses if one.score > hypotheses[0].score - settings.margin]
 
 
 def combined(
@@ -40,12 +36,14 @@ def combined(
 ) -> list[Hypothesis]:
     """Whisper's hypotheses, which include the partner's, with the CTC model's weighted score added.
 
+    A CTC model that can make little of the recording has little say, by its confidence.
     A sentence that the CTC model cannot spell gets its best score, so that Whisper alone judges it.
     """
     scores = partner.sentence_scores([one.text for one in of_whisper]).tolist()
     neutral = max(filter(math.isfinite, scores), default=0.0)
+    weight = settings.ctc_weight * ((partner.hypotheses[0].confidence or 0) if partner.hypotheses else 0)
     both = []
     for one, score in zip(of_whisper, scores):
-        added = settings.ctc_weight * (score if math.isfinite(score) else neutral)
+        added = weight * (score if math.isfinite(score) else neutral)
         both.append(replace(one, score=one.score + added, am=(one.am or 0.0) + added))
     return both

@@ -1,8 +1,7 @@
 """Beam searches run on Whisper: several for a recording, and several recordings in a pass of the decoder."""
 
+import threading
 from collections.abc import Sequence
-
-import numpy as np
 
 from fstlm.base.arrays import Array
 from fstlm.recognizers.neural.whisper import ROOT, Growth, TokenTree, WhisperModel
@@ -10,18 +9,10 @@ from fstlm.search.whisper_beam import BeamSearch
 
 
 class Transcription:
-    """The searches of one recording. Paths that several of them share are scored once.
+    """The searches of one recording, after `head`. Paths that several of them share are scored once."""
 
-    Attributes:
-        searches: As given. They hold the results.
-        opening: The log probabilities after the start token, where Whisper tells a language or no speech.
-    """
-
-    def __init__(
-        self, tree: TokenTree, prompt: Sequence[int], task: Sequence[int], searches: Sequence[BeamSearch]
-    ) -> None:
-        self.searches, self.opening = searches, np.zeros(0)
-        self._tree, self._head, self._start = tree, [*prompt, *task], len(prompt)
+    def __init__(self, tree: TokenTree, head: Sequence[int], searches: Sequence[BeamSearch]) -> None:
+        self.searches, self._tree, self._head = searches, tree, head
         self._nodes: dict[tuple[int, ...], int] = {}
         self._waiting: list[tuple[int, ...]] = [()]
 
@@ -29,17 +20,14 @@ class Transcription:
         return bool(self._waiting) and len(self._head) + len(self._waiting[0]) <= positions
 
     def growth(self) -> Growth:
-        """The last token of each waiting path; at first, the prompt and the task."""
+        """The last token of each waiting path; at first, the head."""
         if not self._nodes:
-            last = len(self._head) - 1
-            return Growth(self._tree, [ROOT, *range(last)], self._head, [self._start, last])
+            return _chain(self._tree, self._head)
         parents = [self._nodes[tokens[:-1]] for tokens in self._waiting]
         return Growth(self._tree, parents, [tokens[-1] for tokens in self._waiting], range(len(parents)))
 
     def take(self, rows: Array) -> None:
         """The scores that `growth` asked for."""
-        if not self._nodes:
-            self.opening, rows = rows[0].copy(), rows[1:]
         self._nodes = dict(zip(self._waiting, range(len(self._tree) - len(rows), len(self._tree))))
         row_of = dict(zip(self._waiting, rows))
         for search in self.searches:
@@ -57,11 +45,10 @@ def run(model: WhisperModel, transcriptions: Sequence[Transcription]) -> None:
 class Prior:
     """What Whisper expects to write when it hears nothing: its own language model, and its prompt."""
 
-    def __init__(self, model: WhisperModel, silence: TokenTree, prompt: Sequence[int], task: Sequence[int]) -> None:
-        head = [*prompt, *task]
+    def __init__(self, model: WhisperModel, silence: TokenTree, head: Sequence[int]) -> None:
         self._model, self._tree, self._head_length = model, TokenTree(silence.audio), len(head)
-        growth = Growth(self._tree, [ROOT, *range(len(head) - 1)], head, [len(head) - 1])
-        self._first = model.grow([growth])[0][0]
+        self._first = model.grow([_chain(self._tree, head)])[0][0]
+        self._lock = threading.Lock()
 
     def log_probs(self, sequences: Sequence[tuple[int, ...]]) -> list[float]:
         """Of each sequence after the prompt, in one pass that reads a shared prefix once."""
@@ -70,7 +57,13 @@ class Prior:
         if prefixes:
             nodes = {prefix: node for node, prefix in enumerate([(), *prefixes], self._head_length - 1)}
             parents, tokens = [nodes[one[:-1]] for one in prefixes], [one[-1] for one in prefixes]
-            (scores,) = self._model.grow([Growth(self._tree, parents, tokens, range(len(prefixes)))])
-            self._tree.cut(self._head_length)
+            with self._lock:
+                self._tree.cut(self._head_length)
+                (scores,) = self._model.grow([Growth(self._tree, parents, tokens, range(len(prefixes)))])
             rows |= zip(prefixes, scores)
         return [sum(float(rows[one[:at]][token]) for at, token in enumerate(one)) for one in sequences]
+
+
+def _chain(tree: TokenTree, tokens: Sequence[int]) -> Growth:
+    """Tokens that follow one another from the root. Only the last is scored."""
+    return Growth(tree, [ROOT, *range(len(tokens) - 1)], tokens, [len(tokens) - 1])

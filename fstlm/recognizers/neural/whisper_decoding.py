@@ -1,16 +1,19 @@
 """Recordings into N-best lists by Whisper under a grammar or a model, alone or beside a CTC model."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import cache
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
 from itertools import islice, repeat
+from typing import NamedTuple
+
+import numpy as np
 
 from fstlm.base import progress
 from fstlm.base.arrays import Array
 from fstlm.recognizers.neural import transcribing
 from fstlm.recognizers.neural.parallel import CtcPartner, combined, worth_scoring
-from fstlm.recognizers.neural.transcribing import Transcription
-from fstlm.recognizers.neural.whisper import WhisperModel
+from fstlm.recognizers.neural.transcribing import Prior, Transcription
+from fstlm.recognizers.neural.whisper import TokenTree, WhisperModel
 from fstlm.search.constraint import TokenConstraint
 from fstlm.search.constraint_sentence import SentenceReader
 from fstlm.search.graph import SearchGraph
@@ -22,6 +25,7 @@ from fstlm.search.whisper_settings import WHISPER, WhisperSettings
 from fstlm.text.turns import Hypothesis
 
 _BATCH = 8  # recordings; the keys and values of one take 18 MB in whisper-base, and 250 MB in large
+_DIGITS = 4
 
 
 @dataclass(frozen=True)
@@ -33,14 +37,29 @@ class WhisperOptions:
     lm_weight: float | None = None
 
 
+class _Prepared(NamedTuple):
+    """What the recordings of one graph share."""
+
+    constraint: TokenConstraint
+    head: list[int]  # the prompt and the task
+    prior: Prior
+    lm_weight: float
+    prior_weight: float
+
+
 class WhisperDecoder:
-    """Keeps each graph's constraint and prompt between calls."""
+    """A sentence scores `am + lm_weight * lm`, less a share of its score on silence, plus its ending again.
+
+    Taking the prior out is internal language model estimation (Meng et al., 2021). Here it also undoes the
+    prompt's pull toward its own sentences.
+    """
 
     def __init__(
         self, model: WhisperModel, options: WhisperOptions | None = None, settings: WhisperSettings = WHISPER
     ) -> None:
         self.model, self._options = model, options or WhisperOptions()
-        width = self._options.width or max(settings.width, min(self._options.nbest or 0, settings.widest))
+        self._nbest = self._options.nbest or 1
+        width = self._options.width or max(settings.width, min(self._nbest, settings.widest))
         self._settings = settings._replace(width=width)
         self._prepared = cache(self._prepare)
 
@@ -58,58 +77,68 @@ class WhisperDecoder:
             partners: For each recording, a CTC model's search of it under the same language model.
         """
         work = zip(signals, graphs, repeat(None) if partners is None else partners)
-        with progress.task(f"Decoding with {self.model.name}", len(graphs)) as advance:
+        with progress.task(f"decoding with {self.model.name}", len(graphs)) as advance:
             while batch := list(islice(work, _BATCH)):
                 started = [self._started(*one) for one in batch]
                 transcribing.run(self.model, started)
-                found = [self._listed(one, *rest) for one, (_, *rest) in zip(started, batch)]
+                found = [
+                    self._listed(one, graph, partner) for one, (_, graph, partner) in zip(started, batch)
+                ]
                 advance(len(batch))
                 yield from found
 
-    def _prepare(self, graph: SearchGraph) -> tuple[TokenConstraint, list[int], list[int]]:
-        lexicon = graph.lexicon
-        task = task_tokens(lexicon.tokens, lexicon.language)
-        return (
-            TokenConstraint(PrefixReader(graph), lexicon),
-            prompt_tokens(graph.lm, lexicon, self._settings),
-            task,
-        )
+    @cached_property
+    def _silence(self) -> TokenTree:
+        return self.model.listen(np.zeros(self.model.rate, np.float32))
 
-    def _lm_weight(self, graph: SearchGraph) -> float:
-        if self._options.lm_weight is not None:
-            return self._options.lm_weight
-        return self._settings.grammar_weight if graph.is_network else self._settings.model_weight
+    def _prepare(self, graph: SearchGraph) -> _Prepared:
+        lexicon, settings, asked = graph.lexicon, self._settings, self._options.lm_weight
+        head = prompt_tokens(graph.lm, lexicon, settings) + task_tokens(lexicon.tokens, lexicon.language)
+        lm_weight = settings.grammar_weight if graph.is_network else settings.model_weight
+        return _Prepared(
+            TokenConstraint(PrefixReader(graph), lexicon),
+            head,
+            Prior(self.model, self._silence, head),
+            lm_weight if asked is None else asked,
+            settings.grammar_prior_weight if graph.is_network else settings.model_prior_weight,
+        )
 
     def _started(self, signal: Array, graph: SearchGraph, partner: CtcPartner | None) -> Transcription:
         """The search of the graph, and then one for each of the partner's sentences."""
-        constraint, prompt, task = self._prepared(graph)
-        lexicon, settings = graph.lexicon, self._settings
-        searches = [BeamSearch(constraint, lexicon.tokens, self._lm_weight(graph), settings)]
+        prepared, lexicon, settings = self._prepared(graph), graph.lexicon, self._settings
+        searches = [BeamSearch(prepared.constraint, lexicon.tokens, prepared.lm_weight, settings)]
+        narrow = settings._replace(width=settings.forced_width)
         for hypothesis in worth_scoring(partner, settings) if partner else ():
             forced = TokenConstraint(SentenceReader(hypothesis.text.split(), lexicon), lexicon)
-            searches.append(
-                BeamSearch(forced, lexicon.tokens, 0.0, settings._replace(width=settings.forced_width))
-            )
-        return Transcription(self.model.listen(signal), prompt, task, searches)
+            searches.append(BeamSearch(forced, lexicon.tokens, 0.0, narrow))
+        return Transcription(self.model.listen(signal), prepared.head, searches)
 
     def _listed(
         self, done: Transcription, graph: SearchGraph, partner: CtcPartner | None
     ) -> list[Hypothesis]:
+        prepared, settings = self._prepared(graph), self._settings
         own, *forced = (search.sentences for search in done.searches)
+        near = sum(one.score > own[0].score - settings.margin for one in own[: 2 * settings.width])
+        by_words = {one.words: one for one in own[: max(near, self._nbest)]}
+        for hypothesis, writings in zip(worth_scoring(partner, settings) if partner else (), forced):
+            for one in writings:
+                by_words.setdefault(one.words, one._replace(lm=hypothesis.lm or 0.0))
+        priors = prepared.prior.log_probs([one.path.tokens for one in by_words.values()])
+        hypotheses = [self._hypothesis(one, prior, prepared) for one, prior in zip(by_words.values(), priors)]
         if partner:
-            for hypothesis, writings in zip(worth_scoring(partner, self._settings), forced):
-                lm = hypothesis.lm or 0.0
-                own += [
-                    one._replace(score=one.score + self._lm_weight(graph) * lm, lm=lm) for one in writings
-                ]
-        by_words = {one.words: one for one in sorted(own, key=lambda one: one.score)}
-        hypotheses = [self._hypothesis(one, done, graph) for one in by_words.values()]
-        if partner:
-            hypotheses = combined(hypotheses, partner, self._settings)
-        return sorted(hypotheses, key=lambda one: -one.score)[: self._options.nbest or 1]
+            hypotheses = combined(hypotheses, partner, settings)
+        return list(map(_rounded, sorted(hypotheses, key=lambda one: -one.score)[: self._nbest]))
 
-    def _hypothesis(self, sentence: Sentence, done: Transcription, graph: SearchGraph) -> Hypothesis:
-        doubt = {"confidence": confidence(sentence.path, done.opening, graph.lexicon.tokens, self._settings)}
+    def _hypothesis(self, sentence: Sentence, prior: float, prepared: _Prepared) -> Hypothesis:
+        """`am` holds all that Whisper contributes, so that other weights for `lm` can be tried on a list."""
+        am = sum(sentence.path.log_probs) + self._settings.ending_weight * sentence.ending
+        am -= prepared.prior_weight * prior
+        extra = {"confidence": round(confidence(sentence.path, prior, self._settings), _DIGITS)}
         return Hypothesis(
-            " ".join(sentence.words), sentence.score, sum(sentence.path.log_probs), sentence.lm, doubt
+            " ".join(sentence.words), am + prepared.lm_weight * sentence.lm, am, sentence.lm, extra
         )
+
+
+def _rounded(hypothesis: Hypothesis) -> Hypothesis:
+    score, am, lm = (round(one or 0.0, _DIGITS) for one in (hypothesis.score, hypothesis.am, hypothesis.lm))
+    return replace(hypothesis, score=score, am=am, lm=lm)
