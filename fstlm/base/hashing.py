@@ -72,15 +72,26 @@ def hash_spans(data: Buffer, starts: Array, lengths: Array) -> Array:
 
 def home_slots(keys: Array, table_size: int) -> Array:
     """Where the search for each 64-bit key starts, in a table whose size is a power of two."""
-    slots = _mix(keys.view(np.uint64), in_place=False)
+    return slots_of(keys.view(np.uint64), np.uint64(slot_shift(table_size))).view(np.int64)
+
+
+def slot_shift(table_size: int) -> int:
+    """How many bits of a hash a slot's number leaves out."""
+    return 65 - table_size.bit_length()
+
+
+def slots_of(keys: Array, shift: np.uint64) -> Array:
+    """`home_slots` of unsigned keys. It has only operators, so that it also compiles for a single key."""
+    slots = keys * _MULTIPLIERS[1]
+    slots ^= slots >> np.uint64(32)
     slots *= _MULTIPLIERS[0]
-    slots >>= np.uint64(65 - table_size.bit_length())
-    return slots.view(np.int64)
+    slots >>= shift
+    return slots
 
 
-def _mix(values: Array, in_place: bool = True) -> Array:
-    """One round of multiply and xor-shift, which is one to one."""
-    values = np.multiply(values, _MULTIPLIERS[1], out=values if in_place else None)
+def _mix(values: Array) -> Array:
+    """One round of multiply and xor-shift, in place, which is one to one."""
+    values *= _MULTIPLIERS[1]
     values ^= values >> np.uint64(32)
     return values
 

@@ -14,6 +14,7 @@ from fstlm.ngram.classes.class_model import ClassModel
 from fstlm.ngram.classes.member_networks import network_from_record, network_record, relabeled, splice
 from fstlm.ngram.mixing import Component, blend, spread
 from fstlm.ngram.model import BackoffModel, Model
+from fstlm.ngram.protocol import State
 from fstlm.ngram.trie import unigram
 from fstlm.text import store
 from fstlm.text.corpus import Corpus
@@ -184,6 +185,12 @@ class StateModel(BackoffModel):
 
     def log10_probs(self, corpus: Corpus) -> Array:
         return self.general.log10_probs(corpus)
+
+    def log10_prob(self, sentence: str) -> float:
+        return self.general.log10_prob(sentence)
+
+    def advance(self, state: State, word: str) -> tuple[float, State]:
+        return self.general.advance(state, word)
 
     def expand(self, states: Array, words: Array) -> tuple[Array, Array, Array]:
         return self.general.expand(states, words)

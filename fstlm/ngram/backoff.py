@@ -1,6 +1,7 @@
 """The arrays of a backoff n-gram model, and the backoff recursion over them."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -39,7 +40,7 @@ class BackoffNgrams:
         """Whether unknown words have a probability."""
         return bool(self.ngram_log10_probs[unigram(UNKNOWN)] > NEVER)
 
-    @property
+    @cached_property
     def start(self) -> int:
         """The state at the start of a sentence."""
         return int(unigram(BEGIN)) if self.order > 1 else ROOT

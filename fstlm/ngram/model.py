@@ -11,13 +11,15 @@ import numpy as np
 from fstlm.base.arrays import Array
 from fstlm.base.errors import Finding
 from fstlm.ngram.backoff import CLOSED, NEVER, BackoffNgrams
-from fstlm.ngram.protocol import LanguageModel
+from fstlm.ngram.protocol import LanguageModel, State
 from fstlm.ngram.trie import Trie
-from fstlm.text.corpus import Corpus
+from fstlm.text import scripts
+from fstlm.text.corpus import Corpus, Text
 from fstlm.text.store import Record
 from fstlm.text.vocabulary import MARKERS
 
 if TYPE_CHECKING:
+    from fstlm.ngram.live import LiveScorer
     from fstlm.ngram.sampling import Sampler
     from fstlm.wfst.network import Network
 
@@ -81,6 +83,31 @@ class Model(BackoffNgrams, BackoffModel):
 
     def log10_probs(self, corpus: Corpus) -> Array:
         return self.match(corpus)[0]
+
+    def log10_prob(self, sentence: str) -> float:
+        """Of one sentence, its end included, as `fstlm.score` gives it. The first call loads Numba."""
+        if not (isinstance(sentence, str) and sentence.isascii()):
+            sentence = self._in_words(sentence)
+        live = self._live
+        words = b"".join(map(live.ids_of, sentence.split(" ")))
+        return live.read_sentence(live.arrays, live.start, words)
+
+    def advance(self, state: State, word: str) -> tuple[float, State]:
+        live = self._live
+        return live.read_words(live.arrays, state, live.ids_of(word))
+
+    def _in_words(self, sentence: str) -> str:
+        """With spaces between the words, in any script."""
+        if isinstance(sentence, str) and not scripts.has_unspaced(sentence):
+            return sentence
+        text = Text([sentence])
+        return text.in_words(next(text.blocks()), self.vocabulary)
+
+    @cached_property
+    def _live(self) -> "LiveScorer":
+        from fstlm.ngram.live import LiveScorer
+
+        return LiveScorer(self)
 
     def expand(self, states: Array, words: Array) -> tuple[Array, Array, Array]:
         log10_probs, next_states = self.step(states, words)

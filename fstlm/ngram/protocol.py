@@ -8,12 +8,15 @@ import numpy as np
 
 from fstlm.base.arrays import Array, group_rows, ranges
 from fstlm.base.errors import Finding, FstlmError, Place
-from fstlm.text.corpus import Corpus
-from fstlm.text.vocabulary import END, MARKERS, Vocabulary
+from fstlm.text.corpus import Corpus, Text
+from fstlm.text.reading import PLAIN
+from fstlm.text.vocabulary import BEGIN, END, MARKERS, Vocabulary
 from fstlm.wfst.network import Network
 
 if TYPE_CHECKING:
     import pynini
+
+State = int | tuple[tuple[int, float], ...]  # of `LanguageModel.advance`
 
 _LN_10 = np.log(10)
 
@@ -93,8 +96,41 @@ class LanguageModel(ABC):
         return log10_probs
 
     def log10_prob(self, sentence: str) -> float:
-        """Of one sentence, its end included. `fstlm.score` is quicker for many."""
-        return float(self.log10_probs(Corpus.of([sentence], self.vocabulary)).sum(dtype=np.float64))
+        """Of one sentence, its end included, as `fstlm.score` gives it."""
+        (corpus,) = Text([sentence]).corpora(self.vocabulary)
+        return float(self.log10_probs(corpus).sum(dtype=np.float64))
+
+    def advance(self, state: State, word: str) -> tuple[float, State]:
+        """A word's log10 probability in a state, and the state after it: the step that a decoder takes.
+
+        Args:
+            state: `start`, or one that this model returned. States never change and can be hashed, and
+                equal ones have the same future, so hypotheses that reach one may be merged.
+            word: `</s>` ends the sentence, and an unknown word is scored as `<unk>`. Several words with
+                spaces between them are read in turn.
+
+        Example:
+            >>> model = fstlm.train(["play jazz", "play rock", "stop"])
+            >>> first, state = model.advance(model.start, "stop")
+            >>> last, _ = model.advance(state, "</s>")
+            >>> first + last == model.log10_prob("stop")
+            True
+        """
+        # Where words have several readings, a state lists those of `expand`, each with its log10 share.
+        total, readings = 0.0, state if isinstance(state, tuple) else ((state, 0.0),)
+        states = np.array([one for one, _ in readings], np.int64)
+        log10_shares = np.array([share for _, share in readings])
+        words = self.vocabulary.ids(PLAIN.words(word))
+        for word_id in words[words != BEGIN]:
+            rows, steps, states = self.expand(states, np.full(len(states), word_id))
+            if not len(possible := np.flatnonzero(steps > -np.inf)):
+                return -np.inf, ()
+            (states,), reached = _summed((log10_shares.take(rows) + steps)[possible], states[possible])
+            log10_prob = float(np.logaddexp.reduce(reached * _LN_10) / _LN_10)
+            total, log10_shares = total + log10_prob, reached - log10_prob
+        if len(states) == 1:
+            return total, int(states[0])
+        return total, tuple(zip(states.tolist(), log10_shares.tolist()))
 
     def sample(self, count: int, rng: "np.random.Generator") -> Corpus:
         """`count` sentences, each drawn with the model's probability."""

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from textwrap import dedent
 
 from scripts.benchmarks import answers, inputs
 from scripts.benchmarks.inputs import KALDI, KENLM, MODEL_SIZES, amount, arpa, cached, held_out, novels
@@ -56,24 +57,31 @@ def score_unusual(words: int, kind: str) -> Case:
     return replace(case, tolerance=0.02) if kind == "long-lines" else case
 
 
-def score_in_python(words: int, call: str, loop_only: bool = False) -> Case:
-    """Both sides start from a list of strings, and end with each one's log10 probability."""
+def score_in_python(words: int, ours: str, theirs: str, loop_only: bool = False) -> Case:
+    """Each side defines `scores`, from a list of strings to their log10 probabilities.
+
+    Where the loop alone is timed, one sentence is scored before it.
+    """
     model, text = arpa(novels(MODEL_SIZES[-1])), held_out(words)
-    program = f"""
+    timed = f"""
         import time
-        sentences, model = open('{text}').read().splitlines(), {{}}
+        sentences = open('{text}').read().splitlines()
+        if {loop_only}:
+            scores(sentences[:1])
         start = time.perf_counter()
-        print(sum({{}}))
+        print(sum(scores(sentences)))
         if {loop_only}:
             print(time.perf_counter() - start, file=open('seconds', 'w'))"""
 
+    def program(loaded: str, scores: str) -> str:
+        return f"model = {loaded}\n{dedent(scores)}{dedent(timed)}"
+
     def kenlm() -> str:
-        loaded = f"kenlm.Model('{inputs.probing(model)}')"
-        return python(program.format(loaded, "[model.score(one) for one in sentences]"), "kenlm")
+        return python(program(f"kenlm.Model('{inputs.probing(model)}')", theirs), "kenlm")
 
     return Case(
         f"{amount(words)} words" + (", the loop alone" if loop_only else ""),
-        python(program.format(f"fstlm.load('{inputs.binary(model)}')", call)),
+        python(program(f"fstlm.load('{inputs.binary(model)}')", ours)),
         peers=[Peer("kenlm module", kenlm)],
         answer=lambda: float(answers.printed()),
         tolerance=1e-6,
@@ -121,16 +129,37 @@ def check(words: int) -> Case:
 
 
 _TWICE = {"large": Target(ratio=2)}
-_BATCH = "fstlm.score(model, sentences).sentence_log10_probs.tolist()"
-_ONE_BY_ONE = "[fstlm.score(model, [one]).log10_prob for one in sentences]"
+_KENLM_SENTENCES = "def scores(sentences): return [model.score(one) for one in sentences]"
+_KENLM_WORDS = """
+    def scores(sentences):
+        state, after = kenlm.State(), kenlm.State()
+        for sentence in sentences:
+            model.BeginSentenceWrite(state)
+            for word in [*sentence.split(), '</s>']:
+                yield model.BaseScore(state, word, after)
+                state, after = after, state"""
+_BATCH = "def scores(sentences): return fstlm.score(model, sentences).sentence_log10_probs.tolist()"
+_SENTENCES = "def scores(sentences): return [model.log10_prob(one) for one in sentences]"
+_WORDS = """
+    def scores(sentences):
+        for sentence in sentences:
+            state = model.start
+            for word in [*sentence.split(), '</s>']:
+                log10_prob, state = model.advance(state, word)
+                yield log10_prob"""
+_batch = partial(score_in_python, ours=_BATCH, theirs=_KENLM_SENTENCES)
+_one_by_one = partial(score_in_python, ours=_SENTENCES, theirs=_KENLM_SENTENCES, loop_only=True)
+_word_by_word = partial(score_in_python, ours=_WORDS, theirs=_KENLM_WORDS, loop_only=True)
+_TWICE_ITS_TIME = {"usual": Target(ratio=0.5)}
 JOBS = [
     Job("arpa-to-fst", arpa_to_fst, MODEL_SIZES, {"large": Target(ratio=5)}),
     Job("read-arpa", read_arpa, MODEL_SIZES, _TWICE),
     Job("read-lmplz-arpa", read_lmplz_arpa, (None, *MODEL_SIZES[1:]), _TWICE, with_python=False),
     Job("open-binary", open_binary, (None, 1_900_000, inputs.ALL_NOVELS), with_python=False),
     Job("score", score, (10_000, 1_000_000, 10_000_000), _TWICE),
-    Job("score-batch", partial(score_in_python, call=_BATCH), (10_000, 1_000_000, 10_000_000), _TWICE),
-    Job("score-one-by-one", partial(score_in_python, call=_ONE_BY_ONE, loop_only=True), usual(10_000)),
+    Job("score-batch", _batch, (10_000, 1_000_000, 10_000_000), _TWICE),
+    Job("score-one-by-one", _one_by_one, usual(1_000_000), _TWICE_ITS_TIME),
+    Job("score-word-by-word", _word_by_word, usual(1_000_000), _TWICE_ITS_TIME),
     *(
         Job(f"score-{kind}", partial(score_unusual, kind=kind), UNUSUAL_SIZES, with_python=False)
         for kind in UNUSUAL
