@@ -22,6 +22,7 @@ from fstlm.search.prefixes import Place, Prefix, Reading, least_cost
 
 _MOST_MARKS = 3  # in a row, with spaces; without a limit a text need never go on
 _MAY_JOIN = "-\N{HYPHEN}./_"  # as in "wi-fi" and "p.m."
+_LONG_MARKS = "’“”…¿¡。，、？！"  # of several bytes, which may come in several tokens
 _SIGNS = "%&@#$€£°+="
 # What is said as a whole, from its first character on: "-2.5°C", "$5", "7:30", "21st", "&".
 _NUMERAL = re.compile(rf"[{_SIGNS}]|[-$€£]?\d(?:[.,:/]?\d){{0,24}}(?:[.,:/]|[{_SIGNS}]?'?[a-zA-Zºª]{{0,3}})")
@@ -181,7 +182,10 @@ class TokenConstraint:
         ]
 
     def _may_start(self, text: Written, cut_character: bytes) -> bool:
-        """Whether a letter that can come next starts with these bytes, as it is or as a capital."""
+        """Whether a mark or a letter, small or capital, that can come next starts with these bytes."""
+        marks = (mark for mark in _LONG_MARKS if mark.encode().startswith(cut_character))
+        if any(self._after_mark(text.prefix, text.tail, mark) for mark in marks):
+            return True
         starts = [cut_character]
         if 0xC2 <= cut_character[0] < 0xE0:
             letters = ((cut_character + bytes([byte])).decode() for byte in range(0x80, 0xC0))

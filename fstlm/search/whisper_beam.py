@@ -59,9 +59,15 @@ class BeamSearch:
         tops = [float(row.max()) for row in rows]
         for path, row, top in zip(self.paths, rows, tops):
             self._end_path(path, float(row[self._end]), top)
-        floor = max((one.score for one in self._ended.values()), default=-math.inf) - self._settings.margin
+        kept = self._extended(rows, tops)
+        if not (kept or self._ended):  # each way on was left to a better path, which has since been dropped
+            self._best_of_text.clear()
+            kept = self._extended(rows, tops)
+        self.paths = kept
 
-        # Best first: a token is read into the grammar only once its score without the grammar could win.
+    def _extended(self, rows: Sequence[Array], tops: Sequence[float]) -> list[Path]:
+        """Best first: a token is read into the grammar only once its score without the grammar could win."""
+        floor = max((one.score for one in self._ended.values()), default=-math.inf) - self._settings.margin
         order = count()
         heap: list[tuple[float, int, int, int, Written | None]] = []
         offers = [self._offers(path, row) for path, row in zip(self.paths, rows)]
@@ -86,7 +92,7 @@ class BeamSearch:
                 self._best_of_text[key] = -negated
                 kept.append(_longer(path, text, token, log_prob, tops[source], reward))
                 floor = max(floor, -negated - self._settings.margin)
-        self.paths = kept
+        return kept
 
     def _score(self, reward: float, text: Written) -> float:
         return reward - self._lm_weight * text.cost
