@@ -46,7 +46,9 @@ class NeuralDecoder:
         self._ctc: CtcRecognizer | None = None
         self._whisper: whisper.WhisperRecognizer | None = None
         if acoustics.tokens:
-            graphs = self._graphs(acoustics.tokens, like._ctc.graphs if like and like._ctc else None)
+            graphs = self._graphs(
+                acoustics.tokens, like._ctc.graphs if like and like._ctc else None, SEARCH.most_looked_ahead
+            )
             self._ctc = self._ctc_recognizer(graphs)
         if acoustics.whisper:
             from fstlm.recognizers.whisper import WhisperRecognizer
@@ -108,10 +110,10 @@ class NeuralDecoder:
             raise FstlmError("Whisper takes audio, and not scores", remedy="give a CTC model's --tokens")
         return self._ctc
 
-    def _graphs(self, tokens: Tokens, like: StateGraphs | None) -> StateGraphs:
+    def _graphs(self, tokens: Tokens, like: StateGraphs | None, most_looked_ahead: int = 0) -> StateGraphs:
         language = self.options.language or language_tag(self.lm, self.grammar)
         lexicon = like.lexicon if like else Lexicon(tokens, language)
-        return StateGraphs(self.lm, self.grammar, lexicon, like)
+        return StateGraphs(self.lm, self.grammar, lexicon, like, most_looked_ahead)
 
     def _ctc_recognizer(self, graphs: StateGraphs) -> CtcRecognizer:
         if self.acoustics.whisper:  # the user's weights and beam are then Whisper's

@@ -16,10 +16,15 @@ class StateGraphs:
     """For each state, the graph of `lm` and then that of its grammar, if it has one. Each is made once."""
 
     def __init__(
-        self, lm: Searchable, grammar: Searchable | None, lexicon: Lexicon, like: "StateGraphs | None" = None
+        self,
+        lm: Searchable,
+        grammar: Searchable | None,
+        lexicon: Lexicon,
+        like: "StateGraphs | None",
+        most_looked_ahead: int,
     ) -> None:
-        """`like` has the same lexicon, and lends the parts that are unchanged."""
-        self.lexicon, self._lm = lexicon, lm
+        """The last three arguments are as for `SearchGraph`."""
+        self.lexicon, self._lm, self._most_looked_ahead = lexicon, lm, most_looked_ahead
         self._grammar_for = None if grammar is None else grammars_by_state(grammar)
         self._general = self._checked(in_state(lm, None), like._general if like else None)
         self._graph_of = cache(lambda language: self._checked(language, self._general))
@@ -39,6 +44,6 @@ class StateGraphs:
         if isinstance(language, Grammar):
             language = with_skip_words(language)
         searched = language if isinstance(language, LanguageModel) else stochastic_network(language)
-        graph = SearchGraph(searched, self.lexicon, like)
+        graph = SearchGraph(searched, self.lexicon, like, self._most_looked_ahead)
         graph.report_unspellable(like)
         return graph

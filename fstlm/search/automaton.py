@@ -61,11 +61,12 @@ class Tables(NamedTuple):
     piece_codes: Array
     piece_offsets: Array
     piece_tokens: Array
-    # The n-gram as in `BackoffNgrams`, which is empty under a network. Its words' state is state 0.
+    # The n-gram as in `BackoffNgrams`, which is empty under a network. Its states come first.
     ngram_keys: Array
     ngram_suffixes: Array
     ngram_log10_probs: Array
     ngram_log10_backoffs: Array
+    ngram_states: int
     needs_boundary: bool
     free_byte_cost: float  # of each byte of a wildcard
 
@@ -115,9 +116,27 @@ def exit_cost(tables: Tables, arc: int, history: int) -> tuple[float, int]:
 
 @compiled
 def final_cost(tables: Tables, state: int, history: int) -> float:
-    if state == 0 and len(tables.ngram_keys):
-        return ngram_step(tables, history, END)[0]
+    if state < tables.ngram_states:
+        return ngram_step(tables, history, END)[0] - prepaid_backoff(tables, state, history)
     return tables.final_costs[state]
+
+
+@inlined
+def state_of(tables: Tables, history: int) -> int:
+    """The longest part of an n-gram's history that has a state."""
+    while history >= tables.ngram_states:
+        history = np.int64(tables.ngram_suffixes[history])
+    return history
+
+
+@inlined
+def prepaid_backoff(tables: Tables, state: int, history: int) -> float:
+    """What the epsilons have cost from a history's own state down to this one. It was only look-ahead."""
+    cost, history = 0.0, state_of(tables, history)
+    while history > state:
+        cost -= _LN_10 * tables.ngram_log10_backoffs[history]
+        history = np.int64(tables.ngram_suffixes[history])
+    return cost
 
 
 @compiled

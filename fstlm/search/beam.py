@@ -23,6 +23,8 @@ from fstlm.search.automaton import (
     exit_cost,
     final_cost,
     joined_node,
+    prepaid_backoff,
+    state_of,
 )
 from fstlm.search.compiling import compiled, inlined
 from fstlm.search.settings import Weights
@@ -199,12 +201,18 @@ def _close_frame(
         for arc_row in range(node.first_arc, node.first_arc + node.exit_count * (old.score > threshold)):
             arc = tables.arcs[arc_row]
             cost, history = exit_cost(tables, arc_row, np.int64(old.history))
+            if arc.label != NONE:
+                cost -= prepaid_backoff(tables, np.int64(node.state), np.int64(old.history))
             score = old.score - weights.lm_weight * (cost - node.lookahead)
             score += weights.word_bonus * (node.depth > 0)  # a silent word would gain it without end
             if not score > threshold:
                 continue
+            target = np.int64(arc.target)
+            is_backoff = arc.label == NONE and node.state < tables.ngram_states
+            if target < tables.ngram_states and not is_backoff:
+                target = state_of(tables, history)
             new = _candidate(beam, old)
-            new.node = pools.joined_nodes[arc.target] or joined_node(tables, pools, np.int64(arc.target))
+            new.node = pools.joined_nodes[target] or joined_node(tables, pools, target)
             if not new.node:
                 break
             new.history, new.score, new.is_fresh = history, score, True

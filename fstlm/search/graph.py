@@ -15,7 +15,7 @@ from fstlm.ngram.model import Model
 from fstlm.ngram.protocol import LanguageModel
 from fstlm.search.automaton import EDGE, NODE, STEP, TOKEN_EDGE, Pools, Tables
 from fstlm.search.settings import SEARCH
-from fstlm.search.spelled import RETURN, SpelledPart, spell_class, spell_network, spell_ngram
+from fstlm.search.spelled import NONE, RETURN, SpelledPart, spell_class, spell_network, spell_ngram
 from fstlm.text.strings import Strings
 from fstlm.text.vocabulary import UNKNOWN
 from fstlm.wfst.network import EPSILON, Network
@@ -27,7 +27,7 @@ _FIRST_POOL_SIZE = 1 << 12
 class SearchGraph:
     """The parts of a language, end to end, and the nodes that searches have built from them so far.
 
-    A network is one part. An n-gram is a part with one state, and each of its classes is one more, which is
+    A network is one part. So is an n-gram, and each of its classes is one more, which is
     entered when its token is reached. So no class is ever copied or expanded, and backoff stays exact.
 
     Attributes:
@@ -38,16 +38,29 @@ class SearchGraph:
     """
 
     def __init__(
-        self, lm: Network | LanguageModel, lexicon: Lexicon, like: "SearchGraph | None" = None
+        self,
+        lm: Network | LanguageModel,
+        lexicon: Lexicon,
+        like: "SearchGraph | None" = None,
+        most_looked_ahead: int = 0,
     ) -> None:
-        """`like` is a graph with the same lexicon. The parts that it shares with this one are not redone."""
+        """
+        Args:
+            lm: Of a per-state model, the general one is taken.
+            lexicon: It spells the words.
+            like: A graph with the same lexicon. The parts that it shares with this one are not redone.
+            most_looked_ahead: An n-gram's orders serve as look-ahead as far as they have at most this many
+                n-grams together. The unigrams always do, and `prefixes` needs that they are the only ones.
+        """
         if isinstance(lm, LanguageModel):
             lm = lm.for_state(None)
         self.lm, self.lexicon, self.lock = lm, lexicon, threading.RLock()
-        self._parts = _parts_of(lm, lexicon, like._parts if like else {})
+        self._parts = _parts_of(lm, lexicon, like._parts if like else {}, most_looked_ahead)
         parts = list(self._parts.values())
         ngrams = lm.ngrams if isinstance(lm, ClassModel) else lm if isinstance(lm, Model) else None
-        self.start_state, self.start_history = parts[0].start, ngrams.start if ngrams else 0
+        ngram_states = len(parts[0].final_costs) if ngrams else 0
+        self.start_history = ngrams.start if ngrams else 0
+        self.start_state = self.start_history if self.start_history < ngram_states else parts[0].start
         self._words: dict[int, str] = {}
         self._vocabularies = [part.vocabulary for part in parts]
         self._first_words = offsets_of(np.array(list(map(len, self._vocabularies)))).tolist()
@@ -55,12 +68,13 @@ class SearchGraph:
         arcs, arc_offsets, first_states = _joined_arcs(parts, self._first_words)
         if isinstance(lm, ClassModel):
             starts = [first + part.start for first, part in zip(first_states[1:], parts[1:])]
-            _enter_classes(arcs[: arc_offsets[1]], dict(zip(lm.token_ids.tolist(), starts)))
+            _enter_classes(arcs[: len(parts[0].arcs)], lm.token_ids, np.array(starts))
         texts = Strings.concatenate([part.texts for part in parts])
         final_costs = np.concatenate([part.final_costs for part in parts])
         arrays = arcs, arc_offsets, final_costs, texts.codes, texts.offsets
         self.tables = Tables(
             *map(_read_only, (*arrays, *_sorted_pieces(lexicon), *_ngram_arrays(ngrams))),
+            ngram_states=ngram_states,
             needs_boundary=lexicon.tokens.has_boundary,
             free_byte_cost=SEARCH.free_byte_cost,
         )
@@ -76,7 +90,7 @@ class SearchGraph:
     @property
     def is_network(self) -> bool:
         """Whether there is no n-gram, and so no backoff to recover by."""
-        return not len(self.tables.ngram_keys)
+        return not self.tables.ngram_states
 
     def report_unspellable(self, like: "SearchGraph | None" = None) -> None:
         """Name the words that cannot be spelled, but for those of `like`. Stop if no sentence is left."""
@@ -124,14 +138,17 @@ def doubled(pool: Array) -> Array:
 
 
 def _parts_of(
-    lm: Network | LanguageModel, lexicon: Lexicon, known: Mapping[object, SpelledPart]
+    lm: Network | LanguageModel, lexicon: Lexicon, known: Mapping[object, SpelledPart], most_looked_ahead: int
 ) -> dict[object, SpelledPart]:
     """Each part, under the object that it was made from."""
     if not isinstance(lm, Model | ClassModel):
         return {lm: spell_network(lm if isinstance(lm, Network) else lm.to_network(), lexicon)}
     ngrams = lm.ngrams if isinstance(lm, ClassModel) else lm
     labels = lm.token_ids if isinstance(lm, ClassModel) else np.zeros(0, np.int32)
-    parts: dict[object, SpelledPart] = {ngrams: known.get(ngrams) or spell_ngram(ngrams, labels, lexicon)}
+    order = max(bisect_right(ngrams.trie.bounds, most_looked_ahead) - 2, 1)
+    parts: dict[object, SpelledPart] = {
+        ngrams: known.get(ngrams) or spell_ngram(ngrams, labels, lexicon, order)
+    }
     for token, network in lm.classes.networks.items() if isinstance(lm, ClassModel) else ():
         parts[token, network] = known.get((token, network)) or spell_class(network, lexicon)
     return parts
@@ -156,10 +173,12 @@ def _joined_arcs(parts: list[SpelledPart], first_words: list[int]) -> tuple[Arra
     return arcs, np.concatenate([*offsets, [len(arcs)]]), first_states
 
 
-def _enter_classes(ngram_arcs: Array, class_starts: Mapping[int, int]) -> None:
+def _enter_classes(ngram_arcs: Array, class_labels: Array, class_starts: Array) -> None:
     """Point each class token's epsilon at the start of its class."""
-    for row in np.flatnonzero(ngram_arcs["word"] == EPSILON):
-        ngram_arcs["target"][row] = class_starts[int(ngram_arcs["label"][row])]
+    rows = np.flatnonzero((ngram_arcs["word"] == EPSILON) & (ngram_arcs["label"] != NONE))
+    order = class_labels.argsort()
+    classes = order.take(class_labels.searchsorted(ngram_arcs["label"][rows], sorter=order))
+    ngram_arcs["target"][rows] = class_starts.take(classes)
 
 
 def _sorted_pieces(lexicon: Lexicon) -> tuple[Array, Array, Array]:

@@ -31,6 +31,7 @@ class SearchSettings(NamedTuple):
     grammar: Weights = Weights(lm_weight=1.0, word_bonus=4.0, beam=26.0, most_active=100)
     model: Weights = Weights(lm_weight=1.0, word_bonus=4.0, beam=20.0, most_active=60)
     # The rest were not tuned.
+    most_looked_ahead: int = 300_000  # n-grams; sorting that many by spelling takes a tenth of a second
     lattice_share: float = 0.75  # of the beam
     partner_nbest: int = 5  # sentences that a CTC model offers to Whisper
     model_nbest: int = 10

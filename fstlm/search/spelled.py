@@ -7,7 +7,7 @@ import numpy as np
 from fstlm.base.arrays import Array, offsets_of, ranges, sort_order
 from fstlm.lexicon.spelling import Lexicon
 from fstlm.ngram.model import NEVER, Model
-from fstlm.ngram.trie import unigram
+from fstlm.ngram.trie import ROOT
 from fstlm.search.settings import SEARCH
 from fstlm.text.strings import Strings
 from fstlm.text.vocabulary import UNKNOWN, Vocabulary
@@ -62,19 +62,31 @@ def spell_class(network: Network, lexicon: Lexicon) -> SpelledPart:
     return spell_network(returning, lexicon)
 
 
-def spell_ngram(model: Model, class_labels: Array, lexicon: Lexicon) -> SpelledPart:
-    """One state with a loop for each word. The n-gram's history is kept beside it, in the search.
+def spell_ngram(model: Model, class_labels: Array, lexicon: Lexicon, order: int) -> SpelledPart:
+    """The n-grams up to `order` as a backoff network, whose costs serve only as look-ahead.
 
-    The loops cost their unigrams, which gives the look-ahead of Steinbiss, Tran and Ney (1994). Each class
-    token has an epsilon, whose target the graph fills in. `<unk>` is never heard.
+    A state is a history, numbered as in the trie, and has the words that are listed after it: the trees of
+    Ortmanns, Ney and Eiden (1996). Its epsilon backs off. The search keeps the whole history beside the
+    state, and charges a word's exact cost when it ends, by whichever tree it came. So words lead to state
+    0, which stands for the state of the new history. A class token is an epsilon with a label, whose
+    target the graph fills in. `<unk>` is never heard.
     """
-    labels = np.arange(UNKNOWN + 1, len(model.vocabulary))
-    log10_probs = model.ngram_log10_probs.take(unigram(labels))
-    # A word that has no unigram probability may still follow some history.
+    trie = model.trie
+    ngrams = 1 + np.flatnonzero(trie.words[1 : trie.bounds[order + 1]] > UNKNOWN)
+    labels, log10_probs = trie.words[ngrams], model.ngram_log10_probs.take(ngrams)
+    # A word that has no probability here may still have one after a longer history.
     costs = np.where(log10_probs > NEVER, log10_probs * -LN_10, 0)
-    words = np.where(np.isin(labels, class_labels), EPSILON, labels)
-    zeros = np.zeros(len(labels), np.int32)
-    return _spelled(Network(model.vocabulary, 0, zeros, zeros, words, costs, np.zeros(1)), labels, lexicon)
+    histories = np.arange(1, trie.bounds[order])
+    network = Network(
+        model.vocabulary,
+        ROOT,
+        np.append(trie.contexts[ngrams], histories),
+        np.append(np.full(len(ngrams), ROOT), trie.suffixes.take(histories)),
+        np.append(np.where(np.isin(labels, class_labels), EPSILON, labels), np.full(len(histories), EPSILON)),
+        np.append(costs, model.log10_backoffs.take(histories) * -LN_10),
+        np.full(trie.bounds[order], np.inf),
+    )
+    return _spelled(network, np.append(labels, np.full(len(histories), NONE)), lexicon)
 
 
 def _spelled(network: Network, labels: Array, lexicon: Lexicon) -> SpelledPart:
