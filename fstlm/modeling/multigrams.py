@@ -4,6 +4,7 @@ import numpy as np
 
 from fstlm.base import progress
 from fstlm.base.errors import FstlmError, Place
+from fstlm.base.workspace import Workspace
 from fstlm.modeling.class_training import fitted
 from fstlm.modeling.sources import check_case, dev_corpus
 from fstlm.ngram import counting, phrases
@@ -11,7 +12,8 @@ from fstlm.ngram.classes.class_model import ClassModel
 from fstlm.ngram.classes.definitions import Classes
 from fstlm.ngram.classes.training import class_model, tag_and_learn
 from fstlm.ngram.estimation import estimate
-from fstlm.ngram.scoring import Score
+from fstlm.ngram.model import Model
+from fstlm.ngram.phrase_trials import HeldOut
 from fstlm.text.corpus import Corpus, Text
 from fstlm.text.vocabulary import Vocabulary
 
@@ -42,10 +44,12 @@ def train_multigrams(
     (all_tagged,), all_learned = tag_and_learn([corpus], classes)
     classes.report_unused([all_tagged.compact().vocabulary])
 
-    def model_of(joined: Corpus, learned: Classes, joins: list[phrases.Join]) -> ClassModel:
-        counts = counting.count([joined], order, None, joined.vocabulary)
-        ngrams = class_model(estimate(counts, smoothing), counts, learned).ngrams
-        return ClassModel(ngrams, phrases.with_phrases(learned, joins))
+    workspace = Workspace()
+
+    def ngrams_of(joined: Corpus, learned: Classes) -> Model:
+        counts = counting.count([joined], order, None, joined.vocabulary, workspace)
+        ngrams = estimate(counts, smoothing, workspace=workspace)
+        return class_model(ngrams, counts, learned).ngrams if learned.tokens else ngrams
 
     if dev is None:
         is_held_out = np.arange(len(corpus)) % _HELD_OUT == 1
@@ -53,9 +57,10 @@ def train_multigrams(
     else:
         training, held_out = _thinned(corpus), _thinned(dev_corpus(dev))
     (tagged,), learned = tag_and_learn([training], classes)
+    trials = HeldOut(ClassModel(ngrams_of(tagged, learned), learned), held_out)
 
     def perplexity(joined: Corpus, joins: list[phrases.Join]) -> float:
-        return Score.of(model_of(joined, learned, joins), held_out).perplexity
+        return trials.perplexity(ngrams_of(joined, learned), joins)
 
     joins = phrases.choose(tagged, perplexity, tries)
     before, after = (perplexity(phrases.joined(tagged, some), some) for some in ([], joins))
@@ -63,7 +68,8 @@ def train_multigrams(
         f"{len(joins)} phrases take the perplexity of {'a tenth of the text' if dev is None else dev.name} "
         f"from {before:.3f} to {after:.3f}; they were chosen on it, so other text gains less"
     )
-    return model_of(phrases.joined(all_tagged, joins), all_learned, joins)
+    ngrams = ngrams_of(phrases.joined(all_tagged, joins), all_learned)
+    return ClassModel(ngrams, phrases.with_phrases(all_learned, joins))
 
 
 def _thinned(corpus: Corpus) -> Corpus:

@@ -6,6 +6,7 @@ perplexity stays per word.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from fstlm.base.arrays import Array, changes, pair
 from fstlm.ngram.classes.definitions import Classes
 from fstlm.ngram.classes.member_networks import of_phrases
 from fstlm.text.corpus import Corpus
+from fstlm.text.strings import Strings
 from fstlm.text.vocabulary import UNKNOWN, Vocabulary
 from fstlm.wfst.generating.listing import best_first
 
@@ -58,6 +60,7 @@ def choose(corpus: Corpus, perplexity: Callable[[Corpus, list[Join]], float], tr
     return joins
 
 
+@lru_cache(maxsize=1 << 12)
 def token_of(join: Join) -> str:
     """`$thank+you`, or `$$food+food` for a phrase that starts with the class `$food`."""
     return "$" + JOINER.join(part[1:] if _is_phrase(part) else part for part in join)
@@ -65,10 +68,10 @@ def token_of(join: Join) -> str:
 
 def joined(corpus: Corpus, joins: Sequence[Join]) -> Corpus:
     """With each pair replaced by its token, in order, and from the left."""
-    vocabulary, (ids, _) = Vocabulary.merge([corpus.vocabulary, Vocabulary.of(map(token_of, joins))])
+    named = Strings.of([token for join in joins for token in (*join, token_of(join))])
+    vocabulary, ids = Vocabulary.encode(Strings.concatenate([corpus.vocabulary.strings, named]).spans())
     tokens = ids.take(corpus.tokens)
-    for join in joins:
-        first, second, phrase = vocabulary.ids([*join, token_of(join)])
+    for first, second, phrase in ids[len(corpus.vocabulary) :].reshape(-1, 3):
         places = np.flatnonzero((tokens[:-1] == first) & (tokens[1:] == second))
         # In a run of one token, only every other place can start a pair.
         run_starts = np.maximum.accumulate(places * changes(places - np.arange(len(places))))
@@ -106,4 +109,4 @@ def _candidates(corpus: Corpus, most: int) -> list[Join]:
     gains: Array = counts * np.log(counts * len(tokens) / (totals.take(firsts) * totals.take(seconds)))
     rows = np.flatnonzero((counts >= SETTINGS.least_count) & (gains > 0))
     rows = rows.take(np.argsort(-gains.take(rows), kind="stable"))[:most]
-    return [(corpus.vocabulary[firsts[row]], corpus.vocabulary[seconds[row]]) for row in rows]
+    return list(zip(*(corpus.vocabulary.strings.take(ids.take(rows)).tolist() for ids in (firsts, seconds))))

@@ -74,7 +74,8 @@ def _hold(
     unmerged = [vocabulary]
     for run in runs:
         known = unmerged[0].ids(run.vocabulary, missing=-1) >= 0
-        unmerged.append(run.vocabulary.subset(~known)[0])
+        if not known.all():
+            unmerged.append(run.vocabulary.subset(~known)[0])
         if sum(map(len, unmerged[1:])) > len(unmerged[0]):  # merging at each doubling keeps the cost linear
             unmerged = [Vocabulary.merge(unmerged)[0]]
         if len(run.counts):

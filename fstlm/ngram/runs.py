@@ -64,6 +64,6 @@ def runs_of_counts(counts: Counts, order: int, within: Vocabulary | None = None)
 def _restricted(vocabulary: Vocabulary, within: Vocabulary | None) -> tuple[Vocabulary, Array]:
     """The words that are `within`, and each old id's new one, in the smallest type that holds them."""
     ids = np.arange(len(vocabulary))
-    if within is not None:
+    if within is not None and within is not vocabulary:
         vocabulary, ids = vocabulary.subset(within.ids(vocabulary, missing=-1) >= 0)
     return vocabulary, ids.astype(np.min_scalar_type(len(vocabulary)))

@@ -140,6 +140,8 @@ class Vocabulary:
 
     def ids(self, words: "Iterable[str] | Spans | Vocabulary", missing: int = UNKNOWN) -> Array:
         """The int32 id of each word, or `missing`. Given a vocabulary, this maps its ids to ours."""
+        if words is self:
+            return np.arange(len(self), dtype=np.int32)
         if isinstance(words, Vocabulary):
             return self._find(words.strings.byte_spans(), words.hashes, missing)
         spans = words if isinstance(words, Spans) else Strings.of(words).spans()

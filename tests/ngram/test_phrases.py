@@ -4,7 +4,12 @@ import pytest
 
 import fstlm
 from fstlm import Corpus
-from fstlm.ngram.phrases import joined, phrases_in
+from fstlm.ngram import counting
+from fstlm.ngram.classes.class_model import ClassModel
+from fstlm.ngram.estimation import estimate
+from fstlm.ngram.phrase_trials import HeldOut
+from fstlm.ngram.phrases import joined, phrases_in, token_of, with_phrases
+from fstlm.ngram.scoring import Score
 
 
 def requests(seed, count):
@@ -45,3 +50,27 @@ def test_with_no_phrase_to_find_the_model_is_the_word_model(tmp_path):
     for model in ("m.fstlm", "m.arpa"):
         expected = fstlm.score(fstlm.train(text), text).perplexity
         assert fstlm.score(tmp_path / model, text).perplexity == pytest.approx(expected, 1e-4)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_trial_gives_the_perplexity_of_the_model_that_it_stands_for(seed):
+    rng = random.Random(seed)
+
+    def text(words, count):
+        return [" ".join(rng.choices(words, k=rng.randrange(7))) for _ in range(count)]
+
+    plain = fstlm.train(text("abcd", 60), classes={"x": ["a b", "a", "c d a", "e"]})
+    tagged, held_out = plain.tag(Corpus.of(text("abcd", 60))), Corpus.of(text("aabbccddez", 80))
+    joins = []
+    for _ in range(5):
+        tokens = [*"abcd", "$x", *map(token_of, joins)]
+        joins.append((rng.choice(tokens), rng.choice(tokens)))
+
+    def ngrams_of(some):
+        corpus = joined(tagged.in_vocabulary(plain.ngrams.vocabulary), some)
+        return estimate(counting.count([corpus], 3, None, corpus.vocabulary))
+
+    trials = HeldOut(ClassModel(ngrams_of([]), plain.classes), held_out)
+    for some in (joins[:size] for size in range(len(joins) + 1)):
+        model = ClassModel(ngrams_of(some), with_phrases(plain.classes, some))
+        assert trials.perplexity(model.ngrams, some) == pytest.approx(Score.of(model, held_out).perplexity)

@@ -137,7 +137,7 @@ class ClassModel(BackoffModel):
 
     def score_readings(self, readings: Readings) -> Array:
         """`log10_probs` of a corpus that `classes.read` has been through, perhaps for several models."""
-        return readings.log10_probs(self.ngrams, *self._labels_and_costs(readings))
+        return readings.log10_probs(self.ngrams, *self.labels_and_costs(readings))
 
     def tag(self, corpus: Corpus) -> Corpus:
         """Each sentence's likeliest reading under this model."""
@@ -157,7 +157,7 @@ class ClassModel(BackoffModel):
 
     def _best_members(self, batch: Corpus) -> tuple[Corpus, Matches]:
         readings = self._readings(batch)
-        return batch, readings.best_members(self.ngrams, *self._labels_and_costs(readings))
+        return batch, readings.best_members(self.ngrams, *self.labels_and_costs(readings))
 
     def expand(self, states: Array, words: Array) -> tuple[Array, Array, Array]:
         automaton, (ngram_words, member_words) = self.classes.automaton, self._ids.take(words, axis=1)
@@ -233,7 +233,7 @@ class ClassModel(BackoffModel):
     def _readings(self, batch: Corpus) -> Readings:
         return Readings.of(self.classes.automaton, batch, divisible=len(batch) > 1)
 
-    def _labels_and_costs(self, readings: Readings) -> tuple[Array, Array]:
+    def labels_and_costs(self, readings: Readings) -> tuple[Array, Array]:
         """For each edge of the readings, its token in the n-gram, and what it pays on top of that."""
         edges, words = readings.edges, readings.corpus.in_vocabulary(self.ngrams.vocabulary).tokens
         plain = edges.classes == PLAIN_WORD

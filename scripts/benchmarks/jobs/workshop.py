@@ -170,5 +170,5 @@ JOBS = [
     # The target is 2M words a second.
     Job("select", select, (35_000, 1_000_000, 10_000_000), {"large": Target(seconds=5)}),
     Job("train-classes", train_classes, (1_000, 100_000, 1_000_000)),
-    Job("phrases", phrases, (1_000, 10_000, 100_000)),
+    Job("phrases", phrases, (1_000, 10_000, 100_000), {"small": Target(seconds=1)}),
 ]
