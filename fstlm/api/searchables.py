@@ -48,6 +48,11 @@ def as_token_set(source: TokenSource) -> "Tokens":
     return tokens_of(source) if is_list else as_tokens(source)  # type: ignore[arg-type]
 
 
+def as_model_names(source: FilePath | Sequence[FilePath] | None) -> list[str]:
+    given = [source] if isinstance(source, str | os.PathLike) else source or ()
+    return [os.fspath(name) for name in given]
+
+
 def as_recordings(source: Recording | Iterable[Recording]) -> Recordings:
     """An audio file is a turn named after it, or after its whole path where names repeat.
 

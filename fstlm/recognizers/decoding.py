@@ -61,7 +61,7 @@ class NeuralDecoder:
 
     def of_scores(self, turns: Sequence[Turn], scores: Iterable[Array]) -> list[Turn]:
         """From each turn's frames x tokens of logits or log probabilities."""
-        ctc, decoded = self.ctc_alone(), []
+        ctc, decoded = self.ctc_alone(), list[Turn]()
         work = zip(turns, scores, self.options.lattice_paths(turns))
         with progress.task("searching", len(turns)) as advance:
             while len(decoded) < len(turns):

@@ -20,13 +20,13 @@ class StateGraphs:
         lm: Searchable,
         grammar: Searchable | None,
         lexicon: Lexicon,
-        like: "StateGraphs | None",
-        most_looked_ahead: int,
+        like: "StateGraphs | None" = None,
+        most_looked_ahead: int = 0,
     ) -> None:
         """The last three arguments are as for `SearchGraph`."""
         self.lexicon, self._lm, self._most_looked_ahead = lexicon, lm, most_looked_ahead
         self._grammar_for = None if grammar is None else grammars_by_state(grammar)
-        self._general = self._checked(in_state(lm, None), like._general if like else None)
+        self._general: SearchGraph = self._checked(in_state(lm, None), like._general if like else None)
         self._graph_of = cache(lambda language: self._checked(language, self._general))
         self.of = cache(self._of)
 

@@ -55,7 +55,9 @@ class SearchGraph:
         if isinstance(lm, LanguageModel):
             lm = lm.for_state(None)
         self.lm, self.lexicon, self.lock = lm, lexicon, threading.RLock()
-        self._parts = _parts_of(lm, lexicon, like._parts if like else {}, most_looked_ahead)
+        self._parts: dict[object, SpelledPart] = _parts_of(
+            lm, lexicon, like._parts if like else {}, most_looked_ahead
+        )
         parts = list(self._parts.values())
         ngrams = lm.ngrams if isinstance(lm, ClassModel) else lm if isinstance(lm, Model) else None
         ngram_states = len(parts[0].final_costs) if ngrams else 0
@@ -71,16 +73,20 @@ class SearchGraph:
             _enter_classes(arcs[: len(parts[0].arcs)], lm.token_ids, np.array(starts))
         texts = Strings.concatenate([part.texts for part in parts])
         final_costs = np.concatenate([part.final_costs for part in parts])
-        arrays = arcs, arc_offsets, final_costs, texts.codes, texts.offsets
-        self.tables = Tables(
-            *map(_read_only, (*arrays, *_sorted_pieces(lexicon), *_ngram_arrays(ngrams))),
-            ngram_states=ngram_states,
-            needs_boundary=lexicon.tokens.has_boundary,
-            free_byte_cost=SEARCH.free_byte_cost,
+        self.tables = Tables._make(
+            [
+                *map(_read_only, (arcs, arc_offsets, final_costs, texts.codes, texts.offsets)),
+                *map(_read_only, (*_sorted_pieces(lexicon), *_ngram_arrays(ngrams))),
+                ngram_states,
+                lexicon.tokens.has_boundary,
+                SEARCH.free_byte_cost,
+            ]
         )
         longest_piece = int(np.diff(self.tables.piece_offsets).max(initial=0))
         self.pools = Pools(
-            *(np.empty(_FIRST_POOL_SIZE, kind) for kind in (NODE, EDGE, TOKEN_EDGE)),
+            nodes=np.empty(_FIRST_POOL_SIZE, NODE),
+            edges=np.empty(_FIRST_POOL_SIZE, EDGE),
+            token_edges=np.empty(_FIRST_POOL_SIZE, TOKEN_EDGE),
             joined_nodes=np.zeros(len(final_costs), np.int32),
             used=np.array([1, 0, 0]),
             full=np.zeros(3, bool),

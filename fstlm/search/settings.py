@@ -29,7 +29,10 @@ class SearchSettings(NamedTuple):
     # 84.3% of the orders with none, and 86.9% with 4. At 8, Parakeet falls from 96.1% to 89.5% at 6 dB.
     # A beam of 100 with 1,000 hypotheses gains at most a point on these, in ten times the time.
     grammar: Weights = Weights(lm_weight=1.0, word_bonus=4.0, beam=26.0, most_active=100)
-    model: Weights = Weights(lm_weight=1.0, word_bonus=4.0, beam=20.0, most_active=60)
+    # A compromise, also on synthesized calls and novels. A grammar's sharp model likes a weight of 1.5 or 2
+    # (at 12 dB, 78% of the orders against 74% at 1), and a general model one below 1 (WER 17.5, and
+    # 20.4 at 1.5).
+    model: Weights = Weights(lm_weight=1.25, word_bonus=3.0, beam=20.0, most_active=50)
     # The rest were not tuned.
     most_looked_ahead: int = 300_000  # n-grams; sorting that many by spelling takes a tenth of a second
     lattice_share: float = 0.75  # of the beam

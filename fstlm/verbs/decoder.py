@@ -1,13 +1,12 @@
 """`Decoder`: a grammar or model that is kept ready, for a program that decodes one turn after another."""
 
 import copy
-import os
 from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fstlm.api.searchables import TokenSource, as_searchable, as_token_set
+from fstlm.api.searchables import TokenSource, as_model_names, as_searchable, as_token_set
 from fstlm.api.types import Source
 from fstlm.base.errors import FstlmError, Place
 from fstlm.ngram.classes.class_model import ClassModel
@@ -66,9 +65,10 @@ class Decoder:
             language=language,
             frame_seconds=frame_seconds,
         )
-        names = [acoustic_model] if isinstance(acoustic_model, str | os.PathLike) else acoustic_model or ()
         searched, beside = as_searchable(lm), None if grammar is None else as_searchable(grammar)
-        acoustics = Acoustics(list(map(os.fspath, names)), None if tokens is None else as_token_set(tokens))
+        acoustics = Acoustics(
+            as_model_names(acoustic_model), None if tokens is None else as_token_set(tokens)
+        )
         self._decoder = NeuralDecoder(searched, beside, acoustics, options)
 
     def __repr__(self) -> str:

@@ -5,7 +5,14 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Literal
 
-from fstlm.api.searchables import Recording, TokenSource, as_recordings, as_searchable, as_token_set
+from fstlm.api.searchables import (
+    Recording,
+    TokenSource,
+    as_model_names,
+    as_recordings,
+    as_searchable,
+    as_token_set,
+)
 from fstlm.api.types import Source
 from fstlm.base.errors import FstlmError
 from fstlm.lexicon import dictionary as dictionaries
@@ -92,8 +99,7 @@ def decode(
         unpronounced=unpronounced,
         jobs=jobs,
     )
-    given = [acoustic_model] if isinstance(acoustic_model, str | os.PathLike) else acoustic_model or ()
-    names, recordings = list(map(os.fspath, given)), as_recordings(turns)
+    names, recordings = as_model_names(acoustic_model), as_recordings(turns)
     searched, beside = as_searchable(lm), None if grammar is None else as_searchable(grammar)
     if recordings.scores is None and tokens is None and len(names) < 2 and all(map(_is_sphinx, names)):
         options = replace(options, acoustic_model=names[0] if names else None)

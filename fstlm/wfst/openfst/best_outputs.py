@@ -23,14 +23,15 @@ class BestOutputs:
     def of(self, words: Sequence[str]) -> list[tuple[int, int]] | None:
         """Each output, and the number of words before it. None if no path, or more than one, is the best."""
         import pynini
+        import pywrapfst
 
-        sentence, free = pynini.Fst(), pynini.Weight.one("tropical")
+        sentence, free = pynini.Fst(), pywrapfst.Weight.one("tropical")
         sentence.add_states(len(words) + 2)
         sentence.set_start(0).set_final(len(words) + 1)
         for state, label in enumerate([*map(self._labels.get, words), END]):
             if label is None:
                 return None
-            sentence.add_arc(state, pynini.Arc(label, label, free, state + 1))
+            sentence.add_arc(state, pywrapfst.Arc(label, label, free, state + 1))
         paths, found = pynini.shortestpath(pynini.compose(sentence, self._fst), nshortest=2).paths(), []
         while not paths.done():
             found.append((float(paths.weight()), paths.ilabels(), paths.olabels()))
