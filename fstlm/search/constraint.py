@@ -140,15 +140,15 @@ class TokenConstraint:
             return Written(self._after_mark(prefix, tail, character), tail + character)
         if character.isupper() and tail.isupper():  # "VX" may be two letters of the grammar
             prefix = self._maybe_parted(prefix)
+        return Written(self._after_letter(prefix, character), character)
+
+    def _after_letter(self, prefix: Prefix, character: str) -> Prefix:
+        """An accent is passed over only where the grammar has none, as in "cafe" for "café"."""
         letter = searched(character)
-        reached = self._reader.advance(prefix, letter.encode())
-        if (
-            not reached
-            and not letter.isascii()
-            and (bare := unicodedata.normalize("NFD", letter)[0]).isascii()
-        ):
-            reached = self._reader.advance(prefix, bare.encode())  # "café" for the grammar's "cafe"
-        return Written(reached, character)
+        if (reached := self._reader.advance(prefix, letter.encode())) or letter.isascii():
+            return reached
+        bare = unicodedata.normalize("NFD", letter)[0]
+        return self._reader.advance(prefix, bare.encode()) if bare.isascii() else {}
 
     def _after_mark(self, prefix: Prefix, tail: str, mark: str) -> Prefix:
         is_annotation = unicodedata.category(mark) in ("Ps", "Pe", "Cc")  # as "[music]"
@@ -186,11 +186,10 @@ class TokenConstraint:
         marks = (mark for mark in _LONG_MARKS if mark.encode().startswith(cut_character))
         if any(self._after_mark(text.prefix, text.tail, mark) for mark in marks):
             return True
-        starts = [cut_character]
-        if 0xC2 <= cut_character[0] < 0xE0:
-            letters = ((cut_character + bytes([byte])).decode() for byte in range(0x80, 0xC0))
-            starts += [searched(letter).encode() for letter in letters if letter.isupper()]
-        return any(self._reader.advance(text.prefix, start) for start in starts)
+        if not 0xC2 <= cut_character[0] < 0xE0:  # longer characters have no capitals to speak of
+            return bool(self._reader.advance(text.prefix, cut_character))
+        letters = ((cut_character + bytes([byte])).decode() for byte in range(0x80, 0xC0))
+        return any(self._after_letter(text.prefix, letter) for letter in letters if not is_silent(letter))
 
 
 def likeliest_tokens(scores: Array, count: int, within: float) -> Array:

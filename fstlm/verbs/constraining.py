@@ -30,7 +30,7 @@ def logits_processor(
         `text(ids)` gives a generated row in `lm`'s spelling.
 
     Example:
-        >>> tokens = ["<|endoftext|>", "▁Twelve", "▁12", "-", "ounce", "."]
+        >>> tokens = ["<|endoftext|>", "▁Twelve", "▁12", "-", "ounce", ".", *"abcdefghijklmnopqrstuvwxyz"]
         >>> processor = fstlm.logits_processor(["twelve ounce"], tokens)
         >>> processor.text([2, 3, 4, 5, 0])
         'twelve ounce'

@@ -94,7 +94,7 @@ def test_no_accepted_text_is_a_dead_end():
 
 @pytest.mark.parametrize("seed", range(10))
 def test_a_wide_beam_finds_the_best_of_all_token_sequences(seed):
-    tokens = tokens_of(["<|endoftext|>", "▁a", "▁b", "b", "▁Ab"])
+    tokens = tokens_of(["<|endoftext|>", "▁a", "▁b", "b", "▁Ab", "a"])
     sentences = ["a b", "ab", "ab a", "b", "b b a"]
 
     def scores(path):
@@ -119,7 +119,7 @@ def test_a_wide_beam_finds_the_best_of_all_token_sequences(seed):
 
 
 def test_an_early_ending_loses_to_the_whole_sentence():
-    tokens = tokens_of(["<|endoftext|>", "▁mocha", "▁with", "▁milk", "▁silk"])
+    tokens = tokens_of(["<|endoftext|>", "▁mocha", "▁with", "▁milk", "▁silk", *"mochawitlk"])
     table = {
         (): [1e-6, 1, 1e-6, 1e-6, 1e-6],
         (1,): [0.1, 1e-6, 0.9, 1e-6, 1e-6],
@@ -130,7 +130,7 @@ def test_an_early_ending_loses_to_the_whole_sentence():
     def best(settings):
         search = BeamSearch(constraint_of(["mocha", "mocha with milk"], tokens), tokens, 0, settings)
         while search.paths:
-            search.advance([np.log(table[path.tokens]) for path in search.paths])
+            search.advance([np.log(table.get(path.tokens, [1e-6] * 5) + [1e-30] * 10) for path in search.paths])
         return " ".join(search.sentences[0].words)
 
     assert best(WHISPER._replace(ending_weight=0, letter_bonus=0)) == "mocha"
