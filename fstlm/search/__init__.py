@@ -7,7 +7,7 @@ beam        CTC token passing through it
 traceback   from the search's back pointers to words, lattices and N-best lists; `lattice_files` writes SLF
 ctc         passes over a recording; `alignment` scores given sentences
 scores      a model's output, checked; `confidence` weighs a result against free speech and silence
-settings    the tuned constants; `compiling` has Numba's options
+settings    the tuned constants
 
 For Whisper, which writes text a piece at a time:
 prefixes    the automaton stepped from Python

@@ -17,9 +17,10 @@ from typing import NamedTuple
 import numpy as np
 
 from fstlm.base.arrays import Array
+from fstlm.base.compiling import compiled, inlined
 from fstlm.ngram.backoff import NEVER
+from fstlm.ngram.stepping import NgramArrays, step
 from fstlm.ngram.trie import ROOT
-from fstlm.search.compiling import compiled, inlined
 from fstlm.search.spelled import ANY, NONE
 from fstlm.text.vocabulary import END
 
@@ -61,12 +62,8 @@ class Tables(NamedTuple):
     piece_codes: Array
     piece_offsets: Array
     piece_tokens: Array
-    # The n-gram as in `BackoffNgrams`, which is empty under a network. Its states come first.
-    ngram_keys: Array
-    ngram_suffixes: Array
-    ngram_log10_probs: Array
-    ngram_log10_backoffs: Array
-    ngram_states: int
+    ngrams: NgramArrays  # empty under a network
+    ngram_states: int  # which come first
     needs_boundary: bool
     free_byte_cost: float  # of each byte of a wildcard
 
@@ -85,25 +82,9 @@ class Pools(NamedTuple):
 
 @compiled
 def ngram_step(tables: Tables, history: int, word: int) -> tuple[float, int]:
-    """-ln P(word | history) and the next history: `BackoffNgrams.step` for one word, with failure arcs."""
-    keys, log10_prob = tables.ngram_keys, 0.0
-    ngram = word + 1
-    while history != ROOT:
-        key = (np.int64(history) << 32) | word
-        row, stop = history, len(keys)  # an n-gram comes after its history
-        while row < stop:
-            middle = (row + stop) >> 1
-            row, stop = (middle + 1, stop) if keys[middle] < key else (row, middle)
-        if row < len(keys) and keys[row] == key:
-            ngram = row
-            break
-        log10_prob += tables.ngram_log10_backoffs[history]
-        history = tables.ngram_suffixes[history]
-    if tables.ngram_log10_probs[ngram] <= NEVER:
-        return np.inf, ROOT
-    is_history = ngram < len(tables.ngram_log10_backoffs)
-    cost = -_LN_10 * (log10_prob + tables.ngram_log10_probs[ngram])
-    return cost, ngram if is_history else tables.ngram_suffixes[ngram]
+    """-ln P(word | history) and the next history."""
+    log10_prob, after = step(tables.ngrams, np.int64(history), np.int64(word))
+    return (np.inf, ROOT) if log10_prob <= NEVER else (-_LN_10 * log10_prob, after)
 
 
 @compiled
@@ -125,7 +106,7 @@ def final_cost(tables: Tables, state: int, history: int) -> float:
 def state_of(tables: Tables, history: int) -> int:
     """The longest part of an n-gram's history that has a state."""
     while history >= tables.ngram_states:
-        history = np.int64(tables.ngram_suffixes[history])
+        history = np.int64(tables.ngrams.suffixes[history])
     return history
 
 
@@ -134,8 +115,8 @@ def prepaid_backoff(tables: Tables, state: int, history: int) -> float:
     """What the epsilons have cost from a history's own state down to this one. It was only look-ahead."""
     cost, history = 0.0, state_of(tables, history)
     while history > state:
-        cost -= _LN_10 * tables.ngram_log10_backoffs[history]
-        history = np.int64(tables.ngram_suffixes[history])
+        cost -= _LN_10 * tables.ngrams.log10_backoffs[history]
+        history = np.int64(tables.ngrams.suffixes[history])
     return cost
 
 
@@ -207,14 +188,14 @@ def build_token_edges(tables: Tables, pools: Pools, number: int) -> bool:
             continue
         if not build_edges(tables, pools, at):
             return False
-        for step in pools.edges[pools.nodes[at].first_edge :][: pools.nodes[at].edge_count]:
+        for branch in pools.edges[pools.nodes[at].first_edge :][: pools.nodes[at].edge_count]:
             low, high = first, stop
-            if step.byte != ANY:
-                low = _first_piece_from(tables, first, stop, depth, step.byte)
-                high = _first_piece_from(tables, low, stop, depth, step.byte + 1)
+            if branch.byte != ANY:
+                low = _first_piece_from(tables, first, stop, depth, branch.byte)
+                high = _first_piece_from(tables, low, stop, depth, branch.byte + 1)
             if low < high:
                 top = walk[height]
-                top.node, top.first_piece, top.stop_piece, top.depth = step.node, low, high, depth + 1
+                top.node, top.first_piece, top.stop_piece, top.depth = branch.node, low, high, depth + 1
                 height += 1
     source.first_token_edge, source.token_edge_count = first_edge, count - first_edge
     pools.used[TOKEN_EDGES] = count

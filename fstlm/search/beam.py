@@ -15,6 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fstlm.base.arrays import Array
+from fstlm.base.compiling import compiled, inlined
 from fstlm.search.automaton import (
     UNBUILT,
     Pools,
@@ -26,7 +27,6 @@ from fstlm.search.automaton import (
     prepaid_backoff,
     state_of,
 )
-from fstlm.search.compiling import compiled, inlined
 from fstlm.search.settings import Weights
 from fstlm.search.spelled import ANY, NONE
 from fstlm.wfst.network import EPSILON

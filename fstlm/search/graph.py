@@ -13,6 +13,7 @@ from fstlm.lexicon.spelling import Lexicon
 from fstlm.ngram.classes.class_model import ClassModel
 from fstlm.ngram.model import Model
 from fstlm.ngram.protocol import LanguageModel
+from fstlm.ngram.stepping import NgramArrays
 from fstlm.search.automaton import EDGE, NODE, STEP, TOKEN_EDGE, Pools, Tables
 from fstlm.search.settings import SEARCH
 from fstlm.search.spelled import NONE, RETURN, SpelledPart, spell_class, spell_network, spell_ngram
@@ -76,7 +77,8 @@ class SearchGraph:
         self.tables = Tables._make(
             [
                 *map(_read_only, (arcs, arc_offsets, final_costs, texts.codes, texts.offsets)),
-                *map(_read_only, (*_sorted_pieces(lexicon), *_ngram_arrays(ngrams))),
+                *map(_read_only, _sorted_pieces(lexicon)),
+                NgramArrays.of(ngrams),
                 ngram_states,
                 lexicon.tokens.has_boundary,
                 SEARCH.free_byte_cost,
@@ -192,12 +194,6 @@ def _sorted_pieces(lexicon: Lexicon) -> tuple[Array, Array, Array]:
     codes = np.frombuffer(b"".join(piece for piece, _ in pieces), np.uint8)
     offsets = offsets_of(np.array([len(piece) for piece, _ in pieces], np.int64))
     return codes, offsets, np.array([token for _, token in pieces], np.int32)
-
-
-def _ngram_arrays(ngrams: Model | None) -> tuple[Array, ...]:
-    if ngrams is None:
-        return tuple(np.zeros(0, dtype) for dtype in (np.int64, np.int32, np.float32, np.float32))
-    return ngrams.trie.keys, ngrams.trie.suffixes, ngrams.ngram_log10_probs, ngrams.log10_backoffs
 
 
 def _read_only(array: Array) -> Array:

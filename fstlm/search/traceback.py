@@ -9,8 +9,8 @@ import numba
 import numpy as np
 
 from fstlm.base.arrays import Array, sort_order
+from fstlm.base.compiling import compiled
 from fstlm.search.beam import FREE_TOKEN, MEETING, START, WORD
-from fstlm.search.compiling import compiled
 from fstlm.search.graph import SearchGraph
 from fstlm.search.settings import Weights
 from fstlm.text.vocabulary import MARKERS, UNKNOWN, Vocabulary

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import chain
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -67,7 +67,7 @@ class Machine:
         """Each path behind one more input label, and ending in another that leads to the one final state."""
         finals, end = np.flatnonzero(self.final_costs < np.inf), len(self.final_costs)
         arcs = zip(_ARC_COLUMNS, np.broadcast_arrays(finals, end, closing, 0, self.final_costs.take(finals)))
-        columns = {column: np.append(getattr(self, column), values) for column, values in arcs}
+        columns: dict[str, Any] = {column: np.append(getattr(self, column), more) for column, more in arcs}
         closed = replace(self, final_costs=np.append(np.full(end, np.inf), 0), **columns)
         return closed.with_arcs(sort_order(closed.sources)).behind(opening)
 

@@ -4,17 +4,15 @@ Numba's lists, dictionaries and heaps count references at each access, which wou
 time. So all is in arrays that are made beforehand, and `borrowing` functions are compiled without counting.
 """
 
-from collections.abc import Callable
-from typing import NamedTuple, TypeVar, cast
+from typing import NamedTuple
 
-import numba
 import numpy as np
 
 from fstlm.base.arrays import Array
+from fstlm.base.compiling import compiled
 
 NONE = -1
 
-_Function = TypeVar("_Function", bound=Callable[..., object])
 
 _TOKEN = np.dtype(
     [
@@ -52,11 +50,6 @@ class Agenda(NamedTuple):
     counts: Array  # one record
 
 
-def borrowing(function: _Function) -> _Function:
-    """Compile a function that only uses the arrays that it is given, and makes none."""
-    return cast(_Function, numba.njit(cache=True, _nrt=False)(function))  # type: ignore[call-overload]
-
-
 def new_agenda(capacity: int) -> Agenda:
     """With room for so many tokens, a power of two."""
     tokens, places = np.zeros(capacity, _TOKEN), np.zeros(2 * capacity, _PLACE)
@@ -65,19 +58,19 @@ def new_agenda(capacity: int) -> Agenda:
     )
 
 
-@borrowing
+@compiled
 def clear(agenda: Agenda) -> None:
     counts = agenda.counts[0]
     counts.tokens, counts.queued, counts.sentence = 0, 0, counts.sentence + 1
 
 
-@borrowing
+@compiled
 def is_full(agenda: Agenda) -> bool:
     """If so, tokens may have been lost, and the search must be done again with more room."""
     return bool(agenda.counts[0].tokens == len(agenda.tokens) - 1)
 
 
-@borrowing
+@compiled
 def keep(agenda: Agenda) -> int:
     """Keep the draft, which is the token after the last, and return its number."""
     number: int = agenda.counts[0].tokens
@@ -85,7 +78,7 @@ def keep(agenda: Agenda) -> int:
     return number
 
 
-@borrowing
+@compiled
 def offer(agenda: Agenda, gap: float) -> None:
     """Queue the draft, unless its place has a token that will always do as well.
 
@@ -118,7 +111,7 @@ def offer(agenda: Agenda, gap: float) -> None:
     agenda.queue[hole] = place.newest
 
 
-@borrowing
+@compiled
 def take(agenda: Agenda) -> int:
     """The cheapest token in the queue, or NONE if that is empty. Superseded tokens are passed over."""
     tokens, queue, counts = agenda.tokens, agenda.queue, agenda.counts[0]
@@ -140,7 +133,7 @@ def take(agenda: Agenda) -> int:
     return NONE
 
 
-@borrowing
+@compiled
 def mixed(so_far: int, number: int) -> int:
     """A 64-bit hash of a sequence, one number longer."""
     product = (so_far + number + 1) * 0x5851F42D4C957F2D

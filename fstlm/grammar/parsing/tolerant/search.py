@@ -13,10 +13,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fstlm.base.arrays import Array
+from fstlm.base.compiling import compiled
 from fstlm.grammar.parsing.tolerant.agenda import (
     NONE,
     Agenda,
-    borrowing,
     clear,
     is_full,
     keep,
@@ -84,7 +84,7 @@ def best_paths(
     return paths
 
 
-@borrowing
+@compiled
 def _search_all(
     moves: Moves,
     evidence: Evidence,
@@ -113,7 +113,7 @@ def _search_all(
     return len(offsets) - 1
 
 
-@borrowing
+@compiled
 def _search(
     moves: Moves, evidence: Evidence, words: Array, settings: ToleranceSettings, agenda: Agenda
 ) -> None:
@@ -143,7 +143,7 @@ def _search(
             best = min(best, tokens[agenda.queue[0]].cost)
 
 
-@borrowing
+@compiled
 def _match(
     moves: Moves,
     evidence: Evidence,
@@ -174,7 +174,7 @@ def _match(
             arc += 1
 
 
-@borrowing
+@compiled
 def _move(moves: Moves, agenda: Agenda, number: int, limit: float, settings: ToleranceSettings) -> None:
     """Offer the tokens that follow from this one with no word heard, and cost no more than `limit`."""
     token = agenda.tokens[number]
@@ -202,7 +202,7 @@ def _move(moves: Moves, agenda: Agenda, number: int, limit: float, settings: Tol
         offer(agenda, settings.gap)
 
 
-@borrowing
+@compiled
 def _draft(agenda: Agenda, previous: int, cost: float, state: int) -> _Token:
     """A token that follows another, and that the next draft replaces unless it is kept."""
     agenda.tokens[agenda.counts[0].tokens] = agenda.tokens[previous]
@@ -211,7 +211,7 @@ def _draft(agenda: Agenda, previous: int, cost: float, state: int) -> _Token:
     return token
 
 
-@borrowing
+@compiled
 def _write(token: _Token, output: int, roles: Array) -> None:
     token.output, role = output, roles[output]
     if role == OPEN_STRICT or (token.depth and role == OPEN_LOOSE):
@@ -223,7 +223,7 @@ def _write(token: _Token, output: int, roles: Array) -> None:
         token.intent = mixed(token.intent, output)
 
 
-@borrowing
+@compiled
 def _first_arc(forms: Array, first: int, stop: int, form: int) -> int:
     while first < stop:
         middle = (first + stop) // 2
@@ -231,7 +231,7 @@ def _first_arc(forms: Array, first: int, stop: int, form: int) -> int:
     return first
 
 
-@borrowing
+@compiled
 def _best_end(
     agenda: Agenda, length: int, intent: int, settings: ToleranceSettings
 ) -> tuple[int, float, float]:
