@@ -11,5 +11,5 @@ settings    the tuned constants
 
 For Whisper, which writes text a piece at a time:
 prefixes    the automaton stepped from Python
-constraint  the tokens that may come next; the `whisper_*` modules have the beam, the prompt and the confidence
+constraint  the tokens that may come next; `whisper_*` have the beam, the prompt and the confidence
 """
