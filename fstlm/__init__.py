@@ -8,7 +8,8 @@ Everything is a short verb over a few types; docs/python.md has one page on all 
     mix, prune, vocab, boost, phrases, select   what is done to a model afterwards
     compose, combine, rewrite                   networks and models together
     states, induce, adapt                       dialogue states
-    decode, tune, rescore, choose, wer          recognition and its results
+    decode, Decoder, logits_processor           recognition, by a CTC model, Whisper or PocketSphinx
+    tune, rescore, choose, wer, pronounce       its results, and its words' phones
     info, check, coverage, weigh, draw          a look inside
     init, build                                 whole projects
 

@@ -23,6 +23,7 @@ from scripts.benchmarks.jobs import (
     scoring,
     tokens,
     training,
+    whisper,
     workshop,
     writing,
 )
@@ -42,6 +43,7 @@ AREAS = (
     rescoring,
     tokens,
     graphs,
+    whisper,
     projects,
 )
 JOBS = [job for area in AREAS for job in area.JOBS]
