@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fstlm.base.arrays import Array, changes, find_sorted, offsets_of, ranges
-from fstlm.base.parallel import blocks
+from fstlm.base.workspace import Workspace, released_slices
 
 Buffer = bytes | Array  # an array is of uint8
 
@@ -112,10 +112,15 @@ class KeyIndex:
     table: Array  # int32: a position or MISSING in each slot; a power of two long, and at most half full
 
     @classmethod
-    def build(cls, keys: Array) -> "KeyIndex":
-        """Index distinct keys."""
-        table = np.full(2 << max(len(keys), 8).bit_length(), MISSING, np.int32)
-        for block in blocks(0, len(keys)):
+    def build(cls, keys: Array, workspace: Workspace | None = None) -> "KeyIndex":
+        """Index distinct keys. The table is in memory, unless a workspace is given to hold it."""
+        size = 2 << max(len(keys), 8).bit_length()
+        table = (
+            workspace.tabulate(size, np.int32, lambda _: MISSING)
+            if workspace
+            else np.full(size, MISSING, np.int32)
+        )
+        for block in released_slices(0, len(keys)):
             positions = np.arange(block.start, block.stop, dtype=np.int32)
             slots = home_slots(keys[block], len(table))
             stride = 0

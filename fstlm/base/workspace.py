@@ -10,7 +10,9 @@ import re
 import tempfile
 import threading
 import weakref
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -28,35 +30,54 @@ _ALIGNMENT = 64
 _UNITS = {"k": 1 << 10, "m": 1 << 20, "g": 1 << 30, "t": 1 << 40}
 
 _spilled: "weakref.WeakKeyDictionary[mmap.mmap, int]" = weakref.WeakKeyDictionary()  # with its budget
+_budgets: list[int] = []  # those in force, the innermost last
 _lock = threading.RLock()
+
+
+@contextmanager
+def budget(memory: int | str | None) -> Iterator[None]:
+    """Make this the budget of every workspace that names none, such as those of readers and writers.
+
+    Memory belongs to the process, so this holds in all threads. None changes nothing.
+    """
+    if memory is None:
+        yield
+        return
+    _budgets.append(size := Workspace(memory).memory)
+    try:
+        yield
+    finally:
+        _budgets.remove(size)
 
 
 class Workspace:
     """Where one job's large arrays and parallel tasks go.
 
     A third of the budget is for arrays that are held in memory, a third for the threads' temporary arrays,
-    and the rest for mapped pages between two calls of `release`.
+    and the rest for mapped pages between two calls of `release`. All workspaces count what any one holds.
     """
 
+    _held = 0  # bytes of arrays in memory
+
     def __init__(self, memory: int | str | None = None, scheduler: str | None = None) -> None:
-        """`memory` is bytes or a size such as "1G". The default is half of what the machine allows.
+        """`memory` is bytes or a size such as "1G". By default, the `budget` or half of the machine.
 
         `scheduler` is the address of a Dask scheduler, for `shards`.
         """
         self.scheduler = scheduler
-        self.memory = _machine_memory() // 2 if memory is None else parse_size(memory)
+        self.memory = _default_memory() if memory is None else parse_size(memory)
         if self.memory < LEAST_MEMORY:
             cause = f"a memory budget of {memory} is too small"
             raise FstlmError(cause, remedy=f"give at least {LEAST_MEMORY >> 20}M")
         self.threads = min(parallel.cores(), parallel.MOST_THREADS, self.memory // (3 * _THREAD_BYTES) or 1)
-        self._room = (self.memory - _RESERVED) // 3  # bytes left for arrays in memory
+        self._room = (self.memory - _RESERVED) // 3  # bytes for arrays in memory
         self._segment = np.empty(0, np.uint8)  # what is left of the latest temporary file
 
     def zeros(self, size: int, dtype: DTypeLike) -> Array:
         """An array that is held in memory if there is room for it."""
         length = size * np.dtype(dtype).itemsize
         with _lock:
-            if length <= self._room:
+            if not length or self._held + length <= self._room:
                 array = np.zeros(size, dtype)
                 self._claim(array)
                 return array
@@ -68,18 +89,51 @@ class Workspace:
     def keep(self, array: Array) -> Array:
         """Hold on to a finished array: as it is if there is room, or else as a copy on disk."""
         with _lock:
-            if array.nbytes <= self._room:
+            if self._held + array.nbytes <= self._room:
                 self._claim(array)
                 return array
         return self.copy(array)
 
-    def copy(self, array: Array) -> Array:
-        """A copy within the budget, made a block at a time."""
-        copied, flat = self.zeros(array.size, array.dtype), array.reshape(-1)
+    def copy(self, array: Array, size: int | None = None) -> Array:
+        """A copy within the budget, made a block at a time. With `size`, zeros pad it to that length."""
+        copied, flat = self.zeros(size or array.size, array.dtype), array.reshape(-1)
         for block in parallel.blocks(0, array.size, 1 << 20):
             copied[block] = flat[block]
             release()
-        return copied.reshape(array.shape)
+        return copied if size else copied.reshape(array.shape)
+
+    def tabulate(self, size: int, dtype: DTypeLike, values: Callable[[slice], Array | float]) -> Array:
+        """An array whose values are computed a block at a time."""
+        array = self.zeros(size, dtype)
+
+        def fill(block: slice) -> None:
+            array[block] = values(block)
+
+        self.each(fill, parallel.blocks(0, size))
+        return array
+
+    def scattered(self, values: Array, positions: Array, size: int, otherwise: float) -> Array:
+        """An array with each value at its position. Positions past the last value are passed over."""
+        array = self.tabulate(size, values.dtype, lambda _: otherwise)
+        for block in released_slices(0, len(values)):
+            array[positions[block]] = values[block]
+        return array
+
+    def concatenate(self, parts: Sequence[Array]) -> Array:
+        """One or more arrays of one type, end to end."""
+        whole, start = self.zeros(sum(map(len, parts)), parts[0].dtype), 0
+        for part in parts:
+            for piece in released_blocks(part):
+                whole[start : (start := start + len(piece))] = piece
+        return whole
+
+    def running_count(self, mask: Array) -> Array:
+        """For each position, the number among the true ones of the last that is true so far, as int32."""
+        numbers, last = self.zeros(len(mask), np.int32), -1
+        for block in released_slices(0, len(mask)):
+            numbers[block] = np.cumsum(mask[block], dtype=np.int32) + last
+            last = int(numbers[block.stop - 1])
+        return numbers
 
     def each(self, work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
         """`parallel.each` within the budget."""
@@ -99,12 +153,13 @@ class Workspace:
 
     def _claim(self, array: Array) -> None:
         """Count the array against the budget for as long as it lives."""
-        self._room -= array.nbytes
+        Workspace._held += array.nbytes
         weakref.finalize(array, self._return, array.nbytes)
 
-    def _return(self, length: int) -> None:
+    @staticmethod
+    def _return(length: int) -> None:
         with _lock:
-            self._room += length
+            Workspace._held -= length
 
     def _map(self, length: int) -> mmap.mmap:
         try:
@@ -120,6 +175,12 @@ class Workspace:
             raise FstlmError(cause, Place(tempfile.gettempdir()), remedy) from error
         _spilled[mapped] = self.memory
         return mapped
+
+
+def release_with_spills(mapped: mmap.mmap) -> None:
+    """Under a `budget`, let `release` drop the pages of a file that is mapped for reading."""
+    if _budgets:
+        _spilled[mapped] = _budgets[-1]
 
 
 def release() -> None:
@@ -141,6 +202,13 @@ def released_blocks(array: Array, size: int = 1 << 22) -> Iterator[Array]:
         release()
 
 
+def released_slices(start: int, stop: int) -> Iterator[slice]:
+    """`parallel.blocks`, for work on spilled arrays that must be done in turn."""
+    for block in parallel.blocks(start, stop):
+        yield block
+        release()
+
+
 def parse_size(size: int | str) -> int:
     """Bytes, from a number or a text such as "500M". Units are powers of 1,024."""
     if isinstance(size, int):
@@ -151,10 +219,13 @@ def parse_size(size: int | str) -> int:
     return int(float(match[1]) * _UNITS[match[2]])
 
 
-def _machine_memory() -> int:
-    import psutil
+def _default_memory() -> int:
+    return next(reversed(_budgets), _machine_memory() // 2)
 
-    memory = int(psutil.virtual_memory().total)
+
+@cache
+def _machine_memory() -> int:
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     try:
         with open("/sys/fs/cgroup/memory.max") as container_limit:
             return max(min(memory, int(container_limit.read())), 2 * LEAST_MEMORY)

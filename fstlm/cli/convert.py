@@ -35,6 +35,7 @@ from fstlm.cli.options import INPUT, OUTPUT
 @click.option("--acoustic-model", metavar="DIR", help="The Vosk or Kaldi model that the output must suit.")
 @click.option("--lm-weight", type=click.FloatRange(0), metavar="W", help="Scales a CTC graph's costs.")
 @click.option("--word-bonus", type=float, metavar="B", help="What each word of a CTC graph scores.")
+@options.memory
 @loading()
 def compile(
     inputs: Inputs, source: str, output: str, classes: str | None, dictionary: str | None, **settings: Any

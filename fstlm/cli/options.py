@@ -74,6 +74,14 @@ class Numbers(click.ParamType):
             self.fail(f"{value!r} is not a list of numbers separated by commas", param, ctx)
 
 
+def _hold_to_budget(context: click.Context, _: click.Parameter, size: str | None) -> None:
+    """The budget lasts as long as the command, so it covers reading and writing too."""
+    if size is not None:
+        from fstlm.base.workspace import budget
+
+        context.with_resource(budget(size))
+
+
 def output(required: bool = False, help: str = "Write to this file.") -> Decorator:
     settings: dict[str, Any] = {"required": True} if required else {"default": "-"}
     return click.option("-o", "--output", type=OUTPUT, metavar="FILE", help=help, **settings)
@@ -95,7 +103,11 @@ classes = click.option(
     "--classes", type=INPUT, metavar="PATH", help="An SRILM class file, or a folder of lists and grammars."
 )
 memory = click.option(
-    "--memory", metavar="SIZE", help="A memory budget, such as 1G.  [default: half the machine]"
+    "--memory",
+    metavar="SIZE",
+    expose_value=False,
+    callback=_hold_to_budget,
+    help="A memory budget, such as 1G.  [default: half the machine]",
 )
 state = click.option("--state", metavar="NAME", help="Use this state of a per-state model.")
 words = click.option(

@@ -58,6 +58,7 @@ def mix(
 @click.option("--size", type=int, metavar="N", help="Keep this many n-grams, the unigrams included.")
 @click.option("--vocab", type=INPUT, metavar="FILE", help="Keep only the words of this file.")
 @options.words
+@options.memory
 @loading()
 def prune(
     inputs: Inputs,

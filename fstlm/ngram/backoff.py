@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from fstlm.base.arrays import Array
+from fstlm.base.workspace import released_slices
 from fstlm.ngram.trie import ROOT, Trie, unigram
 from fstlm.text.corpus import Corpus
 from fstlm.text.vocabulary import BEGIN, END, UNKNOWN, Vocabulary
@@ -95,7 +96,11 @@ class BackoffNgrams:
     def fill_by_backoff(self) -> Array:
         """Give each history whose value is NaN the one that backing off gives it. Returns those nodes."""
         trie = self.trie
-        blank = np.flatnonzero(np.isnan(self.ngram_log10_probs[: trie.history_count]))
+        blanks = [
+            block.start + np.flatnonzero(np.isnan(self.ngram_log10_probs[block]))
+            for block in released_slices(0, trie.history_count)
+        ]
+        blank = np.concatenate(blanks)
         for nodes in filter(len, np.split(blank, np.searchsorted(blank, trie.bounds))):
             contexts = trie.contexts[nodes]
             lower, _ = self.lookup(trie.suffixes[contexts], trie.words[nodes])

@@ -6,6 +6,7 @@ import numpy as np
 
 from fstlm.base.arrays import Array, pair
 from fstlm.base.errors import FstlmError
+from fstlm.base.workspace import Workspace
 from fstlm.ngram.masses import chain_probabilities, power10
 from fstlm.ngram.mixing import spread
 from fstlm.ngram.model import NEVER, Model
@@ -37,10 +38,12 @@ def restrict(model: Model, vocabulary: Vocabulary) -> Model:
     words, ids = model.vocabulary.subset(stays)
     if len(words) == len(MARKERS):
         raise FstlmError("the vocabulary has none of a model's words", remedy="give a file of words")
-    kept, (log10_probs, backoffs) = trie.subset(
-        ~trie.containing(~stays), model.ngram_log10_probs, model.log10_backoffs
+    workspace, goes = Workspace(), trie.containing(~stays)
+    keep = workspace.tabulate(len(trie), bool, lambda block: ~goes[block])
+    kept, (log10_probs, backoffs) = trie.subset(keep, model.ngram_log10_probs, model.log10_backoffs)
+    keys = workspace.tabulate(
+        len(kept), np.int64, lambda block: pair(kept.contexts[block], ids.take(kept.words[block]))
     )
-    keys = pair(kept.contexts, ids.take(kept.words))
     keys[ROOT] = ROOT_KEY
     return rescaled(Model(Trie(words, keys, kept.bounds), log10_probs, backoffs[: kept.history_count]))
 

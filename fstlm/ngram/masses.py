@@ -4,8 +4,9 @@ from functools import partial
 
 import numpy as np
 
-from fstlm.base import limits, parallel
+from fstlm.base import limits
 from fstlm.base.arrays import Array
+from fstlm.base.workspace import Workspace, released_slices
 from fstlm.ngram.backoff import NEVER, BackoffNgrams
 from fstlm.ngram.trie import ROOT, unigram
 from fstlm.text.vocabulary import BEGIN, END
@@ -34,8 +35,12 @@ class Masses:
     def __init__(self, model: BackoffNgrams) -> None:
         """Only the root is measured. Call `measure` for each order in turn, or use `of`."""
         self.model, trie = model, model.trie
-        self.probabilities = np.ones(len(trie))  # of each n-gram
-        self.listed, self.unseen, self.left = np.zeros((3, trie.history_count))
+        self.workspace = Workspace()
+        self.probabilities = self.workspace.zeros(len(trie), np.float64)  # of each n-gram
+        self.probabilities[ROOT] = 1
+        self.listed, self.unseen, self.left = (
+            self.workspace.zeros(trie.history_count, np.float64) for _ in range(3)
+        )
         unigrams = trie.level(1)
         self.probabilities[unigrams] = power10(model.ngram_log10_probs[unigrams])
         self.listed[ROOT] = np.cumsum(self.probabilities[unigrams])[-1]  # added in turn, as by `bincount`
@@ -50,12 +55,14 @@ class Masses:
     @property
     def sums(self) -> Array:
         """Each history's total over all words."""
-        return self.listed + self.left
+        return self.workspace.tabulate(
+            len(self.left), np.float64, lambda block: self.listed[block] + self.left[block]
+        )
 
     def measure(self, order: int) -> None:
         """Measure the histories of the n-grams of this order. The shorter ones must have been measured."""
         trie = self.model.trie
-        parallel.each(partial(self._measure_block, order), trie.blocks(order))
+        self.workspace.each(partial(self._measure_block, order), trie.blocks(order))
 
     def lower_probabilities(self, nodes: slice, order: int) -> tuple[Array, Array]:
         """P(w | h') for each n-gram `h w` of one order, and the rows where that is backed off in its turn."""
@@ -65,12 +72,11 @@ class Masses:
         lower[rows] = power10(log10_probs)
         return lower, rows
 
-    def fit_backoffs(self, order: int, left: Array, where: Array) -> None:
-        """Change the model's backoff weights so that the histories just measured leave `left`.
+    def fit_backoffs(self, histories: slice, left: Array, where: Array) -> None:
+        """Change the model's backoff weights so that these histories, just measured, leave `left`.
 
         Only those that the mask `where` picks are changed, and of them not one that lists every word.
         """
-        histories = self.model.trie.level(order - 1)
         unseen, log10_backoffs = self.unseen[histories], self.model.log10_backoffs[histories]
         rows = np.flatnonzero(where & (unseen > 0))
         with np.errstate(divide="ignore", over="ignore"):
@@ -100,9 +106,11 @@ class Masses:
 def chain_probabilities(model: BackoffNgrams) -> Array:
     """Each history's probability by the chain rule. A sentence starts as often as one ends."""
     trie = model.trie
-    log10_probs = model.ngram_log10_probs[: trie.history_count].copy()
+    workspace = Workspace()
+    log10_probs = workspace.copy(model.ngram_log10_probs[: trie.history_count])
     if trie.order > 1:
         log10_probs[unigram(BEGIN)] = model.ngram_log10_probs[unigram(END)]
     for level in map(trie.level, range(2, trie.order)):
-        log10_probs[level] += log10_probs.take(trie.contexts[level])
-    return power10(log10_probs)
+        for block in released_slices(level.start, level.stop):
+            log10_probs[block] += log10_probs.take(trie.contexts[block])
+    return workspace.tabulate(len(log10_probs), np.float64, lambda block: power10(log10_probs[block]))

@@ -6,12 +6,13 @@ just as when it scores a text alone.
 """
 
 from collections.abc import Iterable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from fstlm.base import parallel
 from fstlm.base.arrays import Array
+from fstlm.base.workspace import Workspace, released_blocks, released_slices
 from fstlm.ngram.backoff import NEVER
 from fstlm.ngram.masses import Masses, chain_probabilities, power10
 from fstlm.ngram.model import Model
@@ -50,11 +51,20 @@ def interpolate(models: Sequence[Model], weights: Sequence[float] | Array, by_hi
         return normalized(model.trie, model.ngram_log10_probs, Masses.of(model).left, model.log10_backoffs)
     trie, moved = Trie.union([model.trie for model in models])
     widened: Iterable[Model] = (spread(model, trie, nodes) for model, nodes in zip(models, moved))
-    if by_history:
-        widened = list(widened)
-        weights = np.maximum(list(map(chain_probabilities, widened)), 1e-300) * weights[:, None]
-        weights /= weights.sum(axis=0)
-    return blend(trie, map(_component, models, widened), weights)
+    if not by_history:
+        return blend(trie, map(_component, models, widened), weights)
+    widened = list(widened)
+    return blend(trie, map(_component, models, widened), _weights_by_history(widened, weights))
+
+
+def _weights_by_history(models: Sequence[Model], weights: Array) -> list[Array]:
+    """For models on one trie, each one's weight in each history."""
+    shares = list(map(chain_probabilities, models))
+    for block in released_slices(0, len(shares[0])):
+        scaled = np.maximum([share[block] for share in shares], 1e-300) * weights[:, None]
+        for share, row in zip(shares, scaled / scaled.sum(axis=0)):
+            share[block] = row
+    return shares
 
 
 def blend(trie: Trie, components: Iterable[Component], weights: Iterable[float | Array]) -> Model:
@@ -65,15 +75,24 @@ def blend(trie: Trie, components: Iterable[Component], weights: Iterable[float |
     total = None
     for component, weight in zip(components, weights, strict=True):
         probabilities, left = component
-        probabilities *= weight.take(trie.contexts, mode="clip") if isinstance(weight, np.ndarray) else weight
-        left *= weight
-        if total is not None:
-            probabilities += total.probabilities
-            left += total.left
+        is_by_history = isinstance(weight, np.ndarray)
+        weight = np.asarray(weight)
+        for block in released_slices(0, len(probabilities)):
+            probabilities[block] *= (
+                weight.take(trie.contexts[block], mode="clip") if is_by_history else weight
+            )
+            if total is not None:
+                probabilities[block] += total.probabilities[block]
+        for block in released_slices(0, len(left)):
+            left[block] *= weight[block] if is_by_history else weight
+            if total is not None:
+                left[block] += total.left[block]
         total = component
     assert total is not None
     with np.errstate(divide="ignore"):
-        return normalized(trie, np.log10(total.probabilities, out=total.probabilities), total.left)
+        for values in released_blocks(total.probabilities, 1 << 20):
+            np.log10(values, out=values)
+    return normalized(trie, total.probabilities, total.left)
 
 
 def spread(model: Model, trie: Trie, nodes: Array) -> Model:
@@ -81,11 +100,11 @@ def spread(model: Model, trie: Trie, nodes: Array) -> Model:
 
     A word that the model lacks is never predicted, and a history backs off past it.
     """
-    log10_probs = np.full(len(trie), np.nan, np.float32)
-    log10_probs[trie.level(1)] = NEVER
-    log10_probs[nodes] = model.ngram_log10_probs
-    backoffs = np.zeros(trie.history_count, np.float32)
-    backoffs[nodes[: model.trie.history_count]] = model.log10_backoffs
+    workspace = Workspace()
+    log10_probs = workspace.scattered(model.ngram_log10_probs, nodes, len(trie), np.nan)
+    unigrams = log10_probs[trie.level(1)]
+    unigrams[np.isnan(unigrams)] = NEVER
+    backoffs = workspace.scattered(model.log10_backoffs, nodes, trie.history_count, 0)
     wider = Model(trie, log10_probs, backoffs)
 
     for order in range(2, trie.order + 1):
@@ -97,7 +116,7 @@ def spread(model: Model, trie: Trie, nodes: Array) -> Model:
             lower += backoffs.take(trie.contexts[block])
             np.copyto(log10_probs[block], lower, where=np.isnan(log10_probs[block]))
 
-        parallel.each(fill, trie.blocks(order))
+        workspace.each(fill, trie.blocks(order))
     return wider
 
 
@@ -110,15 +129,24 @@ def _component(model: Model, widened: Model) -> Component:
     ids = model.vocabulary.ids(trie.vocabulary, missing=-1)
     is_lacking = ids < 0
     ids[is_lacking] = UNKNOWN
-    is_affected = trie.containing(is_lacking)[: trie.history_count]
-    states = _states_after(model, trie, ids, is_affected)
+    is_affected, sums = trie.containing(is_lacking), Masses.of(model).sums
 
-    nodes = 1 + np.flatnonzero(is_affected.take(trie.contexts[1:]))
-    contexts, words = trie.contexts[nodes], trie.words[nodes]
-    probabilities = power10(model.lookup(states.take(contexts), ids.take(words))[0]) * ~is_lacking.take(words)
-    component.probabilities[nodes] = probabilities
-    left = Masses.of(model).sums.take(states) - np.bincount(contexts, probabilities, len(states))
-    np.copyto(component.left, np.maximum(left, 0), where=is_affected)
+    def redo(order: int, block: slice) -> None:
+        histories = trie.histories_of(block, order)
+        affected = histories.start + np.flatnonzero(is_affected[histories])
+        states = np.full(len(affected), ROOT)
+        for words in trie.ngrams(affected, order - 1).T:
+            states = model.step(states, ids.take(words))[1]
+        nodes = block.start + np.flatnonzero(is_affected.take(trie.contexts[block]))
+        rows, words = affected.searchsorted(trie.contexts[nodes]), trie.words[nodes]
+        probabilities = power10(model.lookup(states.take(rows), ids.take(words))[0]) * ~is_lacking.take(words)
+        component.probabilities[nodes] = probabilities
+        component.left[affected] = np.maximum(
+            sums.take(states) - np.bincount(rows, probabilities, len(states)), 0
+        )
+
+    for order in range(2, trie.order + 1):
+        Workspace().each(partial(redo, order), trie.blocks(order))
     return component
 
 
@@ -127,19 +155,9 @@ def _has_unknown_histories(model: Model) -> bool:
     trie, unknown = model.trie, unigram(UNKNOWN)
     return model.order > 1 and bool(
         model.log10_backoffs[unknown]
-        or np.any(trie.contexts[trie.level(2)] == unknown)
-        or np.any(trie.words[trie.bounds[2] : trie.history_count] == UNKNOWN)
+        or any(unknown in contexts for contexts in released_blocks(trie.contexts[trie.level(2)]))
+        or any(UNKNOWN in words for words in released_blocks(trie.words[trie.bounds[2] : trie.history_count]))
     )
-
-
-def _states_after(model: Model, trie: Trie, ids: Array, wanted: Array) -> Array:
-    """The model's state after each wanted history of another trie, whose words `ids` maps to its own."""
-    states = np.full(trie.history_count, ROOT)
-    for order in range(1, trie.order):
-        histories = trie.bounds[order] + np.flatnonzero(wanted[trie.level(order)])
-        for words in trie.ngrams(histories, order).T:
-            states[histories] = model.step(states.take(histories), ids.take(words))[1]
-    return states
 
 
 def token_probabilities(models: Sequence[LanguageModel], corpus: Corpus) -> Array:

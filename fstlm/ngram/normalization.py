@@ -1,9 +1,12 @@
 """Making every history of a model sum to 1."""
 
+from functools import partial
+
 import numpy as np
 
-from fstlm.base import limits
+from fstlm.base import limits, parallel
 from fstlm.base.arrays import Array
+from fstlm.base.workspace import Workspace
 from fstlm.ngram.backoff import CLOSED, NEVER, BackoffNgrams
 from fstlm.ngram.masses import TOLERANCE, Masses, power10
 from fstlm.ngram.model import Model
@@ -30,13 +33,21 @@ def normalized(
             passed over in a history where it does not add up to 1 with the listed mass.
         log10_backoffs: Weights for the histories that list every word, in which any weight is right.
     """
-    count = trie.history_count
-    backoffs = np.zeros(count, np.float32) if log10_backoffs is None else log10_backoffs[:count].copy()
-    masses = Masses(model := Model(trie, _with_unigrams_scaled(trie, log10_probs), backoffs))
+    count, workspace = trie.history_count, Workspace()
+    backoffs = (
+        workspace.zeros(count, np.float32)
+        if log10_backoffs is None
+        else workspace.copy(log10_backoffs[:count])
+    )
+    masses = Masses(model := Model(trie, _with_unigrams_scaled(trie, log10_probs, workspace), backoffs))
     for order in range(2, trie.order + 1):
         masses.measure(order)
-        _derive_backoffs(masses, order, None if left is None else left[trie.level(order - 1)])
-        _scale_histories(masses, order)
+        workspace.each(
+            partial(_derive_backoffs, masses, left), parallel.blocks(*trie.bounds[order - 1 : order + 1])
+        )
+        were_scaled = workspace.each(partial(_scale_histories, masses, order), trie.blocks(order))
+        if any(were_scaled) and order < trie.order:
+            masses.measure(order)
     return model
 
 
@@ -49,8 +60,8 @@ def remainders(listed: Array, left: Array | None) -> tuple[Array, Array]:
     return np.where(adds_up, left, inferred), adds_up
 
 
-def _with_unigrams_scaled(trie: Trie, log10_probs: Array) -> Array:
-    log10_probs = np.maximum(log10_probs, NEVER, dtype=np.float32)
+def _with_unigrams_scaled(trie: Trie, given: Array, workspace: Workspace) -> Array:
+    log10_probs = workspace.tabulate(len(given), np.float32, lambda block: np.maximum(given[block], NEVER))
     log10_probs[ROOT], log10_probs[unigram(BEGIN)] = 0, NEVER
     unigrams = log10_probs[trie.level(1)]
     np.subtract(unigrams, np.log10(power10(unigrams).sum()), out=unigrams, where=unigrams > NEVER)
@@ -59,37 +70,45 @@ def _with_unigrams_scaled(trie: Trie, log10_probs: Array) -> Array:
     return log10_probs
 
 
-def _derive_backoffs(masses: Masses, order: int, meant: Array | None) -> None:
+def _derive_backoffs(masses: Masses, meant: Array | None, histories: slice) -> None:
     """backoff(h) = left[h] / unseen[h]. A history with no n-grams only passes on, so its weight is 1."""
-    histories = masses.model.trie.level(order - 1)
     listed = masses.listed[histories]
-    left, is_known = remainders(listed, meant)
+    left, is_known = remainders(listed, None if meant is None else meant[histories])
     has_ngrams = listed > 0
     masses.model.log10_backoffs[histories][~(is_known & has_ngrams)] = 0
-    masses.fit_backoffs(order, left, has_ngrams & (is_known | (masses.unseen[histories] > _LEAST_UNSEEN)))
+    masses.fit_backoffs(histories, left, has_ngrams & (is_known | (masses.unseen[histories] > _LEAST_UNSEEN)))
 
 
-def _scale_histories(masses: Masses, order: int) -> None:
-    """Divide the histories that still miss 1 by their sums."""
+def _scale_histories(masses: Masses, order: int, block: slice) -> bool:
+    """Divide those histories of a block of n-grams that still miss 1 by their sums. Says if there are any."""
     model, trie = masses.model, masses.model.trie
-    histories, level = trie.level(order - 1), trie.level(order)
+    histories = trie.histories_of(block, order)
     sums = masses.listed[histories] + masses.left[histories]
     misses = (np.abs(sums - 1) > _ARPA_NOISE) & (masses.listed[histories] > 0)
     if misses.any():
         shifts = np.log10(sums, out=np.zeros(len(sums), np.float32), where=misses)
-        model.ngram_log10_probs[level] -= shifts.take(trie.contexts[level] - histories.start)
+        model.ngram_log10_probs[block] -= shifts.take(trie.contexts[block] - histories.start)
         model.log10_backoffs[histories] -= shifts
-        if order < trie.order:
-            masses.measure(order)
+    return bool(misses.any())
 
 
 def rescaled(model: BackoffNgrams) -> Model:
     """The model with all that follows each history divided by its sum, so that the words keep their odds."""
-    trie = model.trie
-    log10_sums = np.log10(np.maximum(Masses.of(model).sums, np.finfo(np.float64).tiny))
-    log10_probs = model.ngram_log10_probs.astype(np.float32)
-    scaled = np.minimum(model.ngram_log10_probs - log10_sums.take(trie.contexts, mode="clip"), 0)
-    np.copyto(log10_probs, scaled, where=log10_probs > NEVER)
+    trie, workspace, sums = model.trie, Workspace(), Masses.of(model).sums
+    least = np.finfo(np.float64).tiny
+    log10_sums = workspace.tabulate(
+        len(sums), np.float64, lambda block: np.log10(np.maximum(sums[block], least))
+    )
+
+    def scaled(block: slice) -> Array:
+        given = model.ngram_log10_probs[block]
+        divided = np.minimum(given - log10_sums.take(trie.contexts[block], mode="clip"), 0)
+        return np.where(given > NEVER, divided, given)
+
+    def backoffs(block: slice) -> Array:
+        weights = model.log10_backoffs[block] + log10_sums.take(trie.suffixes[block]) - log10_sums[block]
+        return weights.clip(NEVER, limits.LOG10_BACKOFF)
+
+    log10_probs = workspace.tabulate(len(trie), np.float32, scaled)
     log10_probs[ROOT] = 0
-    backoffs = model.log10_backoffs + log10_sums.take(trie.suffixes[: trie.history_count]) - log10_sums
-    return Model(trie, log10_probs, backoffs.clip(NEVER, limits.LOG10_BACKOFF).astype(np.float32))
+    return Model(trie, log10_probs, workspace.tabulate(len(sums), np.float32, backoffs))

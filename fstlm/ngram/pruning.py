@@ -1,12 +1,13 @@
 """Relative-entropy pruning (Stolcke, 1998): drop the n-grams whose loss changes the model least."""
 
+from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
 
-from fstlm.base import parallel
 from fstlm.base.arrays import Array
 from fstlm.base.errors import FstlmError
+from fstlm.base.workspace import Workspace, released_blocks, released_slices
 from fstlm.ngram.masses import Masses, chain_probabilities, power10
 from fstlm.ngram.model import Model
 from fstlm.ngram.normalization import normalized, remainders
@@ -14,6 +15,7 @@ from fstlm.ngram.trie import ROOT, Trie, unigram
 from fstlm.text.vocabulary import BEGIN, END
 
 _TINY = 1e-100  # stands in for a mass of zero under a logarithm
+_DIGIT_BITS = 16  # half of a float32
 
 
 def prune(model: Model, threshold: float = 0, size: int | None = None) -> Model:
@@ -29,27 +31,29 @@ def prune(model: Model, threshold: float = 0, size: int | None = None) -> Model:
         raise FstlmError(cause, remedy="give a larger --size, or fewer words with --vocab")
     masses = Masses.of(model)
     losses, gains = _losses_and_gains(masses)
-    keep = np.ones(len(trie), bool)
+    keep = masses.workspace.tabulate(len(trie), bool, lambda _: True)
     if threshold:
-        keep = _usefulness(trie, losses, chain_probabilities(model)) >= np.log1p(threshold)
-    if size is not None and np.count_nonzero(keep) > size + 1:  # the root is no n-gram
-        values = _usefulness(trie, losses, _visits(model, gains))
-        values[~keep] = -1
-        keep = _greatest(values, size + 1)
+        values = _usefulness(trie, losses, chain_probabilities(model))
+        for block in released_slices(0, len(trie)):
+            keep[block] = values[block] >= np.log1p(threshold)
+    if size is not None and sum(map(np.count_nonzero, released_blocks(keep))) > size + 1:  # with the root
+        _keep_greatest(keep, _usefulness(trie, losses, _visits(model, gains)), size + 1)
     return _keeping(masses, keep)
 
 
 def _keeping(masses: Masses, keep: Array) -> Model:
     """The model with only these n-grams. Each history leaves to backoff what it did, and what it drops."""
     model, trie = masses.model, masses.model.trie
-    dropped = np.flatnonzero(~keep)
-    left = masses.left + np.bincount(trie.contexts[dropped], masses.probabilities[dropped], len(masses.left))
+    left, workspace = masses.left, masses.workspace
+    for block in released_slices(trie.bounds[2], len(trie)):
+        np.add.at(left, trie.contexts[block], masses.probabilities[block] * ~keep[block])
     kept, (log10_probs, backoffs, left, suffixes) = trie.subset(
         keep, model.ngram_log10_probs, model.log10_backoffs, left, trie.suffixes
     )
     # Every suffix stays, so the links need only new numbers.
-    suffixes = (np.cumsum(keep[: trie.history_count], dtype=np.int32) - 1).take(suffixes)
-    kept = Trie(kept.vocabulary, kept.keys, kept.bounds, suffixes=suffixes)
+    numbers = workspace.running_count(keep[: trie.history_count])
+    links = workspace.tabulate(len(kept), np.int32, lambda block: numbers.take(suffixes[block]))
+    kept = Trie(kept.vocabulary, kept.keys, kept.bounds, suffixes=links)
     return normalized(kept, log10_probs, left, backoffs)
 
 
@@ -63,7 +67,7 @@ def _losses_and_gains(masses: Masses) -> tuple[Array, Array]:
         loss = p log(p / (b q)) + left log(left / (b unseen))
     """
     model, trie = masses.model, masses.model.trie
-    losses, gains = np.zeros((2, len(trie)), np.float32)
+    losses, gains = (masses.workspace.zeros(len(trie), np.float32) for _ in range(2))
 
     def measure(order: int, block: slice) -> None:
         histories = trie.histories_of(block, order)
@@ -76,7 +80,7 @@ def _losses_and_gains(masses: Masses) -> tuple[Array, Array]:
         gains[block] = p - q * power10(model.log10_backoffs[histories]).take(contexts)
 
     for order in range(2, trie.order + 1):
-        parallel.each(partial(measure, order), trie.blocks(order))
+        masses.workspace.each(partial(measure, order), trie.blocks(order))
     return losses, gains
 
 
@@ -86,57 +90,89 @@ def _visits(model: Model, gains: Array) -> Array:
     The chain rule misjudges this under Kneser-Ney, whose lower orders are not the frequencies of words.
     This is power iteration on the model as a Markov chain. A visit to a history is one to its suffixes too.
     """
-    count = model.trie.history_count
-    probabilities, backoffs = power10(model.ngram_log10_probs[:count]), power10(model.log10_backoffs)
-    suffixes = model.trie.suffixes.astype(np.intp)
-    visits = np.zeros(count)
+    count, workspace = model.trie.history_count, Workspace()
+    probabilities = workspace.tabulate(
+        count, np.float64, lambda block: power10(model.ngram_log10_probs[block])
+    )
+    backoffs = workspace.tabulate(count, np.float64, lambda block: power10(model.log10_backoffs[block]))
+    visits = workspace.zeros(count, np.float64)
     visits[ROOT] = 1
     for _ in range(model.order + 2):
-        consulted = _consulted(model.trie, suffixes, visits, backoffs)
-        visits = _arrivals(model.trie, suffixes, consulted, probabilities, gains)
-    return np.maximum(visits, 0)
+        consulted = _consulted(model.trie, visits, backoffs, workspace)
+        visits = _arrivals(model.trie, consulted, probabilities, gains, workspace)
+    return workspace.tabulate(count, np.float64, lambda block: np.maximum(visits[block], 0))
 
 
-def _consulted(trie: Trie, suffixes: Array, visits: Array, backoffs: Array) -> Array:
+def _longest_first(trie: Trie, highest: int, lowest: int = 1) -> Iterator[slice]:
+    """The nodes of these orders, in blocks."""
+    for level in map(trie.level, range(highest, lowest - 1, -1)):
+        yield from released_slices(level.start, level.stop)
+
+
+def _consulted(trie: Trie, visits: Array, backoffs: Array, workspace: Workspace) -> Array:
     """The weight with which each history's n-grams give the next word: in full where it is the longest
     history that matches, and times the backoff weights where a longer one does."""
-    consulted = visits.copy()
-    for level in map(trie.level, range(trie.order - 1, 0, -1)):
-        change = consulted[level] * backoffs[level] - visits[level]
-        consulted[: level.start] += np.bincount(suffixes[level], change, level.start)
+    consulted = workspace.copy(visits)
+    for block in _longest_first(trie, trie.order - 1):
+        np.add.at(consulted, trie.suffixes[block], consulted[block] * backoffs[block] - visits[block])
     return consulted
 
 
-def _arrivals(trie: Trie, suffixes: Array, consulted: Array, probabilities: Array, gains: Array) -> Array:
+def _arrivals(
+    trie: Trie, consulted: Array, probabilities: Array, gains: Array, workspace: Workspace
+) -> Array:
     """The visits one word later. An n-gram gets its own probability, and the gains of the longer n-grams
     that end in it, since those give its word more than backoff would."""
     count = trie.history_count
-    arrivals, from_longer = np.zeros((2, count))
-    for level in map(trie.level, range(trie.order, 0, -1)):
-        weights = consulted.take(trie.contexts[level])
-        gained = weights * gains[level]
-        if level.start < count:
-            arrivals[level] = weights * probabilities[level] + from_longer[level]
-            gained += from_longer[level]
-        from_longer[: level.start] += np.bincount(suffixes[level], gained, level.start)
+    arrivals = workspace.zeros(count, np.float64)  # until a node's turn comes, only those gains
+    for block in _longest_first(trie, trie.order):
+        weights = consulted.take(trie.contexts[block])
+        gained = weights * gains[block]
+        if block.start < count:
+            gained += arrivals[block]
+            arrivals[block] += weights * probabilities[block]
+        np.add.at(arrivals, trie.suffixes[block], gained)
     arrivals[ROOT], arrivals[unigram(BEGIN)] = 1, arrivals[unigram(END)]  # each end starts a new sentence
-    arrivals[trie.words[:count] == END] = 0
+    for block in released_slices(0, count):
+        arrivals[block] *= trie.words[block] != END
     return arrivals
 
 
 def _usefulness(trie: Trie, losses: Array, history_probabilities: Array) -> Array:
     """Each n-gram's loss times the probability of its history, or that of a longer n-gram that needs it."""
-    values = losses * history_probabilities.astype(np.float32).take(trie.contexts, mode="clip")
+
+    def weighted(block: slice) -> Array:
+        return losses[block] * history_probabilities.take(trie.contexts[block], mode="clip").astype(
+            np.float32
+        )
+
+    values = Workspace().tabulate(len(trie), np.float32, weighted)
     values[: trie.bounds[2]] = np.inf
-    for level in map(trie.level, range(trie.order, 2, -1)):
+    for block in _longest_first(trie, trie.order, 3):
         for needed in (trie.contexts, trie.suffixes):
-            np.maximum.at(values[: level.start], needed[level], values[level])
+            np.maximum.at(values, needed[block], values[block].copy())  # a view would get all of it copied
     return values
 
 
-def _greatest(values: Array, count: int) -> Array:
-    """A mask of exactly `count` values. Of equal ones the earlier win, so shorter n-grams do."""
-    least = np.partition(values, -count)[-count]
-    keep = values > least
-    keep[np.flatnonzero(values == least)[: count - np.count_nonzero(keep)]] = True
-    return keep
+def _keep_greatest(keep: Array, values: Array, count: int) -> None:
+    """Narrow a mask to exactly `count` values. Of equal ones the earlier win, so shorter n-grams do.
+
+    Floats that are not negative sort as their bits do, so the least that stays is found by radix selection.
+    """
+
+    def bits(block: slice) -> Array:
+        return np.where(keep[block], np.abs(values[block]).view(np.int32), -1)
+
+    least = 0  # its leading digits; `count` becomes how many values that start with them may stay
+    for shift in (_DIGIT_BITS, 0):
+        tally = np.zeros(1 << _DIGIT_BITS, np.int64)
+        for block in released_slices(0, len(values)):
+            digits = bits(block) >> shift
+            tally += np.bincount(digits[digits >> _DIGIT_BITS == least] % len(tally), minlength=len(tally))
+        digit = len(tally) - 1 - int(np.cumsum(tally[::-1]).searchsorted(count))
+        least, count = least << _DIGIT_BITS | digit, count - int(tally[digit + 1 :].sum())
+    for block in released_slices(0, len(values)):
+        ranks = bits(block)
+        ties = np.flatnonzero(ranks == least)[:count]
+        keep[block] = ranks > least
+        keep[block.start + ties], count = True, count - len(ties)

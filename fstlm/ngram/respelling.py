@@ -76,7 +76,7 @@ def _merged(model: BackoffNgrams, vocabulary: Vocabulary, ids: Array) -> Backoff
     for order in range(2, trie.order + 1):
         histories = trie.level(order - 1)
         masses.measure(order)
-        masses.fit_backoffs(order, left[histories], masses.listed[histories] > 0)
+        masses.fit_backoffs(histories, left[histories], masses.listed[histories] > 0)
     return masses.model
 
 

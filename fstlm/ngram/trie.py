@@ -12,7 +12,8 @@ from fstlm.base import limits, parallel
 from fstlm.base.arrays import Array, changes, find_sorted, pair, sort_order
 from fstlm.base.errors import FstlmError
 from fstlm.base.hashing import KeyIndex
-from fstlm.base.workspace import Workspace, release
+from fstlm.base.merging import merged
+from fstlm.base.workspace import Workspace, release, released_slices
 from fstlm.text.store import Record
 from fstlm.text.vocabulary import BEGIN, Vocabulary
 
@@ -130,21 +131,31 @@ class Trie:
     def union(cls, tries: Sequence["Trie"]) -> tuple["Trie", list[Array]]:
         """All the n-grams over all the words, and for each trie where its nodes went."""
         vocabulary, word_ids = Vocabulary.merge([trie.vocabulary for trie in tries])
-        moved = [np.zeros(len(trie), np.int32) for trie in tries]
+        workspace = Workspace()
+        starts = np.cumsum([0, *map(len, tries)]).tolist()
+        all_moved = workspace.zeros(starts[-1], np.int32)  # of the tries' nodes end to end
+        moved = [all_moved[start:stop] for start, stop in pairwise(starts)]
         for trie, ids, nodes in zip(tries, word_ids, moved):
             nodes[trie.level(1)] = unigram(ids)
-        levels, first = [], 1 + len(vocabulary)
+
+        def run(job: tuple[int, slice]) -> list[Array]:
+            """The new keys of a block of one trie, which are sorted too, and their rows of `all_moved`."""
+            number, block = job
+            trie = tries[number]
+            keys = pair(moved[number].take(trie.contexts[block]), word_ids[number].take(trie.words[block]))
+            rows = np.arange(block.start, block.stop, dtype=np.uint32 if starts[-1] < 2**32 else np.int64)
+            return [workspace.keep(keys), workspace.keep(rows + starts[number])]
+
+        parts, bounds = [np.arange(ROOT_KEY, len(vocabulary))], [0, 1, 1 + len(vocabulary)]
         for order in range(2, max(trie.order for trie in tries) + 1):
-            keys = [
-                pair(nodes.take(trie.contexts[trie.level(order)]), ids.take(trie.words[trie.level(order)]))
-                for trie, ids, nodes in zip(tries, word_ids, moved)
-            ]
-            distinct, positions = _merge_distinct(keys)
-            for trie, nodes, found in zip(tries, moved, np.split(positions, np.cumsum([*map(len, keys)]))):
-                nodes[trie.level(order)] = found + first
-            levels.append(distinct)
-            first += len(distinct)
-        return cls.from_levels(vocabulary, levels), moved
+            jobs = [(number, block) for number, trie in enumerate(tries) for block in trie.blocks(order)]
+            bounds.append(bounds[-1])
+            for keys, rows in merged(workspace.each(run, jobs), workspace):
+                is_new = changes(keys)
+                all_moved[rows] = np.cumsum(is_new, dtype=np.int32) + (bounds[-1] - 1)
+                parts.append(workspace.keep(keys[is_new]))
+                bounds[-1] += len(parts[-1])
+        return cls(vocabulary, workspace.concatenate(parts), tuple(bounds)), moved
 
     @classmethod
     def from_record(cls, record: Record) -> "Trie":
@@ -245,7 +256,7 @@ class Trie:
 
     @property
     def index(self) -> KeyIndex:
-        return self._index.get(lambda: KeyIndex.build(self.keys))
+        return self._index.get(lambda: KeyIndex.build(self.keys, Workspace()))
 
     def find(self, contexts: Array, words: Array) -> Array:
         """The node that extends each context by its word, or -1. A context may be -1 too."""
@@ -256,6 +267,14 @@ class Trie:
         self._searched += len(wanted)
         is_due = self._index.value is not None or self._searched > len(self) // 32
         return self.index.find(wanted) if is_due else self._search(wanted)
+
+    def find_many(self, contexts: Array, words: Array) -> Array:
+        """`find` for rows that may be sorted, as a file's often are. Those need no index."""
+        wanted = pair(contexts, words)
+        if np.any(wanted[1:] < wanted[:-1]):
+            return self.find(contexts, words)
+        is_new = changes(wanted)
+        return self._search(wanted[is_new]).take(np.cumsum(is_new) - 1)
 
     def _search(self, wanted: Array) -> Array:
         return find_sorted(self.keys, wanted).astype(np.int32)
@@ -340,9 +359,10 @@ class Trie:
 
     def containing(self, words: Array) -> Array:
         """A mask of the nodes that hold a word for which the given mask is true."""
-        found = np.zeros(len(self), bool)
+        found = Workspace().zeros(len(self), bool)
         for level in map(self.level, range(1, self.order + 1)):
-            found[level] = found.take(self.contexts[level]) | words.take(self.words[level])
+            for block in released_slices(level.start, level.stop):
+                found[block] = found.take(self.contexts[block]) | words.take(self.words[block])
         return found
 
 
@@ -360,16 +380,7 @@ def _sort_distinct(keys: Array) -> tuple[Array, Array]:
     """The distinct keys in order, and each given key's position among them."""
     if np.all(keys[1:] > keys[:-1]):
         return keys, np.arange(len(keys), dtype=np.int32)
-    return _distinct(keys, sort_order(keys >> 32, keys & 0xFFFFFFFF))
-
-
-def _merge_distinct(runs: Sequence[Array]) -> tuple[Array, Array]:
-    """`_sort_distinct` of sorted runs end to end, which a stable sort merges in linear time."""
-    keys = np.concatenate(runs)
-    return _distinct(keys, np.argsort(keys, kind="stable"))
-
-
-def _distinct(keys: Array, order: Array) -> tuple[Array, Array]:
+    order = sort_order(keys >> 32, keys & 0xFFFFFFFF)
     keys = keys.take(order)
     opens_group = changes(keys)
     positions = np.empty(len(keys), np.int32)

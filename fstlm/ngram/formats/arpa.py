@@ -1,19 +1,25 @@
-"""Reads any toolkit's ARPA file, and repairs what can be repaired without changing a score."""
+"""Reads any toolkit's ARPA file, and repairs what can be repaired without changing a score.
 
-from collections import Counter
-from collections.abc import Iterator
+Each piece of a section is parsed, keyed by the orders below and sorted by itself. The pieces are then merged
+onto the end of the model. Nothing else grows with the file, and both may lie on disk.
+"""
+
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
 from itertools import groupby
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from fstlm.base import limits, parallel, progress
-from fstlm.base.arrays import Array
-from fstlm.base.errors import Finding, FstlmError, Place
+from fstlm.base.arrays import Array, changes, pair
+from fstlm.base.errors import FstlmError, Place
+from fstlm.base.merging import merged, sorted_by_key
+from fstlm.base.workspace import Workspace, release
 from fstlm.ngram.backoff import CLOSED, NEVER
-from fstlm.ngram.formats.arpa_sections import Piece, Sections, parse
+from fstlm.ngram.formats.arpa_repairs import Repair, Repairs
+from fstlm.ngram.formats.arpa_sections import Entries, Piece, Sections, parse
 from fstlm.ngram.formats.arpa_words import read_words
 from fstlm.ngram.formats.arpa_writing import write
 from fstlm.ngram.model import Model
@@ -28,176 +34,217 @@ __all__ = ["read", "write"]
 _ROUNDING = 1e-4  # a log10 probability this far above zero is a writer's rounding
 
 
-class _Section(NamedTuple):
-    """The entries of one order, with a row for each."""
+class _Rows(NamedTuple):
+    """Entries of one order. The highest order has no backoff weights."""
 
+    keys: Array
     lines: Array
     log10_probs: Array
-    log10_backoffs: Array
-    ngrams: Array  # (rows, order) word ids, with -1 for a word that is no unigram
+    log10_backoffs: Array | None = None
 
-    @classmethod
-    def concatenate(cls, parts: list["_Section"]) -> "_Section":
-        return cls(*parallel.each(np.concatenate, zip(*parts)))
+    @property
+    def columns(self) -> list[Array]:
+        return [column for column in self if column is not None]
 
-    def without(self, dropped: Array) -> "_Section":
-        return _Section(*(column[~dropped] for column in self))
+    def take(self, rows: Array) -> "_Rows":
+        return _Rows(*(column[rows] for column in self.columns))
 
 
 def read(path: FilePath, reading: Reading) -> Model:
     """The model, with what was mended in its `repairs`. If anything was dropped, a note says how much."""
     with progress.task("reading"):
         reader = _Reader(path, reading)
-        model = replace(reader.model(), name=reader.name, repairs=tuple(reader.findings))
+        model = replace(reader.model(), name=reader.name, repairs=reader.repairs.findings())
         if reading.lower or reading.strip_punctuation:
             model = model.respelled(reading.spoken)
-    if reader.dropped:
-        counts = " and ".join(
-            f"{count:,} {what}{'s' * (count > 1)}" for what, count in reader.dropped.items()
-        )
-        progress.note(f"{reader.name}: dropped {counts}; fstlm check says why")
+    reader.repairs.note_losses()
     return model
 
 
 class _Reader:
     def __init__(self, path: FilePath, reading: Reading) -> None:
-        self.source, self.reading = Sections(path, reading), reading
+        self.source, self.reading, self.workspace = Sections(path, reading), reading, Workspace()
         self.name = self.source.name
-        self.findings: list[Finding] = []
-        self.dropped: Counter[str] = Counter()
-        self.spelled = self.vocabulary = Vocabulary.of([])  # the words as the file has them, and as we do
-        self.ids = np.zeros(0, np.int32)  # from the first to the second, then -1 for any other word
+        self.repairs = Repairs(self.name)
+        self.sizes: dict[int, int] = {}  # the entries that were found, by order
+        self.spelled = Vocabulary.of([])  # the words as the file has them
+        self.ids = np.zeros(0, np.int32)  # from those to ours, then -1 for any other word
+        # The orders that are done. A probability is NaN until a line gives it.
+        self.trie = Trie.from_levels(self.spelled, [])
+        self.log10_probs = self.log10_backoffs = np.zeros(0, np.float32)
+        # By order, the entries whose history is not in the trie. They have rows of words in place of keys.
+        self.orphans: dict[int, list[_Rows]] = {}
 
     def model(self) -> Model:
-        sections = list(self._sections())
-        self._require_declared_sizes(sections)
-        if self.source.lines_after_end:
-            self._drop(np.array(self.source.lines_after_end), "text after \\end\\")
-        for section in sections:
-            self._require_values_in_range(section)
-        return self._assemble(list(map(self._without_unreachable, sections)))
-
-    def _sections(self) -> Iterator[_Section]:
         for order, pieces in groupby(self.source, key=lambda piece: piece.order):
             if order == 1:
-                yield self._unigrams(list(pieces))
+                self._read_unigrams(pieces)
             else:
-                yield _Section.concatenate(parallel.each(self._ngrams, pieces))
-
-    def _unigrams(self, pieces: list[Piece]) -> _Section:
-        entries = parallel.each(partial(parse, name=self.name), pieces)
-        spellings = Strings.concatenate([one.words.strings() for one in entries])
-        self.spelled, words = Vocabulary.encode(spellings.spans())
-        lines = np.concatenate([one.lines for one in entries])
-        log10_probs = np.concatenate([one.log10_probs for one in entries])
-        log10_backoffs = np.concatenate([one.log10_backoffs for one in entries])
-        self.vocabulary, ids = read_words(self.spelled, words, lines, self.name, self.reading)
-        self.ids = np.append(ids, -1).astype(np.int32)
-        return _Section(lines, log10_probs, log10_backoffs, self.ids.take(words)[:, None])
-
-    def _ngrams(self, piece: Piece) -> _Section:
-        entries = parse(piece, self.name)
-        ngrams = self.ids.take(self.spelled.ids(entries.words, missing=-1)).reshape(piece.order, -1).T
-        return _Section(entries.lines, entries.log10_probs, entries.log10_backoffs, ngrams)
-
-    def _require_declared_sizes(self, sections: list[_Section]) -> None:
-        for order, (declared, place) in self.source.declared.items():
-            found = len(sections[order - 1].lines) if order <= len(sections) else 0
-            if found != declared:
-                remedy = "get a whole copy, or correct the count if the file was edited"
-                raise FstlmError(f"{order}-grams: {declared} declared, {found} found", place, remedy)
-        if not sections or not len(sections[0].lines):
-            raise FstlmError("the model has no words", Place(self.name))
-
-    def _require_values_in_range(self, section: _Section) -> None:
-        """A probability that is only rounded to above 1 is mended in place."""
-        log10_probs = section.log10_probs
-        if len(wrong := np.flatnonzero(log10_probs > _ROUNDING)):
-            cause = f"the log10 probability {log10_probs[wrong[0]]:g} is above zero"
-            raise FstlmError(cause, Place(self.name, int(section.lines[wrong[0]])), "estimate it again")
-        if len(wrong := np.flatnonzero(section.log10_backoffs > limits.LOG10_BACKOFF)):
-            cause = f"the log10 backoff weight is over {limits.LOG10_BACKOFF}"
-            raise FstlmError(cause, Place(self.name, int(section.lines[wrong[0]])), "estimate it again")
-        if len(rounded := np.flatnonzero(log10_probs > 0)):
-            self._report(section.lines[rounded], "a log10 probability just above zero", "it is read as 0")
-            log10_probs[rounded] = 0
-
-    def _without_unreachable(self, section: _Section) -> _Section:
-        ngrams = section.ngrams
-        unlisted, misplaced = np.zeros((2, len(ngrams)), bool)
-        for column in range(1, ngrams.shape[1]):
-            unlisted |= (ngrams[:, column - 1] | ngrams[:, column]) < 0
-            misplaced |= (ngrams[:, column - 1] == END) | (ngrams[:, column] == BEGIN)
-        if not (unreachable := unlisted | misplaced).any():
-            return section
-        self._drop(section.lines[unlisted], "a word that is not among the unigrams")
-        self._drop(section.lines[misplaced & ~unlisted], "a sentence marker inside an n-gram")
-        return section.without(unreachable)
-
-    def _assemble(self, sections: list[_Section]) -> Model:
-        trie, nodes = Trie.from_ngrams(self.vocabulary, [section.ngrams for section in sections])
-        log10_probs = np.full(len(trie), np.nan, np.float32)  # NaN until a line gives a value
-        model = Model(trie, log10_probs, np.zeros(trie.history_count, np.float32))
-        for order, (section, found) in enumerate(zip(sections, nodes), 1):
-            log10_probs[found] = section.log10_probs
-            backoffs = self._usable_backoffs(section, is_highest=order >= trie.order)
-            if backoffs is not None:
-                model.log10_backoffs[found] = backoffs
-            if len(found) > np.count_nonzero(~np.isnan(log10_probs[trie.level(order)])):
-                self._drop_repeats(model, section, found, backoffs)
-        self._complete_markers(log10_probs)
+                self._append(order, self._runs(order, pieces))
+        self._require_declared_sizes()
+        self.repairs.add(Repair.AFTER_END, 0, np.array(self.source.lines_after_end))
+        if self.orphans:
+            self._adopt_orphans()
+        trie = Trie(self.trie.vocabulary, self.trie.keys, self.trie.bounds)  # without the index
+        model = Model(trie, self.log10_probs, self.log10_backoffs[: trie.history_count])
+        self._complete_markers()
         if len(added := model.fill_by_backoff()):
             cause = f"the history {trie.spell(added[0])!r} has no entry ({len(added):,} in all)"
-            self._report_added(cause, "it is added at its backed-off value")
+            self.repairs.add_missing(cause, "it is added at its backed-off value")
         return model
 
-    def _usable_backoffs(self, section: _Section, is_highest: bool) -> Array | None:
-        """No word follows `</s>`, and an n-gram of the highest order is no history."""
-        given = section.log10_backoffs
-        if is_highest:
-            usable, is_unused = None, given != 0
-        else:
-            usable = given * (section.ngrams[:, -1] != END)
-            is_unused = given != usable
-        if len(lines := section.lines[is_unused]):  # several toolkits write these, so they are no fault
-            self.dropped["unused backoff weight"] += len(lines)
-            self._report(lines, "a backoff weight on an n-gram that is no history", "it is dropped", "note")
-        return usable
+    def _read_unigrams(self, pieces: Iterable[Piece]) -> None:
+        parts = parallel.each(partial(parse, name=self.name), pieces)
+        spellings = Strings.concatenate([part.words.strings() for part in parts]).spans()
+        lines, log10_probs, log10_backoffs = (
+            np.concatenate(column)
+            for column in zip(*((part.lines, part.log10_probs, part.log10_backoffs) for part in parts))
+        )
+        self.spelled, words = Vocabulary.encode(spellings)
+        vocabulary, ids = read_words(self.spelled, words, lines, self.name, self.reading)
+        self.ids, self.sizes[1] = np.append(ids, -1).astype(np.int32), len(lines)
+        self.trie = Trie.from_levels(vocabulary, [])
+        self.log10_probs = np.full(len(self.trie), np.nan, np.float32)
+        self.log10_backoffs = np.zeros(len(self.trie), np.float32)
+        entries = Entries(lines, log10_probs, log10_backoffs, spellings)
+        rows = self._checked(entries, self.ids.take(words)[:, None])
+        self._assign(1, rows, unigram(rows.keys[:, 0]))
 
-    def _drop_repeats(self, model: Model, section: _Section, nodes: Array, backoffs: Array | None) -> None:
-        """The model has one line's values for each node, and the other lines must agree with those."""
-        comparisons = {"probabilities": model.ngram_log10_probs[nodes] != section.log10_probs}
-        if backoffs is not None:
-            comparisons["backoff weights"] = model.log10_backoffs[nodes] != backoffs
-        for values, differ in comparisons.items():
-            if len(rows := np.flatnonzero(differ)):
-                cause = f"{model.trie.spell(nodes[rows[0]])!r} is listed twice, with different {values}"
-                place = Place(self.name, int(section.lines[rows[0]]))
+    def _runs(self, order: int, pieces: Iterable[Piece]) -> list[list[Array]]:
+        """The columns of each piece, sorted by key."""
+        runs, self.sizes[order] = [], 0
+        for size, rows, orphans in parallel.stream(self._keyed, pieces, self.workspace.threads):
+            self.sizes[order] += size
+            runs.append(list(map(self.workspace.keep, rows.columns)))
+            if len(orphans.lines):
+                self.orphans.setdefault(order, []).append(orphans)
+            release()
+        return runs
+
+    def _keyed(self, piece: Piece) -> tuple[int, _Rows, _Rows]:
+        """How many entries a piece has, those that can be keyed, and the orphans."""
+        entries = parse(piece, self.name)
+        words = self.ids.take(self.spelled.ids(entries.words, missing=-1))
+        rows = self._checked(entries, words.reshape(piece.order, -1).T)
+        contexts = unigram(rows.keys[:, 0])
+        for column in range(1, piece.order - 1):
+            contexts = self.trie.find_many(contexts, rows.keys[:, column])
+        keyed, orphans = rows._replace(keys=pair(contexts, rows.keys[:, -1])), np.flatnonzero(contexts < 0)
+        if len(orphans):
+            keyed = keyed.take(contexts >= 0)
+        return len(entries.lines), _Rows(*sorted_by_key(keyed.columns)), rows.take(orphans)
+
+    def _checked(self, entries: Entries, ngrams: Array) -> _Rows:
+        """The entries that a sentence can reach, mended, with their rows of `ngrams` in place of keys."""
+        order = ngrams.shape[1]
+        rows = _Rows(ngrams, entries.lines, self._probabilities(entries, order), entries.log10_backoffs)
+        unlisted, misplaced = np.zeros((2, len(ngrams)), bool)
+        for column in range(1, order):
+            unlisted |= (ngrams[:, column - 1] | ngrams[:, column]) < 0
+            misplaced |= (ngrams[:, column - 1] == END) | (ngrams[:, column] == BEGIN)
+        if (unreachable := unlisted | misplaced).any():
+            self.repairs.add(Repair.UNLISTED_WORD, order, rows.lines[unlisted])
+            self.repairs.add(Repair.MISPLACED_MARKER, order, rows.lines[misplaced & ~unlisted])
+            rows = rows.take(~unreachable)
+        # No word follows `</s>`, and an n-gram of the highest order is no history.
+        given, is_highest = rows.columns[-1], self._is_highest(order)
+        usable = None if is_highest else given * (rows.keys[:, -1] != END)
+        self.repairs.add(Repair.UNUSED_BACKOFF, order, rows.lines[given != (0 if is_highest else usable)])
+        return rows._replace(log10_backoffs=usable)
+
+    def _is_highest(self, order: int) -> bool:
+        return not any(size for higher, (size, _) in self.source.declared.items() if higher > order)
+
+    def _probabilities(self, entries: Entries, order: int) -> Array:
+        """Stops at a value that is out of range. A probability that is only rounded to above 1 is mended."""
+        log10_probs = entries.log10_probs
+        if len(wrong := np.flatnonzero(log10_probs > _ROUNDING)):
+            cause = f"the log10 probability {log10_probs[wrong[0]]:g} is above zero"
+            raise FstlmError(cause, Place(self.name, int(entries.lines[wrong[0]])), "estimate it again")
+        if len(wrong := np.flatnonzero(entries.log10_backoffs > limits.LOG10_BACKOFF)):
+            cause = f"the log10 backoff weight is over {limits.LOG10_BACKOFF}"
+            raise FstlmError(cause, Place(self.name, int(entries.lines[wrong[0]])), "estimate it again")
+        self.repairs.add(Repair.ROUNDED, order, entries.lines[log10_probs > 0])
+        return log10_probs.clip(NEVER, 0)
+
+    def _append(self, order: int, runs: list[list[Array]]) -> None:
+        """Merge an order onto the end of the trie and its values."""
+        below = self.trie = Trie(self.trie.vocabulary, self.trie.keys, self.trie.bounds)  # frees the index
+        stop, workspace = len(below), self.workspace
+        if (size := stop + sum(len(run[0]) for run in runs)) == stop:
+            return
+        if size > limits.NGRAMS:
+            cause = f"there are over {limits.NGRAMS:,} n-grams, which is the limit"
+            raise FstlmError(cause, Place(self.name), "prune the model with the toolkit that made it")
+        keys = workspace.copy(below.keys, size)
+        self.log10_probs = workspace.copy(self.log10_probs, size)
+        if not self._is_highest(order):
+            self.log10_backoffs = workspace.copy(self.log10_backoffs, size)
+        for columns in merged(runs, workspace):
+            rows = self._without_repeats(order, _Rows(*columns))
+            nodes = slice(stop, stop := stop + len(rows.keys))
+            keys[nodes] = rows.keys
+            self._store(nodes, rows)
+        self.trie = Trie(below.vocabulary, keys[:stop], (*below.bounds, stop))
+        self.log10_probs, self.log10_backoffs = self.log10_probs[:stop], self.log10_backoffs[:stop]
+
+    def _assign(self, order: int, rows: _Rows, nodes: Array) -> None:
+        """Give these nodes of the trie the values of the rows."""
+        keyed = _Rows(*sorted_by_key([self.trie.keys.take(nodes), *rows.columns[1:]]))
+        rows = self._without_repeats(order, keyed)
+        self._store(self.trie.keys.searchsorted(rows.keys), rows)
+
+    def _store(self, nodes: slice | Array, rows: _Rows) -> None:
+        self.log10_probs[nodes] = rows.log10_probs
+        if rows.log10_backoffs is not None:
+            self.log10_backoffs[nodes] = rows.log10_backoffs
+
+    def _without_repeats(self, order: int, rows: _Rows) -> _Rows:
+        """Of sorted rows, the first of each key. The others must agree with it."""
+        if (is_first := changes(rows.keys)).all():
+            return rows
+        repeats = np.flatnonzero(~is_first)
+        for name, values in zip(("probabilities", "backoff weights"), rows.columns[2:]):
+            if len(differing := repeats[values[repeats] != values[repeats - 1]]):
+                context, word = divmod(int(rows.keys[differing[0]]), 1 << 32)
+                history = f"{self.trie.spell(context)} " if order > 1 else ""
+                cause = f"{history + self.trie.vocabulary[word]!r} is listed twice, with different {name}"
+                place = Place(self.name, int(rows.lines[differing[0] - 1]))
                 raise FstlmError(cause, place, "remove one of the lines")
-        _, firsts = np.unique(nodes, return_index=True)
-        self._drop(np.delete(section.lines, firsts), "an n-gram that is listed twice")
+        self.repairs.add(Repair.REPEATED, order, rows.lines[repeats])
+        return rows.take(is_first)
 
-    def _complete_markers(self, log10_probs: Array) -> None:
+    def _adopt_orphans(self) -> None:
+        """Add the entries whose histories the file lacks, and those histories."""
+        orphans = {
+            order: _Rows(*map(np.concatenate, zip(*(part.columns for part in parts))))
+            for order, parts in self.orphans.items()
+        }
+        ngrams = [
+            orphans[order].keys if order in orphans else np.zeros((0, order), np.int32)
+            for order in range(1, max(orphans) + 1)
+        ]
+        family, nodes = Trie.from_ngrams(self.trie.vocabulary, ngrams)
+        self.trie, (moved, adopted) = Trie.union([self.trie, family])
+        self.log10_probs = self.workspace.scattered(self.log10_probs, moved, len(self.trie), np.nan)
+        self.log10_backoffs = self.workspace.scattered(self.log10_backoffs, moved, len(self.trie), 0)
+        for order, rows in orphans.items():
+            self._assign(order, rows, adopted.take(nodes[order - 1]))
+
+    def _require_declared_sizes(self) -> None:
+        for order, (declared, place) in self.source.declared.items():
+            if (found := self.sizes.get(order, 0)) != declared:
+                remedy = "get a whole copy, or correct the count if the file was edited"
+                raise FstlmError(f"{order}-grams: {declared} declared, {found} found", place, remedy)
+        if not self.sizes.get(1):
+            raise FstlmError("the model has no words", Place(self.name))
+
+    def _complete_markers(self) -> None:
+        log10_probs = self.log10_probs
         for marker in (BEGIN, END):
             if np.isnan(log10_probs[unigram(marker)]):
-                self._report_added(f"there is no {MARKERS[marker]}", "it is added")
+                self.repairs.add_missing(f"there is no {MARKERS[marker]}", "it is added")
                 log10_probs[unigram(marker)] = NEVER
         log10_probs[ROOT], log10_probs[unigram(BEGIN)] = 0, NEVER
-        np.maximum(log10_probs, NEVER, out=log10_probs)
         if not log10_probs[unigram(UNKNOWN)] > NEVER:
             log10_probs[unigram(UNKNOWN)] = CLOSED
-
-    def _drop(self, lines: Array, cause: str) -> None:
-        if len(lines):
-            self.dropped["line"] += len(lines)
-            self._report(lines, cause, "the line is dropped")
-
-    def _report(
-        self, lines: Array, cause: str, repair: str, severity: Literal["warning", "note"] = "warning"
-    ) -> None:
-        more = f" (and so on {len(lines) - 1:,} more lines)" if len(lines) > 1 else ""
-        problem = FstlmError(cause + more, Place(self.name, int(lines[0])), repair)
-        self.findings.append(Finding(severity, problem))
-
-    def _report_added(self, cause: str, repair: str) -> None:
-        self.findings.append(Finding("warning", FstlmError(cause, Place(self.name), repair)))

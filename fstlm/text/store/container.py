@@ -13,7 +13,7 @@ import numpy as np
 
 from fstlm.base.arrays import Array
 from fstlm.base.errors import FstlmError, Place
-from fstlm.base.workspace import released_blocks
+from fstlm.base.workspace import release_with_spills, released_blocks
 from fstlm.text import files
 from fstlm.text.files import FilePath
 from fstlm.text.store.checks import require
@@ -102,7 +102,9 @@ def _contents(path: FilePath) -> bytes | mmap.mmap:
             return stream.read()
         size = os.fstat(stream.fileno()).st_size
         if size > LARGEST_UNMAPPED:
-            return mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)
+            mapped = mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)
+            release_with_spills(mapped)
+            return mapped
         return stream.read(size)  # without the size, it would be copied once more
 
 

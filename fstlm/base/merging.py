@@ -1,0 +1,54 @@
+"""Merging sorted runs a range of keys at a time, so that they may lie on disk."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from fstlm.base import parallel
+from fstlm.base.arrays import Array, sort_order, sorted_distinct
+from fstlm.base.workspace import Workspace, release
+
+Columns = Sequence[Array]  # of one length; the first holds keys, as `pair` makes them, that are not negative
+
+_SAMPLES_PER_RANGE = 512
+_MOST_RANGES = 256  # each range may visit each run, so their product must stay small
+_FEW_RUNS = 4  # so many are merged sooner than they are sorted
+
+
+def sorted_by_key(columns: Columns, run_count: float = np.inf) -> list[Array]:
+    """The rows in stable order of key. `run_count` is how many sorted runs they consist of, if known."""
+    keys = columns[0]
+    if np.all(keys[1:] >= keys[:-1]):
+        return list(columns)
+    is_merged = run_count <= _FEW_RUNS
+    order = np.argsort(keys, kind="stable") if is_merged else sort_order(keys >> 32, keys & 0xFFFFFFFF)
+    return [column.take(order) for column in columns]
+
+
+def merged(runs: Sequence[Columns], workspace: Workspace) -> Iterator[list[Array]]:
+    """The rows of sorted runs in order of key, in blocks. Equal keys share a block, and keep their order."""
+    runs = [run for run in runs if len(run[0])]
+    if not runs:
+        return
+    cuts = _cuts([run[0] for run in runs], workspace)
+
+    def merge_range(number: int) -> list[Array]:
+        starts, stops = cuts[number], cuts[number + 1]
+        parts = [
+            [column[starts[row] : stops[row]] for column in runs[row]]
+            for row in np.flatnonzero(starts < stops).tolist()
+        ]
+        return sorted_by_key(list(map(np.concatenate, zip(*parts))), len(parts))
+
+    for block in parallel.stream(merge_range, range(len(cuts) - 1), workspace.threads):
+        yield block
+        release()
+
+
+def _cuts(runs: Sequence[Array], workspace: Workspace) -> Array:
+    """Where each range starts in each run, and where the last one stops. No range is empty."""
+    size = max(parallel.BLOCK, sum(map(len, runs)) // _MOST_RANGES)
+    step = max(size // _SAMPLES_PER_RANGE, 1)
+    sample = np.sort(np.concatenate(workspace.each(lambda keys: keys[::step].copy(), runs)))
+    edges = np.append(sorted_distinct(sample[:: size // step]), np.iinfo(np.int64).max)
+    return np.stack(workspace.each(lambda keys: keys.searchsorted(edges), runs), axis=1)
