@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 from fstlm.api import formats
 from fstlm.api.codecs import ReadOptions
-from fstlm.api.loading import load
+from fstlm.api.loading import load, load_source
 from fstlm.api.types import Loaded, PyniniFst, Source, kind_in_words
 from fstlm.base import progress
 from fstlm.base.arrays import Array
@@ -68,7 +68,7 @@ def as_source(source: Source) -> "TrainingSource | LanguageModel | Rescorer":
     """As `as_loaded`, but turns are the text of their `ref`, and a model's G.fst is that model."""
     if isinstance(source, Iterator):
         return Text(_sentences_when_needed(source))
-    loaded = as_loaded(source)
+    loaded = _as_loaded_source(source)
     if isinstance(loaded, list):
         if loaded and all(turn.ref is None for turn in loaded):
             raise FstlmError("no turn has a ref", loaded[0].place, "put what was said in the field ref")
@@ -157,10 +157,11 @@ def as_vocabulary(source: Source | Vocabulary) -> Vocabulary:
 
 def transcribed(turns: "list[Turn]") -> "list[Turn]":
     """The turns that have words in `ref`. A note counts those that have no `ref` at all."""
+    from fstlm.text.transcripts import note_untranscribed
+
     if untranscribed := [turn for turn in turns if turn.ref is None]:
         place = untranscribed[0].place
-        where = f"{place.file}: " if place else ""
-        progress.note(f"{where}{len(untranscribed):,} of {len(turns):,} turns have no ref, and are left out")
+        note_untranscribed(place.file if place else None, len(untranscribed), len(turns))
     return [turn for turn in turns if turn.ref]
 
 
@@ -175,9 +176,13 @@ def wrong_kind(found: Loaded, needed: str, remedy: str = "") -> FstlmError:
     return FstlmError(f"expected {needed}, but this is {kind_in_words(found)}", place, remedy)
 
 
+def _as_loaded_source(source: Source) -> Loaded:
+    return load_source(source) if isinstance(source, files.PATH_TYPES) else as_loaded(source)
+
+
 def _as_network_or_source(source: Source) -> Loaded:
     """A unigram model has no backoff, so as a network, a word loop, it gives the same probabilities."""
-    loaded = source if isinstance(source, Iterator) else as_loaded(source)
+    loaded = source if isinstance(source, Iterator) else _as_loaded_source(source)
     if isinstance(loaded, BackoffNetwork) and not (loaded.words == EPSILON).any():
         return loaded
     return as_source(loaded)

@@ -88,6 +88,17 @@ def load(
     return loaded
 
 
+def load_source(path: FilePath, format: str | None = None, **options: Unpack[LoadOptions]) -> Loaded:
+    """As `load`, but turns become the text of their `ref` as they are read, so that any number fits."""
+    _require_file(path)
+    reading = _read_options(**options).reading
+    if (formats.format_named(format) if format else formats.format_to_read(path, reading)).holds != "turns":
+        return load(path, format, **options)
+    from fstlm.text import transcripts
+
+    return transcripts.read(path, reading)
+
+
 def loads(text: str, format: str | None = None, **options: Unpack[LoadOptions]) -> Grammar:
     """The grammar that a string holds.
 

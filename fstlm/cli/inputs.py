@@ -112,15 +112,22 @@ class Inputs:
         """One of the command's main inputs, to which --from applies."""
         return self.other(path, **{"format": self.format, **options})
 
+    def source(self, path: str) -> "Loaded":
+        """A main input of which, if it holds turns, only the transcripts are needed."""
+        from fstlm.api.loading import load_source
+
+        return self._read(load_source, path, {"format": self.format})
+
     @overload
     def other(self, path: str, **options: Any) -> "Loaded": ...
     @overload
     def other(self, path: None, **options: Any) -> None: ...
     def other(self, path: str | None, **options: Any) -> "Loaded | None":
-        if path is None:
-            return None
+        return None if path is None else self._read(fstlm.load, path, options)
+
+    def _read(self, load: "Callable[..., Loaded]", path: str, options: dict[str, Any]) -> "Loaded":
         options.setdefault("words", self._symbols_for(path))
-        loaded: Loaded = fstlm.load(path, **{**self._options, **options})
+        loaded = load(path, **{**self._options, **options})
         if self.unused and (isinstance(loaded, fstlm.Grammar) or files.extension(path) == ".far"):
             self.unused = []
         return loaded

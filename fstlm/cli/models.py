@@ -44,7 +44,7 @@ def count(inputs: Inputs, sources: tuple[str, ...], output: str, vocab: str | No
     options.require_format(output, "counts", "counts go in a .counts file, and fstlm train makes a model")
     settings["classes"] = inputs.classes(settings["classes"])
     settings["language"] = inputs.language_tag() if settings["tokens"] else None
-    counts = fstlm.count(*map(inputs.main, sources), vocab=inputs.other(vocab), **settings)
+    counts = fstlm.count(*map(inputs.source, sources), vocab=inputs.other(vocab), **settings)
     fstlm.save(counts, output, "counts")
 
 
@@ -89,7 +89,7 @@ def train(
     settings["classes"] = inputs.classes(settings["classes"])
     settings["language"] = inputs.language_tag() if settings["tokens"] else None
     exporting = _export_settings(to, settings) if settings["tokens"] is not None else {}
-    model = fstlm.train(*map(inputs.main, sources), min_count=min_count or (), **settings)
+    model = fstlm.train(*map(inputs.source, sources), min_count=min_count or (), **settings)
     fstlm.save(model, output, to, words=words, **exporting)
 
 

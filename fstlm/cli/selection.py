@@ -41,7 +41,7 @@ def select(inputs: Inputs, pool: tuple[str, ...], output: str, model: str | None
     if model == output:
         raise click.UsageError("the lines and the model need a file each")
     settings |= {name: inputs.other(settings[name]) for name in ("like", "keywords", "dev")}
-    selection = fstlm.select(*map(inputs.main, pool), **settings)
+    selection = fstlm.select(*map(inputs.source, pool), **settings)
     if model:
         fstlm.save(selection.model(), model)
     files.write(output, selection.printed())

@@ -42,7 +42,7 @@ def mix(
     One model alone is normalized.
     """
     settings |= {name: inputs.other(settings[name]) for name in ("dev", "vocab")}
-    fstlm.save(fstlm.mix(*map(inputs.main, models), **settings), output, to, words=words)
+    fstlm.save(fstlm.mix(*map(inputs.source, models), **settings), output, to, words=words)
 
 
 @options.command("prune", "big.arpa --size 100000 -o small.arpa", "big.arpa --vocab words.txt -o small.arpa")
@@ -94,7 +94,7 @@ def vocab(inputs: Inputs, sources: tuple[str, ...], output: str, dev: str | None
 
     It has every word of the grammars. The corpora count alike, whatever their size, unless weighted.
     """
-    fstlm.save(fstlm.vocab(*map(inputs.main, sources), dev=inputs.other(dev), **settings), output, "text")
+    fstlm.save(fstlm.vocab(*map(inputs.source, sources), dev=inputs.other(dev), **settings), output, "text")
 
 
 @options.command("boost", "model.arpa names.txt --factor 20 -o boosted.arpa")

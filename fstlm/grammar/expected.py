@@ -9,8 +9,10 @@ OpenGrm gets the same counts by composing with a counting transducer, which list
 lists side by side have billions, so here the lightest steps are left out before they are taken.
 """
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -41,25 +43,45 @@ class CountingSettings:
 COUNTING = CountingSettings()
 
 _TINY = 1e-300
+_BATCH_STEPS = 1 << 18  # that are taken at a time, which bounds the temporary arrays
 _BUCKET_BITS = 15  # enough for the sum of two buckets of _TINY
 
 
 class _Paths(NamedTuple):
-    """Summed paths: for an n-gram and the place that it leads to, how often a sentence is expected there."""
+    """Summed paths: for an n-gram and the place that it leads to, how often a sentence is expected there.
+
+    Between the stages they are in order of n-gram, so that they can be cut into batches.
+    """
 
     ngrams: Array  # rows of one order's `_Order`
     places: Array  # states or moves; see `_Extender`
     masses: Array
 
-    def take(self, rows: Array) -> "_Paths":
+    def take(self, rows: Array | slice) -> "_Paths":
         return _Paths(*(column[rows] for column in self))
 
     def merged(self) -> "_Paths":
         firsts, groups = group_rows(self.ngrams, self.places)
         return self.take(firsts)._replace(masses=np.bincount(groups, self.masses, len(firsts)))
 
-    def joined(self, other: "_Paths") -> "_Paths":
-        return _Paths(*map(np.concatenate, zip(self, other)))
+    @classmethod
+    def concatenate(cls, parts: Iterable["_Paths"]) -> "_Paths":
+        empty = cls(np.zeros(0, np.int32), np.zeros(0, np.int32), np.zeros(0))
+        return cls(*(np.concatenate(column, dtype=column[0].dtype) for column in zip(empty, *parts)))
+
+    def batches(self, work: Array) -> list[slice]:
+        """Rows that come to about _BATCH_STEPS of `work`. Those of one n-gram stay together."""
+        done = np.cumsum(work)
+        rows = done.searchsorted(np.arange(_BATCH_STEPS, work.sum(), _BATCH_STEPS))
+        edges = {0, len(work), *self.ngrams.searchsorted(self.ngrams.take(rows)).tolist()}
+        return [slice(start, stop) for start, stop in pairwise(sorted(edges))]
+
+
+class _Allowance(NamedTuple):
+    """The steps that some paths may take."""
+
+    sizes: Array  # how many, for each path
+    ranking: Array | None = None  # each place's steps, the likeliest first, unless all may be taken
 
 
 class _Order(NamedTuple):
@@ -84,14 +106,14 @@ def expected_counts(network: Network, order: int, *, most_ngrams: int = COUNTING
         >>> dict(expected_counts(fstlm.compile(["yes", "no"]), 2).items())["<s>", "yes"]
         0.5
     """
-    extender = _Extender(network)
+    extender = _Extender(network, order)
     unigrams, paths = extender.unigrams()
     orders, room, kept_share = [unigrams], most_ngrams, 1.0
     with progress.task("counting n-grams", order - 1) as advance:
         for length in range(2, order + 1):
             below = orders[-1]
             paths = extender.to_states(paths, with_start=length == 2)
-            longer, paths = extender.extend(paths, below, room // (order + 1 - length))
+            longer, paths = extender.extend(paths, below, room // (order + 1 - length), length < order)
             orders.append(longer)
             room -= len(longer.keys)
             if whole_count := below.counts[_last_words(below.keys) != END].sum():
@@ -102,6 +124,7 @@ def expected_counts(network: Network, order: int, *, most_ngrams: int = COUNTING
             f"{network.name}: too many n-grams to list; the likeliest {most_ngrams - room:,} are kept, and "
             f"the others, about {100 * (1 - kept_share):.2g}% of the {order}-gram count, are left to backoff"
         )
+    del extender, paths
     counts = [each.counts for each in orders]
     return Counts.from_ngrams(network.vocabulary, _spelled_out(orders), expected=counts, per_sentence=True)
 
@@ -130,24 +153,33 @@ class _Transitions:
 
     @cached_property
     def degrees(self) -> Array:
-        return np.diff(self.offsets)
+        return np.diff(self.offsets).astype(np.int32)
 
-    def advance(self, paths: _Paths, most: int | None = None) -> _Paths:
-        return self.follow(paths, *self.steps_from(paths, most))
+    def advance(self, paths: _Paths, most: int) -> _Paths:
+        """The merged paths after every step that can be taken, or after the `most` heaviest."""
+        return _Paths.concatenate(map(_Paths.merged, self.in_batches(paths, self.allowance(paths, most))))
+
+    def in_batches(self, paths: _Paths, allowed: _Allowance) -> Iterator[_Paths]:
+        for batch in paths.batches(allowed.sizes):
+            yield self.step(paths.take(batch), allowed.sizes[batch], allowed.ranking)
+
+    def step(self, paths: _Paths, sizes: Array, ranking: Array | None = None) -> _Paths:
+        """Each path after each of so many of its steps."""
+        steps = ranges(self.offsets.take(paths.places), sizes)
+        rows = np.arange(len(sizes)).repeat(sizes)
+        return self.follow(paths, rows, steps if ranking is None else ranking.take(steps))
 
     def follow(self, paths: _Paths, rows: Array, steps: Array) -> _Paths:
         """Each of these rows of the paths, one step further on."""
         masses = paths.masses.take(rows) * self.probabilities.take(steps)
         return _Paths(paths.ngrams.take(rows), self.places.take(steps), masses)
 
-    def steps_from(self, paths: _Paths, most: int | None) -> tuple[Array, Array]:
-        """(row of the paths, step) for every step that can be taken, or for the `most` heaviest."""
-        starts, sizes = self.offsets.take(paths.places), self.degrees.take(paths.places)
-        if most is None or sizes.sum() <= most:
-            return np.arange(len(sizes)).repeat(sizes), ranges(starts, sizes)
-        likeliest_first = sort_order(self.origins, _cost_buckets(self.probabilities))
-        sizes = self._heavy_step_counts(paths, likeliest_first, most)
-        return np.arange(len(sizes)).repeat(sizes), likeliest_first.take(ranges(starts, sizes))
+    def allowance(self, paths: _Paths, most: int) -> _Allowance:
+        """Every step that can be taken, or the `most` heaviest."""
+        if (sizes := self.degrees.take(paths.places)).sum() <= most:
+            return _Allowance(sizes)
+        likeliest_first = sort_order(self.origins, _cost_buckets(self.probabilities)).astype(np.int32)
+        return _Allowance(self._heavy_step_counts(paths, likeliest_first, most), likeliest_first)
 
     def _heavy_step_counts(self, paths: _Paths, likeliest_first: Array, most: int) -> Array:
         """How many of its likeliest steps each row may take, so that all take `most` at most.
@@ -156,8 +188,9 @@ class _Transitions:
         """
         step_keys = pair(self.origins, _cost_buckets(self.probabilities.take(likeliest_first)))
         path_costs = _cost_buckets(paths.masses / paths.masses.max())
-        firsts, groups = group_rows(paths.places, path_costs)  # rows of one group take the same steps
-        places, costs, group_sizes = paths.places.take(firsts), path_costs.take(firsts), np.bincount(groups)
+        path_keys = pair(paths.places, path_costs)  # rows with one key take the same steps
+        group_keys, group_sizes = np.unique(path_keys, return_counts=True)
+        places, costs = group_keys >> 32, group_keys.astype(np.int32)
 
         def counts_below(threshold: int) -> Array:
             stops = step_keys.searchsorted(pair(places, np.maximum(threshold - costs, 0)))
@@ -167,7 +200,7 @@ class _Transitions:
         for bit in reversed(range(_BUCKET_BITS)):
             if (counts_below(threshold | 1 << bit) * group_sizes).sum() <= most:
                 threshold |= 1 << bit
-        return counts_below(threshold).take(groups)
+        return counts_below(threshold).astype(np.int32).take(group_keys.searchsorted(path_keys))
 
 
 class _Extender:
@@ -177,91 +210,119 @@ class _Extender:
     `arcs` from a move to the states that it reaches, and `epsilons` on to all states that need no word.
     """
 
-    def __init__(self, network: Network) -> None:
+    def __init__(self, network: Network, order: int) -> None:
         self.network = network
+        self.epsilons = self._epsilons() if order > 1 else None
         self.most_steps = max(COUNTING.most_steps, 2 * (network.arc_count + network.state_count))
         spoken, finals = network.words != EPSILON, np.flatnonzero(network.final_costs < np.inf)
-        sources = np.concatenate([network.sources[spoken], finals])
+        sources = np.concatenate([network.sources[spoken], finals], dtype=np.int32)
         words = np.concatenate([network.words[spoken], np.full(len(finals), END, np.int32)])
         probabilities = np.exp(-np.concatenate([network.costs[spoken], network.final_costs.take(finals)]))
         firsts, moves = group_rows(sources, words)
         totals = np.bincount(moves, probabilities)
         self.move_words = words.take(firsts)
-        self.moves = _Transitions(network.state_count, sources.take(firsts), np.arange(len(firsts)), totals)
+        numbers, moves = np.arange(len(firsts), dtype=np.int32), moves.astype(np.int32)
+        self.moves = _Transitions(network.state_count, sources.take(firsts), numbers, totals)
         arcs = slice(len(sources) - len(finals))
         shares = probabilities[arcs] / np.maximum(totals.take(moves[arcs]), _TINY)
         self.arcs = _Transitions(len(firsts), moves[arcs], network.targets[spoken], shares)
 
     @cached_property
-    def epsilons(self) -> _Transitions | None:
+    def move_keys(self) -> Array:
+        return pair(self.moves.origins, self.move_words)
+
+    def _epsilons(self) -> _Transitions | None:
         if not (empty := self.network.words == EPSILON).any():
             return None
         if (ways := closure(self.network, empty, limits.ARCS, COUNTING.negligible_cost)) is None:
             cause = f"its empty arcs join over {limits.ARCS:,} pairs of states"
             raise FstlmError(cause, Place(self.network.name), "shorten its longest run of optional parts")
         costs, sources, targets = ways
-        return _Transitions(self.network.state_count, sources, targets, np.exp(-costs))
+        return _Transitions(
+            self.network.state_count, sources.astype(np.int32), targets.astype(np.int32), np.exp(-costs)
+        )
 
     def unigrams(self) -> tuple[_Order, _Paths]:
         """The first order, and its paths at the moves that they made."""
-        states = np.arange(self.network.state_count)
-        paths = self.moves.advance(_Paths(np.zeros_like(states), states, visits(self.network)))
-        words = self.move_words.take(paths.places)
+        words, masses = (
+            self.move_words,
+            visits(self.network).take(self.moves.origins) * self.moves.probabilities,
+        )
         present = np.zeros(len(self.network.vocabulary), bool)
         present[words], present[BEGIN] = True, True
-        counts = np.bincount(words, paths.masses, len(present))
+        counts = np.bincount(words, masses, len(present))
         counts[[BEGIN, END]] = 1
         keys = np.flatnonzero(present)
         order = _Order(keys, np.zeros_like(keys), np.maximum(counts[present], _TINY))
-        return order, paths._replace(ngrams=(np.cumsum(present) - 1).take(words))
+        moves = sort_order(words).astype(np.int32)
+        rows = np.cumsum(present, dtype=np.int32) - 1
+        return order, _Paths(rows.take(words).take(moves), moves, masses.take(moves))
 
     def to_states(self, paths: _Paths, with_start: bool) -> _Paths:
         """From paths at the moves that they made, to paths at the states where they can move again."""
         paths = self.arcs.advance(paths, self.most_steps)
         if with_start:  # the unigram <s> is the first row, and leads to the start once in each sentence
-            paths = _Paths(*map(np.append, paths, (BEGIN, self.network.start, 1.0)))
-        paths = paths.merged()
-        return self.epsilons.advance(paths, self.most_steps).merged() if self.epsilons else paths
+            start = _Paths(np.array([BEGIN]), np.array([self.network.start]), np.ones(1))
+            paths = _Paths.concatenate([start, paths])
+        return self.epsilons.advance(paths, self.most_steps) if self.epsilons else paths
 
-    def extend(self, paths: _Paths, below: _Order, room: int) -> tuple[_Order, _Paths]:
-        """The next order, of at most `room` n-grams, and its paths at the moves that they made.
+    def extend(self, paths: _Paths, below: _Order, room: int, goes_on: bool) -> tuple[_Order, _Paths]:
+        """The next order, of at most `room` n-grams, and if it `goes_on`, its paths at their moves.
 
         The heaviest moves choose the n-grams. Paths that could not make all their moves then look up
         those that form a chosen n-gram, so that its count is whole.
         """
-        rows, steps = self.moves.steps_from(paths, self.most_steps)
-        moved = self.moves.follow(paths, rows, steps)
-        is_cut_short = np.bincount(rows, minlength=len(paths.places)) < self.moves.degrees.take(paths.places)
-        keys, suffixes, ngram_of_move = self._choose_ngrams(moved, below, room, bool(is_cut_short.any()))
-        is_redone = self._affordable(paths, is_cut_short, keys)
-        moved = moved._replace(ngrams=ngram_of_move).take((ngram_of_move >= 0) & ~is_redone.take(rows))
-        moved = moved.joined(self._moves_into(keys, paths.take(is_redone)))
-        return _Order(keys, suffixes, np.bincount(moved.ngrams, moved.masses, len(keys))), moved
+        allowed = self.moves.allowance(paths, self.most_steps)
+        is_cut_short = allowed.sizes < self.moves.degrees.take(paths.places)
+        chosen = self._choose_ngrams(
+            self.moves.in_batches(paths, allowed), below, room, bool(is_cut_short.any())
+        )
+        if not (goes_on or is_cut_short.any()):
+            return chosen, _Paths.concatenate([])
+        lookups = self._affordable(paths, is_cut_short, chosen.keys)
+        sizes, counts, kept = allowed.sizes * (lookups == 0), np.zeros(len(chosen.keys)), []
+        for batch in paths.batches(sizes + lookups):
+            some = paths.take(batch)
+            moved = self._forming(chosen.keys, self.moves.step(some, sizes[batch], allowed.ranking))
+            moved = _Paths.concatenate([moved, self._moves_into(chosen.keys, some.take(lookups[batch] > 0))])
+            np.add.at(counts, moved.ngrams, moved.masses)
+            if goes_on:
+                kept.append(moved.take(sort_order(moved.ngrams)))
+        return chosen._replace(counts=counts), _Paths.concatenate(kept)
 
     def _choose_ngrams(
-        self, moved: _Paths, below: _Order, room: int, is_incomplete: bool
-    ) -> tuple[Array, Array, Array]:
-        """The keys and suffixes of the n-grams to keep, and for each move the row of its n-gram, or -1."""
-        words = self.move_words.take(moved.places)
-        firsts, groups = group_rows(moved.ngrams, words)
-        histories, words = moved.ngrams.take(firsts), words.take(firsts)
-        counts = np.bincount(groups, moved.masses)
-        suffixes = find_sorted(below.keys, pair(below.suffixes.take(histories), words))
-        kept = (suffixes >= 0) & (counts > _TINY)
-        if np.count_nonzero(kept) > room or (is_incomplete and kept.any()):
-            kept &= counts > _cutoff(counts[kept], room)
-        rows = np.where(kept, np.cumsum(kept) - 1, -1)
-        return pair(histories[kept], words[kept]), suffixes[kept], rows.take(groups)
+        self, batches: Iterable[_Paths], below: _Order, room: int, is_incomplete: bool
+    ) -> _Order:
+        """The n-grams to keep of those that these moves form."""
+        found = [_Order(np.zeros(0, np.int64), np.zeros(0, np.int32), np.zeros(0))]
+        for moved in batches:
+            words = self.move_words.take(moved.places)
+            firsts, groups = group_rows(moved.ngrams, words)
+            histories, words = moved.ngrams.take(firsts), words.take(firsts)
+            counts = np.bincount(groups, moved.masses)
+            suffixes = find_sorted(below.keys, pair(below.suffixes.take(histories), words)).astype(np.int32)
+            kept = (suffixes >= 0) & (counts > _TINY)
+            found.append(_Order(pair(histories[kept], words[kept]), suffixes[kept], counts[kept]))
+        counts = np.concatenate([part.counts for part in found])
+        if len(counts) > room or (is_incomplete and len(counts)):
+            cutoff = _cutoff(counts, room)
+            found = [_Order(*(column[part.counts > cutoff] for column in part)) for part in found]
+        return _Order(*map(np.concatenate, zip(*found)))
+
+    def _forming(self, keys: Array, moved: _Paths) -> _Paths:
+        """The moves that form one of these n-grams, each with its row among them."""
+        ngrams = find_sorted(keys, pair(moved.ngrams, self.move_words.take(moved.places)))
+        return moved._replace(ngrams=ngrams).take(ngrams >= 0)
 
     def _affordable(self, paths: _Paths, wanted: Array, keys: Array) -> Array:
-        """The wanted paths, or only the heaviest of them if `_moves_into` would take too many steps."""
-        if not wanted.any():
-            return wanted
-        work = np.minimum(_continuations(keys, paths)[1], self.moves.degrees.take(paths.places)) * wanted
+        """The steps that `_moves_into` takes for each wanted path; if too many, only for the heaviest."""
+        work = np.zeros(len(wanted), np.int32)
+        some = paths.take(wanted)
+        work[wanted] = np.minimum(_continuations(keys, some)[1], self.moves.degrees.take(some.places))
         if work.sum() <= self.most_steps:
-            return wanted
+            return work
         costs = _cost_buckets(paths.masses / paths.masses.max())
-        return wanted & (np.cumsum(np.bincount(costs, work)) <= self.most_steps).take(costs)
+        return work * (np.cumsum(np.bincount(costs, work)) <= self.most_steps).take(costs)
 
     def _moves_into(self, keys: Array, paths: _Paths) -> _Paths:
         """Every move, however light, by which these paths form one of these n-grams.
@@ -273,22 +334,22 @@ class _Extender:
         starts, sizes = _continuations(keys, paths)
         has_few_moves = self.moves.degrees.take(paths.places) <= sizes
 
-        by_move = self.moves.advance(paths.take(has_few_moves))
-        ngrams = find_sorted(keys, pair(by_move.ngrams, self.move_words.take(by_move.places)))
-        by_move = by_move._replace(ngrams=ngrams).take(ngrams >= 0)
+        few = paths.take(has_few_moves)
+        by_move = self._forming(keys, self.moves.step(few, self.moves.degrees.take(few.places)))
 
         others = np.flatnonzero(~has_few_moves)
         rows, ngrams = others.repeat(sizes.take(others)), ranges(starts.take(others), sizes.take(others))
         wanted_moves = pair(paths.places.take(rows), _last_words(keys.take(ngrams)))
-        steps = find_sorted(pair(self.moves.origins, self.move_words), wanted_moves)
+        steps = find_sorted(self.move_keys, wanted_moves)
         by_ngram = self.moves.follow(paths, rows, steps)._replace(ngrams=ngrams).take(steps >= 0)
-        return by_move.joined(by_ngram)
+        return _Paths.concatenate([by_move, by_ngram])
 
 
 def _continuations(keys: Array, paths: _Paths) -> tuple[Array, Array]:
     """For each path, the first of the keys whose history is its n-gram, and how many there are."""
-    sizes = np.bincount(_histories(keys), minlength=int(paths.ngrams.max()) + 1)
-    return offsets_of(sizes).take(paths.ngrams), sizes.take(paths.ngrams)
+    firsts = np.left_shift(paths.ngrams, 32, dtype=np.int64)
+    starts = keys.searchsorted(firsts)
+    return starts, keys.searchsorted(firsts + (1 << 32)) - starts
 
 
 def _cutoff(counts: Array, room: int) -> float:
@@ -302,7 +363,7 @@ def _cutoff(counts: Array, room: int) -> float:
 
 def _cost_buckets(probabilities: Array) -> Array:
     """-ln p in whole steps: 0 for a probability of 1, and higher for less."""
-    return (-np.log(np.clip(probabilities, _TINY, 1)) * COUNTING.buckets_per_nat).astype(np.int64)
+    return (-np.log(np.clip(probabilities, _TINY, 1)) * COUNTING.buckets_per_nat).astype(np.int32)
 
 
 def _histories(keys: Array) -> Array:

@@ -8,7 +8,7 @@ import numpy as np
 from fstlm.base import progress
 from fstlm.base.arrays import Array
 from fstlm.base.errors import FstlmError, Place
-from fstlm.base.workspace import Workspace
+from fstlm.base.workspace import Workspace, budget
 from fstlm.grammar.tree import Grammar
 from fstlm.modeling.mixture import Mixture, fit_mixture, require_known_words
 from fstlm.modeling.model_edits import EditableModel
@@ -66,20 +66,22 @@ class Selection:
             sources.append(self.selected)
         if self.kept < self.total:
             sources.append(self.remaining)
-        return fit_mixture(sources, Workspace(self.memory), dev=self.dev, order=self.order)
+        with budget(self.memory):
+            return fit_mixture(sources, Workspace(), dev=self.dev, order=self.order)
 
     def model(self) -> EditableModel:
         """The mixture as one model. Weights by history win back what splitting the pool costs.
 
         With dev, fixed weights are taken if they do better there.
         """
-        mixture = self.mixture()
-        model = mixture.merged(by_history=True)
-        if self.dev is not None and mixture.perplexity is not None:
-            if (perplexity := score_text(model, self.dev).perplexity) >= mixture.perplexity:
-                return mixture.merged()
-            progress.note(f"with weights by history, it is {perplexity:.2f}")
-        return model
+        with budget(self.memory):
+            mixture = self.mixture()
+            model = mixture.merged(by_history=True)
+            if self.dev is not None and mixture.perplexity is not None:
+                if (perplexity := score_text(model, self.dev).perplexity) >= mixture.perplexity:
+                    return mixture.merged()
+                progress.note(f"with weights by history, it is {perplexity:.2f}")
+            return model
 
 
 def select(

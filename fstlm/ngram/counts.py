@@ -1,12 +1,13 @@
 """N-gram counts, from texts and from grammars."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import ClassVar
 
 import numpy as np
 
 from fstlm.base.arrays import Array
+from fstlm.base.workspace import Workspace, released_slices
 from fstlm.ngram.trie import Trie, unigram
 from fstlm.text.vocabulary import BEGIN, Vocabulary
 
@@ -44,12 +45,8 @@ class Counts:
         given = np.concatenate(nodes)
 
         def completed(values: Sequence[Array]) -> Array:
-            """Each node's count, raised to the sums over the n-grams that extend it to the right or left."""
             totals = np.bincount(given, np.concatenate(values), len(trie)).astype(np.float64)
-            for level in map(trie.level, range(trie.order, 1, -1)):
-                for shorter in (trie.contexts[level], trie.suffixes[level]):
-                    sums = np.bincount(shorter, totals[level], level.start)
-                    np.maximum(totals[: level.start], sums, out=totals[: level.start])
+            raise_to_sums(trie, totals, Workspace())
             return totals
 
         return cls(
@@ -81,10 +78,16 @@ class Counts:
 
     def scaled(self, factor: float) -> "Counts":
         """As from `factor` times as many sentences. Part of a text is a sample of it, so that is expected."""
+        if factor == 1:
+            return self
+
+        def times(values: Callable[[slice], Array], dtype: type) -> Array:
+            return Workspace().tabulate(len(self.trie), dtype, lambda block: values(block) * dtype(factor))
+
         if self.whole is None or factor != int(factor):
-            return replace(self, whole=None, expected=self.values() * factor)
-        expected = None if self.expected is None else self.expected * factor
-        return replace(self, whole=self.whole * np.int64(factor), expected=expected)
+            return replace(self, whole=None, expected=times(self.values, np.float64))
+        expected = None if self.expected is None else times(self.expected.__getitem__, np.float64)
+        return replace(self, whole=times(self.whole.__getitem__, np.int64), expected=expected)
 
     def at_worth(self, sentences: float) -> "Counts":
         """A grammar's counts in that many sentences. They are no longer `per_sentence`."""
@@ -102,3 +105,15 @@ class Counts:
             for row, value in zip(self.trie.ngrams(level, order).tolist(), self.values(level).tolist()):
                 if value:
                     yield tuple(self.vocabulary.words[word] for word in row), value
+
+
+def raise_to_sums(trie: Trie, counts: Array, workspace: Workspace) -> None:
+    """Raise each node's count to the sums over the n-grams that extend it to the right or to the left."""
+    for order in range(trie.order, 1, -1):
+        level, below = trie.level(order), trie.level(order - 1)
+        for shorter in (trie.contexts, trie.suffixes):
+            sums = workspace.zeros(level.start, counts.dtype)
+            for block in released_slices(level.start, level.stop):
+                np.add.at(sums, shorter[block], counts[block])
+            for block in released_slices(below.start, below.stop):
+                np.maximum(counts[block], sums[block], out=counts[block])

@@ -44,8 +44,17 @@ class _Level:
     counts: list[Array]
 
 
-def merge(runs: Iterable[Run], workspace: Workspace, vocabulary: Vocabulary | None = None) -> Counts:
-    """Add up runs of one order. The vocabulary gains the words of `vocabulary`, seen or not."""
+def merge(
+    runs: Iterable[Run],
+    workspace: Workspace,
+    vocabulary: Vocabulary | None = None,
+    *,
+    to_prefixes: bool = True,
+) -> Counts:
+    """Add up runs of one order. The vocabulary gains the words of `vocabulary`, seen or not.
+
+    Without `to_prefixes`, a window counts only for the longest n-gram that it starts with.
+    """
     vocabulary, held = _hold(runs, workspace, Vocabulary.of([]) if vocabulary is None else vocabulary)
     kinds = sorted({run.counts.dtype.kind for run in held} or "i", reverse=True)  # whole, then expected
     most = sum(workspace.each(lambda run: run.counts.sum(), held))
@@ -57,7 +66,7 @@ def merge(runs: Iterable[Run], workspace: Workspace, vocabulary: Vocabulary | No
         def merge_range(number: int) -> list[_Level]:
             columns, counts = _sorted_windows(held, cuts[number], cuts[number + 1], dtypes)
             advance(1)
-            return _levels(columns, counts, workspace)
+            return _levels(columns, counts, to_prefixes, workspace)
 
         ranges = workspace.each(merge_range, range(len(cuts) - 1))
     held.clear()
@@ -124,18 +133,26 @@ def _sorted_windows(
     return sorted_columns, [sorted_counts.astype(dtypes[0], copy=False)]
 
 
-def _levels(columns: list[Array], counts: list[Array], workspace: Workspace) -> list[_Level]:
+def _levels(
+    columns: list[Array], counts: list[Array], to_prefixes: bool, workspace: Workspace
+) -> list[_Level]:
     """The n-grams of each order k: the groups of sorted windows that agree in their first k words."""
+
+    def counted(order: int) -> list[Array]:
+        if to_prefixes or order == len(columns):
+            return counts
+        return [values * (columns[order] == PADDING) for values in counts]
+
     opens_group = changes(columns[0])
     starts = np.flatnonzero(opens_group)
-    levels = [_Level(columns[0].take(starts), [_sums(values, starts) for values in counts])]
+    levels = [_Level(columns[0].take(starts), [_sums(values, starts) for values in counted(1)])]
     group_nodes = unigram(columns[0].take(starts))
-    for column in columns[1:]:
+    for order, column in enumerate(columns[1:], 2):
         opens_context, opens_group = opens_group, opens_group | changes(column)
         starts = np.flatnonzero(opens_group)
         contexts, words = group_nodes.take(np.cumsum(opens_context.take(starts)) - 1), column.take(starts)
         is_ngram = words != PADDING
-        sums = [workspace.keep(_sums(values, starts)[is_ngram]) for values in counts]
+        sums = [workspace.keep(_sums(values, starts)[is_ngram]) for values in counted(order)]
         levels.append(_Level(workspace.keep(pair(contexts, words)[is_ngram]), sums))
         group_nodes = np.cumsum(is_ngram) - 1
     return levels

@@ -1,9 +1,11 @@
 """The first half of counting: each block of a source becomes a sorted run, all by itself."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
+from fstlm.base import parallel
 from fstlm.base.arrays import Array, changes, sort_order, sort_rows
 from fstlm.ngram.counts import Counts
 from fstlm.text.corpus import Corpus
@@ -42,23 +44,38 @@ def run_of_corpus(corpus: Corpus, order: int, weight: float = 1, within: Vocabul
     return Run(vocabulary, distinct, counts)
 
 
-def runs_of_counts(counts: Counts, order: int, within: Vocabulary | None = None) -> list[Run]:
+def runs_of_counts(counts: Counts, order: int, within: Vocabulary | None = None) -> Iterator[Run]:
     """Each n-gram becomes a window, with the part of its count that its extensions do not account for."""
-    trie = counts.trie
+    trie, highest = counts.trie, min(order, counts.order)
     vocabulary, ids = _restricted(trie.vocabulary, within)
-    stop = trie.level(min(order, trie.order)).stop
-    runs = []
-    for values in (part[:stop] for part in (counts.whole, counts.expected) if part is not None):
-        left = values - np.bincount(trie.contexts[1:stop], values[1:], stop).astype(values.dtype)
-        nodes = 1 + np.flatnonzero(left[1:] > 1e-12 * values[1:])  # less is rounding
-        columns = np.full((order, len(nodes)), PADDING, ids.dtype)
-        edges = np.searchsorted(nodes, trie.bounds)
-        for length in range(1, min(order, trie.order) + 1):
-            chosen = slice(edges[length], edges[length + 1])
-            columns[:length, chosen] = ids.take(trie.ngrams(nodes[chosen], length).T)
-        in_order = sort_order(*columns)
-        runs.append(Run(vocabulary, columns.take(in_order, axis=1), left.take(nodes.take(in_order))))
-    return runs
+    yield Run(vocabulary, np.zeros((order, 0), ids.dtype), np.zeros(0, np.int32))  # words with no count stay
+
+    def run(values: Array, length: int, block: slice) -> Run:
+        left = values[block]
+        if length < highest:
+            start, stop = trie.keys.searchsorted([block.start << 32, block.stop << 32])
+            extended = np.bincount(trie.contexts[start:stop] - block.start, values[start:stop], len(left))
+            left = left - extended.astype(values.dtype)
+        rows = np.flatnonzero(left > 1e-12 * values[block])  # less is rounding
+        columns = np.full((order, len(rows)), PADDING, ids.dtype)
+        columns[:length] = ids.take(trie.ngrams(block.start + rows, length).T)
+        return sorted_run(vocabulary, columns, left.take(rows))
+
+    for values in (part for part in (counts.whole, counts.expected) if part is not None):
+        for length in range(1, highest + 1):
+            # A shorter n-gram brings its extensions, so fewer of them go at a time.
+            size = parallel.BLOCK * 4 if length == highest else parallel.BLOCK // 4
+            for block in parallel.blocks(trie.bounds[length], trie.bounds[length + 1], size):
+                yield run(values, length, block)
+
+
+def sorted_run(vocabulary: Vocabulary, columns: Array, counts: Array) -> Run:
+    """From windows in any order. The run has only the words that they use, since it is held with them."""
+    is_used = np.zeros(len(vocabulary), bool)
+    is_used[columns] = True
+    vocabulary, ids = _in_least_type(*vocabulary.subset(is_used))
+    in_order = sort_order(*columns)
+    return Run(vocabulary, ids.take(columns.take(in_order, axis=1)), counts.take(in_order))
 
 
 def _restricted(vocabulary: Vocabulary, within: Vocabulary | None) -> tuple[Vocabulary, Array]:
@@ -66,4 +83,8 @@ def _restricted(vocabulary: Vocabulary, within: Vocabulary | None) -> tuple[Voca
     ids = np.arange(len(vocabulary))
     if within is not None and within is not vocabulary:
         vocabulary, ids = vocabulary.subset(within.ids(vocabulary, missing=-1) >= 0)
+    return _in_least_type(vocabulary, ids)
+
+
+def _in_least_type(vocabulary: Vocabulary, ids: Array) -> tuple[Vocabulary, Array]:
     return vocabulary, ids.astype(np.min_scalar_type(len(vocabulary)))

@@ -34,9 +34,14 @@ def reweighted(
     lattices: Sequence[Lattice], models: Sequence[LanguageModel], weights: Mapping[str, float]
 ) -> list[Lattice]:
     """The same paths and acoustic costs, with all the rest of each new total in the graph costs."""
-    found = parallel.stream(
-        lambda some: list(_weighted(some, models, weights).lattices()), _batches(lattices)
-    )
+
+    def reweight(some: Sequence[Lattice]) -> list[Lattice]:
+        batch = _weighted(some, models, weights)
+        for model, weight in _weighted_models(models, weights):
+            batch = batch.composed(model, weight)
+        return list(batch.lattices())
+
+    found = parallel.stream(reweight, _batches(lattices))
     return [lattice for batch in found for lattice in batch]
 
 
@@ -47,7 +52,7 @@ def _batches(lattices: Sequence[Lattice]) -> list[Sequence[Lattice]]:
 def _weighted(
     lattices: Sequence[Lattice], models: Sequence[LanguageModel], weights: Mapping[str, float]
 ) -> LatticeBatch:
-    """With minus the new totals as costs, apart from the acoustic costs, whose weight is always 1."""
+    """With minus the new totals as costs, but for the models' and the acoustic costs, whose weight is 1."""
     own = weights.get("recognizer", 0.0)
     lm_scales, word_penalties = np.array([(one.lm_scale, one.word_penalty) for one in lattices]).T
     batch = LatticeBatch.of(lattices).scaled(own * lm_scales + weights.get("recognizer_lm", 0.0))
@@ -59,16 +64,23 @@ def _weighted(
     batch = batch.plus(-bonuses * (network.words != EPSILON))
     if own and batch.fixed_costs is not None:
         batch = batch.plus(own * batch.fixed_costs)
-    for number, model in enumerate(models):
-        if weight := weights.get(numbered("lm", number)):
-            batch = batch.composed(model, weight)
     return batch
+
+
+def _weighted_models(
+    models: Sequence[LanguageModel], weights: Mapping[str, float]
+) -> list[tuple[LanguageModel, float]]:
+    return [
+        (model, weight)
+        for number, model in enumerate(models)
+        if (weight := weights.get(numbered("lm", number)))
+    ]
 
 
 def _turns(
     lattices: Sequence[Lattice], count: int, models: Sequence[LanguageModel], weights: Mapping[str, float]
 ) -> list[Turn]:
-    batch = _weighted(lattices, models, weights)
+    batch = _weighted(lattices, models, weights).composed_for_search(_weighted_models(models, weights))
     paths = batch.best(count)
     am = 0.0 - paths.total(batch.acoustic_costs)
     lm = 0.0 - paths.total(batch.own_costs, batch.own_final_costs)

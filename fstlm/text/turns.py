@@ -172,19 +172,24 @@ def _hypothesis(record: object, place: Place | None, reading: Reading) -> Hypoth
 
 def read(path: FilePath, reading: Reading) -> list[Turn]:
     """JSON Lines, one JSON array, or a spreadsheet whose header names the fields."""
+    return list(stream(path, reading))
+
+
+def stream(path: FilePath, reading: Reading) -> Iterator[Turn]:
+    """The turns of `read`, one at a time. Only JSON Lines are also read that way."""
     name = files.name_of(path)
     start = "".join(reading.head(path).split(maxsplit=2)[:2])  # so that `[ {` is `[{`
     extension = files.extension(path)
     if extension in tables.EXTENSIONS or not (extension == ".jsonl" or start.startswith(("{", "[{"))):
-        return list(_from_table(path, reading))
+        return _from_table(path, reading)
     if start.startswith("[{"):
-        return list(_from_array(path, reading))
-    return [
+        return _from_array(path, reading)
+    return (
         Turn.from_json(_parsed(text, name, line), Place(name, line), reading)
         for first_line, block in reading.blocks(path)
         for line, text in enumerate(block.split("\n"), first_line)
         if text.strip()
-    ]
+    )
 
 
 def _parsed(text: str, name: str, first_line: int) -> object:

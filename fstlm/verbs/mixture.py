@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from fstlm.api.coercion import as_model_or_source, as_text, as_vocabulary
 from fstlm.api.types import Source
-from fstlm.base.workspace import Workspace
+from fstlm.base.workspace import Workspace, budget
 from fstlm.modeling.mixture import Mixture, fit_mixture
 from fstlm.modeling.model_edits import EditableModel
 from fstlm.text.vocabulary import Vocabulary
@@ -35,16 +35,17 @@ def mix(
         >>> "weather" in fstlm.mix("player.jsgf", ["how is the weather"], weights=[9, 1]).vocabulary
         True
     """
-    return mixture(
-        *sources,
-        weights=weights,
-        dev=dev,
-        vocab=vocab,
-        order=order,
-        smoothing=smoothing,
-        worth=worth,
-        memory=memory,
-    ).merged(by_history)
+    with budget(memory):
+        return mixture(
+            *sources,
+            weights=weights,
+            dev=dev,
+            vocab=vocab,
+            order=order,
+            smoothing=smoothing,
+            worth=worth,
+            memory=memory,
+        ).merged(by_history)
 
 
 def mixture(
@@ -64,13 +65,14 @@ def mixture(
         >>> tuned.weights[0] > tuned.weights[1]
         True
     """
-    return fit_mixture(
-        list(map(as_model_or_source, sources)),
-        Workspace(memory),
-        weights=weights,
-        dev=None if dev is None else as_text(dev),
-        vocabulary=None if vocab is None else as_vocabulary(vocab),
-        order=order,
-        smoothing=smoothing,
-        worth=worth,
-    )
+    with budget(memory):
+        return fit_mixture(
+            list(map(as_model_or_source, sources)),
+            Workspace(memory),
+            weights=weights,
+            dev=None if dev is None else as_text(dev),
+            vocabulary=None if vocab is None else as_vocabulary(vocab),
+            order=order,
+            smoothing=smoothing,
+            worth=worth,
+        )

@@ -2,7 +2,7 @@
 
 from fstlm.api.coercion import as_grammar, as_model_or_source, as_text
 from fstlm.api.types import Source
-from fstlm.base.workspace import Workspace
+from fstlm.base.workspace import Workspace, budget
 from fstlm.modeling import data_selection as selection
 from fstlm.modeling.data_selection import Selection
 
@@ -31,12 +31,13 @@ def select(
         >>> list(fstlm.select(["it may rain", "play some jazz", "call me"], keywords=["jazz"]))
         ['play some jazz']
     """
-    return selection.select(
-        list(map(as_text, pool)),
-        Workspace(memory, scheduler),
-        like=None if like is None else as_model_or_source(like),
-        keywords=None if keywords is None else as_grammar(keywords),
-        keep=keep,
-        dev=None if dev is None else as_text(dev),
-        order=order,
-    )
+    with budget(memory):
+        return selection.select(
+            list(map(as_text, pool)),
+            Workspace(memory, scheduler),
+            like=None if like is None else as_model_or_source(like),
+            keywords=None if keywords is None else as_grammar(keywords),
+            keep=keep,
+            dev=None if dev is None else as_text(dev),
+            order=order,
+        )

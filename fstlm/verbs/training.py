@@ -8,7 +8,7 @@ import numpy as np
 from fstlm.api.coercion import as_text, as_training_source, as_vocabulary
 from fstlm.api.types import Source
 from fstlm.base.errors import FstlmError
-from fstlm.base.workspace import Workspace
+from fstlm.base.workspace import Workspace, budget
 from fstlm.modeling import training
 from fstlm.modeling.sources import TrainingSource
 from fstlm.ngram.counts import Counts
@@ -46,19 +46,22 @@ def count(
         >>> dict(fstlm.count(["play jazz", "play rock"], order=2).items())["<s>", "play"]
         2
     """
-    countable = list(map(as_training_source, sources))
-    transcriber = _transcriber(countable, tokens, language, vocab, classes, class_rules or None, scheduler)
-    return training.count(
-        countable,
-        Workspace(memory, scheduler),
-        order=order,
-        weights=weights,
-        vocabulary=None if vocab is None else as_vocabulary(vocab),
-        worth=worth,
-        classes=_as_classes(classes),
-        class_rules=[class_rules] if isinstance(class_rules, str) else class_rules,
-        transcriber=transcriber,
-    )
+    with budget(memory):
+        countable = list(map(as_training_source, sources))
+        transcriber = _transcriber(
+            countable, tokens, language, vocab, classes, class_rules or None, scheduler
+        )
+        return training.count(
+            countable,
+            Workspace(memory, scheduler),
+            order=order,
+            weights=weights,
+            vocabulary=None if vocab is None else as_vocabulary(vocab),
+            worth=worth,
+            classes=_as_classes(classes),
+            class_rules=[class_rules] if isinstance(class_rules, str) else class_rules,
+            transcriber=transcriber,
+        )
 
 
 def train(
@@ -104,24 +107,27 @@ def train(
         2
     """
     min_counts = np.atleast_1d(min_count).tolist()
-    countable = list(map(as_training_source, sources))
-    transcriber = _transcriber(countable, tokens, language, vocab, classes, class_rules or None, scheduler)
-    return training.train(
-        countable,
-        Workspace(memory, scheduler),
-        order=order,
-        smoothing=smoothing,
-        weights=weights,
-        vocabulary=None if vocab is None else as_vocabulary(vocab),
-        closed=closed,
-        min_counts=[1, *min_counts] if len(min_counts) == 1 and order > 1 else min_counts,
-        worth=worth,
-        dev=None if dev is None else as_text(dev),
-        classes=_as_classes(classes),
-        class_rules=[class_rules] if isinstance(class_rules, str) else class_rules,
-        member_weights=member_weights,
-        transcriber=transcriber,
-    )
+    with budget(memory):
+        countable = list(map(as_training_source, sources))
+        transcriber = _transcriber(
+            countable, tokens, language, vocab, classes, class_rules or None, scheduler
+        )
+        return training.train(
+            countable,
+            Workspace(memory, scheduler),
+            order=order,
+            smoothing=smoothing,
+            weights=weights,
+            vocabulary=None if vocab is None else as_vocabulary(vocab),
+            closed=closed,
+            min_counts=[1, *min_counts] if len(min_counts) == 1 and order > 1 else min_counts,
+            worth=worth,
+            dev=None if dev is None else as_text(dev),
+            classes=_as_classes(classes),
+            class_rules=[class_rules] if isinstance(class_rules, str) else class_rules,
+            member_weights=member_weights,
+            transcriber=transcriber,
+        )
 
 
 def _transcriber(

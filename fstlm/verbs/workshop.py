@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from fstlm.api.coercion import as_grammar, as_model, as_model_or_source, as_text, as_vocabulary
 from fstlm.api.types import Source
-from fstlm.base.workspace import Workspace
+from fstlm.base.workspace import Workspace, budget
 from fstlm.modeling import model_edits as editing
 from fstlm.modeling.model_edits import EditableModel, editable
 from fstlm.modeling.vocabularies import choose_vocabulary
@@ -17,6 +17,7 @@ def prune(
     threshold: float | None = None,
     size: int | None = None,
     vocab: Source | Vocabulary | None = None,
+    memory: int | str | None = None,
 ) -> EditableModel:
     """A smaller model. With none of the options, the threshold is 1e-7.
 
@@ -25,13 +26,15 @@ def prune(
         threshold: Drop the n-grams whose loss raises perplexity by less than this share.
         size: Keep at most this many n-grams, the unigrams included.
         vocab: Keep only these words.
+        memory: As for `train`.
 
     Example:
         >>> sum(fstlm.info(fstlm.prune(fstlm.train("player.jsgf"), size=12))["ngrams"]) <= 12
         True
     """
-    vocabulary = None if vocab is None else as_vocabulary(vocab)
-    return editing.prune(editable(as_model(model)), threshold, size, vocabulary)
+    with budget(memory):
+        vocabulary = None if vocab is None else as_vocabulary(vocab)
+        return editing.prune(editable(as_model(model)), threshold, size, vocabulary)
 
 
 def boost(model: Source, words: Source, *, factor: float = 10) -> EditableModel:
@@ -71,11 +74,12 @@ def vocab(
         >>> fstlm.vocab(["to be or not to be"], top=2).words
         ['<s>', '</s>', '<unk>', 'be', 'to']
     """
-    return choose_vocabulary(
-        list(map(as_model_or_source, sources)),
-        Workspace(memory),
-        top=top,
-        min_count=min_count,
-        weights=weights,
-        dev=None if dev is None else as_text(dev),
-    )
+    with budget(memory):
+        return choose_vocabulary(
+            list(map(as_model_or_source, sources)),
+            Workspace(memory),
+            top=top,
+            min_count=min_count,
+            weights=weights,
+            dev=None if dev is None else as_text(dev),
+        )

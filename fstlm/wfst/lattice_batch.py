@@ -2,11 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 
 import numpy as np
 
+from fstlm.base import progress
 from fstlm.base.arrays import Array, offsets_of, sort_order
-from fstlm.wfst.composition import Scorer, compose
+from fstlm.base.errors import listed
+from fstlm.wfst.beam_composition import BEAM, compose_in_beam, starts_long_run
+from fstlm.wfst.composition import Composition, Scorer, compose
 from fstlm.wfst.lattice import Lattice, join
 from fstlm.wfst.nbest import Paths, best_sentences
 from fstlm.wfst.network import Network
@@ -61,9 +65,33 @@ class LatticeBatch:
         arcs, states = composition.arcs, composition.states
         costs = self.network.costs.take(arcs) + weight * composition.model_costs
         final_costs = self.network.final_costs.take(states) + _scaled(composition.model_final_costs, weight)
+        return self._following(
+            composition, replace(composition.network, costs=costs, final_costs=final_costs)
+        )
+
+    def composed_for_search(self, models: Sequence[tuple[Scorer, float]]) -> "LatticeBatch":
+        """`composed` with each weighted model, but within a beam where many epsilons follow in a row."""
+        is_wide = np.zeros(len(self.ids), bool)
+        if models:
+            is_wide[self.owners[starts_long_run(self.network)]] = True
+        if not is_wide.any():
+            return reduce(lambda batch, weighted: batch.composed(*weighted), models, self)
+        most = np.where(is_wide, BEAM.histories, np.inf).take(self.owners)
+        composition, is_pruned = compose_in_beam(self.network, models, self.starts, self.acoustic_costs, most)
+        if len(pruned := np.unique(self.owners[is_pruned])):
+            names = listed([str(self.ids[number]) for number in pruned])
+            progress.note(
+                f"{names}: over {BEAM.longest_exact_run} empty arcs in a row, "
+                f"so the search keeps the {BEAM.histories} best histories at each state"
+            )
+        return self._following(composition, composition.network)
+
+    def _following(self, composition: Composition, network: Network) -> "LatticeBatch":
+        """The batch whose states and arcs are those of a composition of this one."""
+        arcs, states = composition.arcs, composition.states
         return LatticeBatch(
             self.ids,
-            replace(composition.network, costs=costs, final_costs=final_costs),
+            network,
             np.arange(len(self.starts)),
             self.owners.take(states),
             self.acoustic_costs.take(arcs),

@@ -17,10 +17,12 @@ from typing import NamedTuple
 import numpy as np
 
 from fstlm.base import limits, parallel, progress
-from fstlm.base.arrays import Array, offsets_of
+from fstlm.base.arrays import Array, offsets_of, sort_order
 from fstlm.base.errors import FstlmError, Place
-from fstlm.base.workspace import release
+from fstlm.base.workspace import Workspace, release
 from fstlm.ngram.counts import Counts
+from fstlm.ngram.listed_counts import counts_of_listed
+from fstlm.ngram.runs import PADDING, Run
 from fstlm.text import files
 from fstlm.text.files import FilePath
 from fstlm.text.reading import Reading
@@ -82,35 +84,39 @@ class _Lines(NamedTuple):
     values: Array
     is_digits: Array  # whether the count is written with no point and no exponent
 
-    @classmethod
-    def concatenate(cls, parts: list["_Lines"]) -> "_Lines":
-        vocabulary, new_ids = Vocabulary.merge([part.vocabulary for part in parts])
-        return cls(
-            vocabulary,
-            np.concatenate([ids.take(part.words) for ids, part in zip(new_ids, parts)]),
-            np.concatenate([part.orders for part in parts]),
-            np.concatenate([part.values for part in parts]),
-            np.concatenate([part.is_digits for part in parts]),
-        )
+    @property
+    def starts(self) -> Array:
+        """Where each line's n-gram starts in `words`."""
+        return offsets_of(self.orders)[:-1]
+
+    def held_by(self, workspace: Workspace) -> "_Lines":
+        held = _Lines(self.vocabulary.held_by(workspace.keep), *map(workspace.keep, self[1:]))
+        release()
+        return held
 
 
 def read(path: FilePath, reading: Reading) -> Counts:
-    """The whole file, in memory. Repeated n-grams add up, and missing lower orders are derived."""
-    name = files.name_of(path)
-    blocks = parallel.each(lambda block: _parse(*block, name, reading), reading.blocks(path))
-    if not any(len(block.orders) for block in blocks):
+    """Within the memory budget. Repeated n-grams add up, and missing lower orders are derived."""
+    name, workspace = files.name_of(path), Workspace()
+    parsed = parallel.stream(
+        lambda block: _parse(*block, name, reading), reading.blocks(path), workspace.threads
+    )
+    blocks = [lines.held_by(workspace) for lines in parsed if len(lines.orders)]
+    if not blocks:
         raise FstlmError("there are no counts in the file", Place(name))
-    lines = _Lines.concatenate(list(blocks))
-    starts = offsets_of(lines.orders)[:-1]
-    ngrams, positions = _possible_ngrams(lines, starts, name)
-    flag = _flag(lines, starts)
-    is_whole = _which_are_whole(lines, starts, is_flagged=flag is not None)
+    flag = next((flag for flag in workspace.each(_flag, blocks) if flag is not None), None)
+    all_are_whole = _kind_of_all(blocks, flag is not None, workspace)
+    order = max(workspace.each(lambda lines: int(lines.orders.max()), blocks))
 
-    def by_order(is_of_kind: Array) -> list[Array] | None:
-        values = lines.values * is_of_kind
-        return [values[chosen] for chosen in positions] if is_of_kind.any() else None
+    def runs_of(number: int) -> tuple[list[Run], int]:
+        lines = blocks[number]
+        return _runs(lines, order, lines.is_digits if all_are_whole is None else all_are_whole, workspace)
 
-    counts = Counts.from_ngrams(lines.vocabulary, ngrams, by_order(is_whole), by_order(~is_whole))
+    found = workspace.each(runs_of, range(len(blocks)))
+    blocks.clear()
+    if left_out := sum(count for _, count in found):
+        progress.note(f"{name}: n-grams that cross the end of a sentence are left out: {left_out:,}")
+    counts = counts_of_listed([run for runs, _ in found for run in runs], workspace)
     return replace(counts, per_sentence=_totals_one_sentence(counts) if flag is None else flag, name=name)
 
 
@@ -131,42 +137,50 @@ def _parse(first_line: int, text: str, name: str, reading: Reading) -> _Lines:
     is_word[last_fields] = False
     vocabulary, words = Vocabulary.encode(fields.take(np.flatnonzero(is_word)))
     is_digits = np.array(pc.ascii_is_decimal(numbers.strings().to_arrow()), bool)
-    return _Lines(vocabulary, words, orders, values, is_digits)
+    return _Lines(vocabulary, words, orders.astype(np.int8), values, is_digits)
 
 
-def _possible_ngrams(lines: _Lines, starts: Array, name: str) -> tuple[list[Array], list[Array]]:
-    """For each order, the n-grams that lie within a sentence as rows of word ids, and their lines."""
-    ngrams, positions, left_out = [], [], 0
-    for order in range(1, lines.orders.max() + 1):
-        chosen = np.flatnonzero(lines.orders == order)
-        rows = lines.words[starts[chosen, None] + np.arange(order)]
-        crosses = (rows[:, 1:] == BEGIN).any(axis=1) | (rows[:, :-1] == END).any(axis=1)
-        left_out += int(np.count_nonzero(lines.values[chosen[crosses]]))
-        ngrams.append(rows[~crosses])
-        positions.append(chosen[~crosses])
-    if left_out:
-        progress.note(f"{name}: n-grams that cross the end of a sentence are left out: {left_out:,}")
-    while len(ngrams) > 1 and not len(ngrams[-1]):
-        del ngrams[-1], positions[-1]
-    return ngrams, positions
+def _runs(lines: _Lines, order: int, is_whole: Array | bool, workspace: Workspace) -> tuple[list[Run], int]:
+    """A run of the whole counts and one of the others, and how many counts cross the end of a sentence."""
+    positions = np.arange(order)[:, None]
+    is_word = positions < lines.orders
+    windows = np.where(is_word, lines.words.take(lines.starts + positions, mode="clip"), PADDING)
+    crosses = (is_word[1:] & ((windows[1:] == BEGIN) | (windows[:-1] == END))).any(axis=0)
+    runs = []
+    for is_of_kind, dtype in ((is_whole, np.int64), (np.logical_not(is_whole), np.float64)):
+        if np.any(is_of_kind):
+            rows = np.flatnonzero(is_of_kind & ~crosses)
+            rows = rows.take(sort_order(*windows[:, rows]))
+            columns = windows.take(rows, axis=1).astype(np.min_scalar_type(len(lines.vocabulary)))
+            values = lines.values.take(rows).astype(dtype)
+            runs.append(Run(lines.vocabulary, workspace.keep(columns), workspace.keep(values)))
+    return runs, int(np.count_nonzero(lines.values[crosses]))
 
 
-def _flag(lines: _Lines, starts: Array) -> bool | None:
-    """The value of `per_sentence`, if the file gives one."""
-    zeros = starts[(lines.orders == 2) & (lines.values == 0)]
+def _flag(lines: _Lines) -> bool | None:
+    """The value of `per_sentence`, if these lines give one."""
+    zeros = lines.starts[(lines.orders == 2) & (lines.values == 0)]
     for per_sentence, (first, second) in _FLAGS.items():
         if np.any((lines.words[zeros] == first) & (lines.words[zeros + 1] == second)):
             return per_sentence
     return None
 
 
-def _which_are_whole(lines: _Lines, starts: Array, is_flagged: bool) -> Array:
-    """For each line, whether its count was seen, and not just expected."""
-    unigrams = np.flatnonzero(lines.orders == 1)
-    words, is_digits = lines.words[starts[unigrams]], lines.is_digits[unigrams]
-    holds_both_kinds = np.isin(words[~is_digits], words[is_digits]).any()
-    if holds_both_kinds:
-        return lines.is_digits
-    has_fractions = np.any(lines.values[~lines.is_digits] % 1)
-    all_are_whole = lines.is_digits.any() and not has_fractions and not is_flagged
-    return np.full(len(lines.values), all_are_whole)
+def _kind_of_all(blocks: list[_Lines], is_flagged: bool, workspace: Workspace) -> bool | None:
+    """Whether the counts were seen, and not just expected. None if the file holds both kinds."""
+
+    def unigrams(is_digits: bool) -> Strings:
+        def of(lines: _Lines) -> Strings:
+            is_listed = np.zeros(len(lines.vocabulary), bool)
+            is_listed[lines.words[lines.starts[(lines.orders == 1) & (lines.is_digits == is_digits)]]] = True
+            return lines.vocabulary.strings.take(np.flatnonzero(is_listed))
+
+        return Strings.concatenate(workspace.each(of, blocks))
+
+    if len(with_point := unigrams(False)) and not set(with_point.tolist()).isdisjoint(
+        unigrams(True).tolist()
+    ):
+        return None
+    has_digits = any(workspace.each(lambda lines: lines.is_digits.any(), blocks))
+    has_fractions = any(workspace.each(lambda lines: np.any(lines.values[~lines.is_digits] % 1), blocks))
+    return has_digits and not has_fractions and not is_flagged

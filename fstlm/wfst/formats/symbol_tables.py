@@ -10,6 +10,7 @@ import numpy as np
 from fstlm.base import progress
 from fstlm.base.arrays import Array
 from fstlm.base.errors import FstlmError, Place, listed
+from fstlm.base.workspace import Workspace, released_blocks
 from fstlm.text import files
 from fstlm.text.files import FilePath
 from fstlm.text.reading import PLAIN, Reading
@@ -196,13 +197,25 @@ class Labeling:
 
         Arcs whose words have no label are dropped. The epsilon arcs of a `DisambiguatedNetwork` read #0.
         """
-        inputs = outputs = self.labels_of(network.words)
+        workspace, words = Workspace(), network.words
+        outputs = words
+        if self.labels is not None:
+            outputs = workspace.tabulate(
+                len(words), self.labels.dtype, lambda arcs: self.labels_of(words[arcs])
+            )
+        inputs = outputs
         if isinstance(network, DisambiguatedNetwork):
-            inputs = np.where(inputs == EPSILON, np.int32(self.backoff_label()), inputs)
+            backoff = np.int32(self.backoff_label())
+            inputs = workspace.tabulate(
+                len(words),
+                outputs.dtype,
+                lambda arcs: np.where(outputs[arcs] == EPSILON, backoff, outputs[arcs]),
+            )
         if network.outputs is not None:
             outputs = network.outputs
         machine = replace(network.machine, inputs=inputs, outputs=outputs)
-        if not self.is_ours and not (kept := inputs != _MISSING).all():
+        if not self.is_ours and any(_MISSING in labels for labels in released_blocks(inputs)):
+            kept = inputs != _MISSING
             self.report_missing(network.vocabulary, network.words, is_vital=not has_path(network, kept))
             machine = machine.with_arcs(np.flatnonzero(kept))
         if not isinstance(network, BackoffNetwork):

@@ -6,6 +6,7 @@ Pynini's `add_arc` and `arcs` take one call for each arc, so whole FSTs cross as
 
 import io
 import struct
+from bisect import bisect_left
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -14,9 +15,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from fstlm.base.arrays import Array, offsets_of, pair, ranges, sort_order, sorted_distinct
+from fstlm.base.arrays import Array, offsets_of, pair, ranges, sort_order
 from fstlm.base.errors import FstlmError, Place
 from fstlm.base.parallel import stream
+from fstlm.base.workspace import Workspace, release
 
 if TYPE_CHECKING:
     import pynini
@@ -121,7 +123,12 @@ def encode(machine: Machine, arc_type: str) -> Iterator[bytes | memoryview]:
     yield from (_encode_symbols(table) for table in tables.values() if table is not None)
     arc_layout, state_layout = _arc_layout(_WEIGHT_TYPES[arc_type]), _state_layout(_WEIGHT_TYPES[arc_type])
     arc_width, state_width = arc_layout.itemsize // 4, state_layout.itemsize // 4
-    offsets = offsets_of(np.bincount(machine.sources, minlength=state_count))
+    workspace = Workspace()
+
+    def first_arcs(block: slice) -> Array:
+        return machine.sources.searchsorted(np.arange(block.start, block.stop, dtype=machine.sources.dtype))
+
+    offsets = workspace.tabulate(state_count + 1, np.int64, first_arcs)
 
     def encode_block(block: slice) -> memoryview:
         bounds = offsets[block.start : block.stop + 1]
@@ -143,11 +150,14 @@ def encode(machine: Machine, arc_type: str) -> Iterator[bytes | memoryview]:
         return words.view(np.uint8).data
 
     # Blocks have about as many records each, since a model's first states hold many of its arcs.
-    firsts = np.searchsorted(
-        offsets + np.arange(state_count + 1), np.arange(0, arc_count + state_count, 1 << 16)
-    )
-    edges = sorted_distinct(np.append(firsts, state_count)).tolist()
-    yield from stream(encode_block, list(map(slice, edges, edges[1:])))
+    firsts = []
+    for records in range(0, arc_count + state_count, 1 << 16):
+        firsts.append(bisect_left(range(state_count), records, key=lambda state: offsets[state] + state))
+        release()
+    edges = sorted({*firsts, state_count})
+    for piece in stream(encode_block, list(map(slice, edges, edges[1:])), workspace.threads):
+        yield piece
+        release()
 
 
 def _string(text: bytes) -> bytes:
