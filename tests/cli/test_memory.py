@@ -1,0 +1,103 @@
+"""--memory holds from a command's first read to its last write, and changes no result."""
+
+import json
+import random
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import fstlm
+from fstlm.base import parallel
+from fstlm.base.workspace import Workspace, budget
+from tests.ngram import reference
+
+BUDGET_MB = 330
+# A child's ru_maxrss starts at its parent's size, so the child reads its own peak.
+MEASURED = """
+import atexit, re, runpy
+atexit.register(lambda: print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]))
+runpy.run_module("fstlm", run_name="__main__")
+"""
+
+
+@pytest.fixture(scope="module")
+def large(tmp_path_factory):
+    """A text with five million n-grams, its model and counts, and half a million turns."""
+    folder = tmp_path_factory.mktemp("large")
+    words = np.random.default_rng(0).integers(2000, size=(300_000, 10)).tolist()
+    lines = [" ".join(f"w{word}" for word in row) for row in words]
+    (folder / "text.txt").write_text("\n".join(lines))
+    (folder / "seed.txt").write_text("\n".join(lines[:500]))
+    turn = json.dumps({"ref": "yes please", "hyps": ["yes", "less"]})
+    (folder / "turns.jsonl").write_text(f"{turn}\n" * 500_000)
+    counts = fstlm.count(folder / "text.txt")
+    fstlm.save(counts, folder / "text.counts")
+    fstlm.save(fstlm.train(counts), folder / "model.arpa")
+    return folder
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the peak is read from /proc")
+@pytest.mark.parametrize(
+    "command",
+    [
+        "mix model.arpa seed.txt -o out.fstlm",
+        "prune model.arpa --size 100000 -o out.arpa",
+        "compile model.arpa -o out.fst",
+        "train text.counts -o out.arpa",
+        "vocab turns.jsonl -o out.txt",
+        "select text.txt --like seed.txt --dev seed.txt -o out.txt --model out.arpa",
+    ],
+)
+def test_the_peak_is_within_the_budget(large, command):
+    arguments = [sys.executable, "-c", MEASURED, *command.split(), "--memory", f"{BUDGET_MB}M"]
+    peak_kb = int(subprocess.run(arguments, cwd=large, check=True, capture_output=True).stdout)
+    assert peak_kb < BUDGET_MB * 1024
+
+
+def written(folder, one, other):
+    """The bytes of what each job writes."""
+    folder.mkdir()
+    fstlm.save(fstlm.count(one, order=4), folder / "one.counts")
+    fstlm.save(fstlm.train(folder / "one.counts", order=4), folder / "one.arpa")
+    header, *sections, end = (folder / "one.arpa").read_text().split("\n\n")
+    shuffled = []
+    for heading, *lines in map(str.splitlines, sections):
+        shuffled.append("\n".join([heading, *random.Random(0).sample(lines, len(lines))]))
+    (folder / "shuffled.lm").write_text("\n\n".join([header, *shuffled, end]))
+    model = fstlm.load(folder / "shuffled.lm")
+    closed = fstlm.train(other, vocab=[f"w{number}" for number in range(20)])
+    results = {
+        "again.arpa": model,
+        "model.fst": model,
+        "mixed.arpa": fstlm.mix(model, closed),
+        "by-history.arpa": fstlm.mix(model, other, by_history=True),
+        "size.arpa": fstlm.prune(model, size=3000),
+        "threshold.arpa": fstlm.prune(model, threshold=1e-5, vocab=closed.vocabulary),
+        "pooled.counts": fstlm.count(folder / "one.counts", other, weights=[0.5, 2]),
+    }
+    for name, result in results.items():
+        fstlm.save(result, folder / name)
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+def test_small_blocks_on_disk_give_the_same_files(tmp_path, monkeypatch):
+    texts = [reference.random_corpus(random.Random(seed), sentences=2000, words=60) for seed in (0, 1)]
+    whole = written(tmp_path / "whole", *texts)
+    assert whole["again.arpa"] == whole["one.arpa"]
+    monkeypatch.setattr(parallel, "BLOCK", 512)
+    monkeypatch.setattr(parallel.blocks, "__defaults__", (512,))
+    in_blocks = fstlm.Reading.blocks
+    monkeypatch.setattr(fstlm.Reading, "blocks", lambda self, path, size=0: in_blocks(self, path, 1 << 14))
+    with budget("256M"):
+        assert not Workspace().zeros(1, np.int8).flags.owndata
+        spilled = written(tmp_path / "spilled", *texts)
+    assert [name for name in whole if whole[name] != spilled[name]] == []
+
+
+def test_a_budget_ends_with_its_job():
+    before = Workspace().memory
+    with pytest.raises(fstlm.FstlmError):
+        fstlm.prune("missing.arpa", memory="300M")
+    assert Workspace().memory == before
