@@ -190,9 +190,20 @@ def release() -> None:
     import psutil
 
     with _lock:
-        if psutil.Process().memory_info().rss > 0.6 * min(_spilled.values(), default=np.inf):
+        process, allowed = psutil.Process(), min(_spilled.values(), default=np.inf)
+        if process.memory_info().rss > 0.6 * allowed:
             for mapped in list(_spilled):
                 mapped.madvise(mmap.MADV_DONTNEED)
+            if process.memory_info().rss > 0.7 * allowed:
+                _return_freed_memory()
+
+
+def _return_freed_memory() -> None:
+    """glibc keeps what earlier stages of a job have freed, and that counts against the budget too."""
+    import ctypes
+
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(ctypes.c_size_t(0))
 
 
 def released_blocks(array: Array, size: int = 1 << 22) -> Iterator[Array]:

@@ -36,7 +36,7 @@ def assert_same_best(found, exact):
 
 
 def test_ten_times_the_bins_take_at_most_twelve_times_the_arcs(model):
-    batches = (LatticeBatch.of([confusion_network(model.vocabulary, bins)]) for bins in (150, 1500))
+    batches = (LatticeBatch.of([confusion_network(model.vocabulary, bins)]) for bins in (300, 3000))
     short, long = (batch.composed_for_search([(model, 1)]).network.arc_count for batch in batches)
     assert long <= 12 * short
 
