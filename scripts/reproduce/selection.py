@@ -11,6 +11,7 @@ from typing import Any
 import fstlm
 
 GRAMMAR = Path(__file__).parents[2] / "grammars/tourist/tourist.ebnf"
+SMALL_GRAMMARS = Path(__file__).parent / "small_grammars"
 MARK = " "  # ends each line that came from the domain; `select` ignores it and hands it back
 
 
@@ -21,7 +22,7 @@ def report(
         return " | ".join(f"{fstlm.score(model, text).perplexity:.2f}" for text in (dev, test))
 
     def row(name: str, lines: list[str], model: Any) -> None:
-        share = sum(line.endswith(MARK) for line in lines) / len(lines)
+        share = share_of_domain(lines)
         print(f"| {name} | {len(lines):,} | {share:.2%} | {perplexities(model)} |", flush=True)
 
     print(f"\n{title}\n\n| Selection | Lines | From the domain | Dev | Test |\n|---|--:|--:|--:|--:|")
@@ -35,9 +36,27 @@ def report(
         )
 
 
+def report_small_grammars(pools: list[list[str]]) -> None:
+    print("\nSmall grammars\n\n| Seed | Lines | From the domain | Lines, held out | From the domain |")
+    print("|---|--:|--:|--:|--:|")
+    for path in sorted(SMALL_GRAMMARS.glob("*.jsgf")):
+        kept = [list(fstlm.select(pool, like=path)) for pool in pools]
+        cells = (f"{len(lines):,} | {share_of_domain(lines):.2%}" for lines in kept)
+        print(f"| `{path.name}` | {' | '.join(cells)} |", flush=True)
+
+
+def share_of_domain(lines: list[str]) -> float:
+    return sum(line.endswith(MARK) for line in lines) / len(lines)
+
+
 def main(data: Path) -> None:
     def lines(name: str) -> list[str]:
         return (data / name).read_text(encoding="utf-8").splitlines()
+
+    def in_switchboard(name: str) -> list[str]:
+        pool = [line + MARK for line in lines(name)] + lines("swda/train.txt")
+        random.Random(0).shuffle(pool)
+        return pool
 
     def ways(seed: Any, dev: list[str]) -> dict[str, Any]:
         return {
@@ -47,8 +66,8 @@ def main(data: Path) -> None:
         } | ({"`--keywords`": {"keywords": seed}} if seed is grammar else {})
 
     grammar, dev = fstlm.load(GRAMMAR), lines("dstc2/dev.txt")
-    pool = [line + MARK for line in lines("dstc2/train.txt")] + lines("swda/train.txt")
-    random.Random(0).shuffle(pool)
+    pool = in_switchboard("dstc2/train.txt")
+    report_small_grammars([pool, in_switchboard("dstc2/test.txt")])
     report("DSTC2 in Switchboard", pool, grammar, dev, lines("dstc2/test.txt"), ways(grammar, dev))
 
     said, domains = lines("sgd/user.txt"), lines("sgd/user.domains.txt")

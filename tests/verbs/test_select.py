@@ -148,3 +148,15 @@ def test_restaurant_calls_are_found_among_conversations(shared, grammars):
     assert selection.kept > 1500
     assert np.mean([line.endswith(" ") for line in selection]) >= 0.99
     assert selection.curve[selection.kept] < 0.97 * selection.curve[0]
+
+
+def test_a_stock_phrase_that_the_seed_shares_with_all_talk_is_left_out(write):
+    rng = random.Random(0)
+    chatter = random_corpus(rng, 6000, 200)
+    talk = [*chatter, *(f"{line} i do not know" for line in chatter[:600]), *["i do not know"] * 100]
+    requests = rng.choices(["play the blues now", "stop the loud music", "play some cool jazz"], k=400)
+    phrases = " | ".join([*sorted(set(requests)), "i do not know"])
+    seed = write("g.jsgf", f"#JSGF V1.0;\ngrammar g;\npublic <a> = {phrases};\n")
+    assert list(fstlm.select(talk + requests, like=seed)) == requests
+    # Too few requests stand out to judge by, so the first look decides.
+    assert "i do not know" in list(fstlm.select(talk + requests[:100], like=seed))

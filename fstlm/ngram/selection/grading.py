@@ -13,6 +13,7 @@ from fstlm.base.arrays import Array
 from fstlm.ngram.counts import Counts
 from fstlm.ngram.masses import power10
 from fstlm.ngram.protocol import LanguageModel
+from fstlm.ngram.selection.contrast import Contrast
 from fstlm.ngram.selection.line_pool import BARRED, BLANK, LOWEST, LinePool, encode_lines
 from fstlm.ngram.selection.settings import SETTINGS
 from fstlm.ngram.trie import Trie, unigram
@@ -29,6 +30,7 @@ def grade_of(scores: Array | float) -> Array:
 
 
 LIKELY = int(grade_of(np.log10(SETTINGS.default_odds)))
+_PLAUSIBLE = int(grade_of(np.log10(SETTINGS.confirmed_odds)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,6 +69,7 @@ class Grader:
 
     A line's score is the mean log10 odds of its words: the seed's n-gram against the pool's frequencies,
     and, for `domain_share` of the score, the frequencies in the pool's surest lines against the same.
+    A `contrast` then moves the lines near or above LIKELY to the side of it that it finds right.
     Without a seed, it is the share of keywords.
     """
 
@@ -77,6 +80,7 @@ class Grader:
     keywords: Keywords | None
     domain_log10_odds: Array | None = None
     domain_share: float = 0
+    contrast: Contrast | None = None
 
     @classmethod
     def of(
@@ -97,14 +101,20 @@ class Grader:
         corpus = encode_lines(lines, self.reading, self.vocabulary)
         totals = hits = self.keywords.hits(corpus) if self.keywords else np.ones(len(corpus))
         if self.seed:
-            totals = (1 - self.domain_share) * self._seed_log10_odds(self.seed, corpus)
-        if self.domain_log10_odds is not None:
-            totals += self.domain_share * corpus.sum_by_sentence(self.domain_log10_odds.take(corpus.tokens))
-        lengths = corpus.lengths
-        grades = grade_of(totals / (lengths + 1 + SETTINGS.padding_words))
+            totals = self._with_domain(self._seed_log10_odds(self.seed, corpus), corpus)
+        grades = _grades(totals, corpus)
+        if self.contrast and len(rows := np.flatnonzero(grades >= _PLAUSIBLE)):
+            first, is_confirmed = grades.take(rows), self.contrast.confirms(corpus.take(rows))
+            grades[rows] = np.where(is_confirmed, np.maximum(first, LIKELY), np.minimum(first, LIKELY - 1))
         grades[hits == 0] = BARRED
-        grades[lengths == 0] = BLANK
+        grades[corpus.lengths == 0] = BLANK
         return grades
+
+    def _with_domain(self, seed_log10_odds: Array, corpus: Corpus) -> Array:
+        if self.domain_log10_odds is None:
+            return seed_log10_odds
+        in_domain = corpus.sum_by_sentence(self.domain_log10_odds.take(corpus.tokens))
+        return (1 - self.domain_share) * seed_log10_odds + self.domain_share * in_domain
 
     def _seed_log10_odds(self, seed: LanguageModel, corpus: Corpus) -> Array:
         known = corpus.in_vocabulary(seed.vocabulary)
@@ -114,18 +124,24 @@ class Grader:
     def _taught_by(self, seed: LanguageModel, sample: Corpus) -> "Grader":
         """The lines that surely fit have words that the seed lacks, and none of its unrealistic ones."""
 
-        def sure_words(block: slice) -> Array:
-            part = Corpus(
-                self.vocabulary, sample.tokens[sample.offsets[block.start] : sample.offsets[block.stop]]
-            )
-            return part.take(self._seed_log10_odds(seed, part) > SETTINGS.sure_log10_odds).tokens
+        def odds_of(block: slice) -> Array:
+            tokens = sample.tokens[sample.offsets[block.start] : sample.offsets[block.stop]]
+            return self._seed_log10_odds(seed, Corpus(self.vocabulary, tokens))
 
-        words = np.concatenate(parallel.each(sure_words, parallel.blocks(0, len(sample), 20_000)))
+        seed_odds = np.concatenate(parallel.each(odds_of, parallel.blocks(0, len(sample), 20_000)))
+        words = sample.take(seed_odds > SETTINGS.sure_log10_odds).tokens
         # One occurrence is taken off, so that no line vouches for itself.
         counts = np.maximum(np.bincount(words, minlength=len(self.vocabulary)) - 1, 0)
         log10_odds = _log10_odds(counts / max(len(words), 1), self.pool_frequencies)
         share = SETTINGS.most_domain_share * len(words) / (len(words) + SETTINGS.trusted_words)
-        return replace(self, domain_log10_odds=log10_odds, domain_share=share)
+        taught = replace(self, domain_log10_odds=log10_odds, domain_share=share)
+        totals = taught._with_domain(seed_odds, sample)
+        seems_to_fit = _grades(totals, sample) >= LIKELY
+        return replace(taught, contrast=Contrast.of(sample, seems_to_fit, totals, self.pool_frequencies))
+
+
+def _grades(log10_odds: Array, corpus: Corpus) -> Array:
+    return grade_of(log10_odds / (corpus.lengths + 1 + SETTINGS.padding_words))
 
 
 def _log10_odds(in_domain: Array, in_pool: Array) -> Array:

@@ -18,6 +18,15 @@ class SelectionSettings(NamedTuple):
     trusted_words: int = 1000
     # By default a line is kept if its words are on average this many times as likely in the domain.
     default_odds: float = 2
+    # The second look, chosen with three small grammars too. A line with these odds is kept if a bigram of the
+    # domain favors it over one of the rest by this power of ten. Each is of at most this many words.
+    confirmed_odds: float = 1.8
+    log10_margin: float = 1
+    bigram_words: int = 300_000
+    # It needs this share of the lines that seem to fit to stand out from the rest: 39% or more do in
+    # Switchboard, and under 5% in SGD. The number of such lines is a guard, and is not tuned.
+    least_standing_out: float = 0.2
+    least_lines: int = 200
     # A grammar's word is a keyword if the grammar says it this many times as often as the pool does, or if
     # it is so rare in the pool that it can be no function word.
     keyword_odds: float = 10
