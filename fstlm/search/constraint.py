@@ -10,6 +10,7 @@ from bisect import bisect_left
 from collections import deque
 from collections.abc import Hashable, Iterable
 from functools import lru_cache, partial
+from types import MappingProxyType
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -48,7 +49,7 @@ class Written(NamedTuple):
     prefix: Prefix
     tail: str = ""  # the last letter or digit, and the marks after it
     numeral: str = ""  # at the end of the text, where the next token may change how it is said
-    before_numeral: Prefix = {}
+    before_numeral: Prefix = MappingProxyType({})
     cut_character: bytes = b""
 
     @property

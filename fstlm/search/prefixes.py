@@ -8,6 +8,7 @@ from fstlm.search import automaton
 from fstlm.search.automaton import SPACE
 from fstlm.search.graph import SearchGraph
 from fstlm.search.spelled import ANY
+from fstlm.search.whisper_settings import WHISPER
 from fstlm.text.vocabulary import MARKERS, UNKNOWN
 from fstlm.wfst.network import EPSILON
 
@@ -20,6 +21,7 @@ class Reading(NamedTuple):
     cost: float  # -ln p of the finished words, and the look-ahead of the one in progress
     words: tuple[str, ...]  # finished, in the user's spelling
     free: bytes  # of the wildcard in progress
+    has_free_words: bool = False  # whether a wildcard gave any of `words`
 
 
 Place = tuple[int, int]  # a node, and the n-gram's history
@@ -38,6 +40,7 @@ class PrefixReader:
 
     def __init__(self, graph: SearchGraph) -> None:
         self.graph = graph
+        self._free_byte_cost = WHISPER.free_byte_cost if graph.is_network else graph.tables.free_byte_cost
         self._nodes: dict[int, _Node] = {}
         opening = {(self._joined(graph.start_state), graph.start_history): Reading(0.0, (), b"")}
         self.start: Prefix = self.advance(self._closed(opening), b" ")
@@ -46,14 +49,15 @@ class PrefixReader:
         """The prefix after more text, which may cross word boundaries."""
         for byte in text:
             reached: dict[Place, Reading] = {}
-            for (number, history), (cost, words, free) in prefix.items():
+            for (number, history), (cost, words, free, has_free_words) in prefix.items():
                 node = self._node(number)
                 for label in (byte,) if byte == SPACE else (byte, ANY):
                     if (target := node.edges.get(label)) is not None:
                         step = self._node(target).lookahead - node.lookahead
                         if label == ANY:
-                            step += self.graph.tables.free_byte_cost
-                        reading = Reading(cost + step, words, free + bytes([byte]) if label == ANY else b"")
+                            step += self._free_byte_cost
+                        longer = free + bytes([byte]) if label == ANY else b""
+                        reading = Reading(cost + step, words, longer, has_free_words)
                         _keep_best(reached, (target, history), reading)
             if not reached:
                 return reached
@@ -93,7 +97,9 @@ class PrefixReader:
             if word != EPSILON:
                 written = self.graph.word(word)
                 words += (reading.free.decode(errors="replace") if written == MARKERS[UNKNOWN] else written,)
-            yield (self._joined(target), history), Reading(reading.cost + cost - node.lookahead, words, b"")
+            has_free_words = reading.has_free_words or bool(reading.free)
+            reached = Reading(reading.cost + cost - node.lookahead, words, b"", has_free_words)
+            yield (self._joined(target), history), reached
 
     def _joined(self, state: int) -> int:
         graph = self.graph

@@ -24,7 +24,7 @@ class Path(NamedTuple):
     tokens: tuple[int, ...] = ()
     log_probs: tuple[float, ...] = ()  # of each token
     best_log_probs: tuple[float, ...] = ()  # of the token that Whisper would have written in its place
-    reward: float = 0.0  # the sum of `log_probs`, and the bonus for letters
+    reward: float = 0.0  # the sum of `log_probs`, the bonus for letters, and any ending's extra weight
 
 
 class Sentence(NamedTuple):
@@ -35,6 +35,7 @@ class Sentence(NamedTuple):
     lm: float
     ending: float  # ln p of the end token, and of the marks before it
     path: Path
+    has_free_words: bool
 
 
 class BeamSearch:
@@ -125,7 +126,9 @@ class BeamSearch:
         score = reward - self._lm_weight * reading.cost
         if reading.words not in self._ended or score > self._ended[reading.words].score:
             ended = _longer(path, path.text, self._end, log_prob, top, reward)
-            self._ended[reading.words] = Sentence(reading.words, score, -reading.cost, ending, ended)
+            self._ended[reading.words] = Sentence(
+                reading.words, score, -reading.cost, ending, ended, reading.has_free_words
+            )
 
 
 def _longer(path: Path, text: Written, token: int, log_prob: float, top: float, reward: float) -> Path:

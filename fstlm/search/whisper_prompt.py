@@ -21,7 +21,7 @@ def task_tokens(tokens: Tokens, language: str | None) -> list[int]:
     code = re.split("[-_]", (language or "en").lower())[0]
     code = _WHISPER_CODES.get(code, code)
     is_multilingual = len(tokens) >= _MULTILINGUAL_TOKENS
-    if f"<|{code}|>" not in tokens.symbols or not (is_multilingual or code == "en"):
+    if not (f"<|{code}|>" in tokens.symbols if is_multilingual else code == "en"):
         remedy = "" if is_multilingual else "use a multilingual one, such as openai/whisper-base"
         raise FstlmError(f"this model does not know the language {language}", Place(tokens.name), remedy)
     names = ["startoftranscript", *([code, "transcribe"] if is_multilingual else []), "notimestamps"]
@@ -47,9 +47,9 @@ def prompt_tokens(lm: Network | LanguageModel, lexicon: Lexicon, settings: Whisp
     while unused := [
         (words, cut) for words, cut in unused if words - seen and len(prompt + cut) <= settings.prompt_tokens
     ]:
-        words, cut = max(unused, key=lambda one: len(one[0] - seen) / len(one[1]))
+        shown, cut = max(unused, key=lambda one: len(one[0] - seen) / len(one[1]))
         prompt += cut
-        seen |= words
+        seen |= shown
     return [tokens.symbols.index("<|startofprev|>"), *prompt] if prompt else []
 
 

@@ -8,14 +8,15 @@ class WhisperSettings(NamedTuple):
 
     The weights were chosen with whisper-base on the coffee orders' dev half, in kitchen noise at 3 and 6 dB.
     The limits of confidence were chosen on those, on AN4's dev speakers, and on synthesized commands and
-    noise. `model_weight` and `model_prior_weight` are usual values for shallow fusion, and were not tuned.
+    noise. The weights for models and `free_byte_cost` were not tuned.
     """
 
     width: int = 8
     widest: int = 20  # to which a long N-best list widens the beam
     margin: float = 10.0  # a path this far behind the best is dropped
     tried_tokens: int = 48  # of Whisper's favorites, after each path
-    letter_bonus: float = 0.1  # keeps longer sentences in the beam, and is no part of the final score
+    letter_bonus: float = 0.1  # keeps longer sentences in the beam; the prior then takes its place
+    free_byte_cost: float = 0.2  # of a grammar's wildcard: small, since Whisper prices those words itself
 
     grammar_weight: float = 0.2
     model_weight: float = 0.5

@@ -130,7 +130,8 @@ def test_an_early_ending_loses_to_the_whole_sentence():
     def best(settings):
         search = BeamSearch(constraint_of(["mocha", "mocha with milk"], tokens), tokens, 0, settings)
         while search.paths:
-            search.advance([np.log(table.get(path.tokens, [1e-6] * 5) + [1e-30] * 10) for path in search.paths])
+            rows = [table.get(path.tokens, [1e-6] * 5) + [1e-30] * 10 for path in search.paths]
+            search.advance(np.log(rows))
         return " ".join(search.sentences[0].words)
 
     assert best(WHISPER._replace(ending_weight=0, letter_bonus=0)) == "mocha"

@@ -157,10 +157,10 @@ class WhisperModel:
         normed = layer.self_attn_layer_norm(hidden)
         queries = self._by_head(own.q_proj(normed)).split(sizes, 2)
         new = torch.stack([self._by_head(own.k_proj(normed)), self._by_head(own.v_proj(normed))])
-        read = [
-            attend(query, *tree.remember(number, added), attn_mask=mask)
-            for query, added, tree, mask in zip(queries, new.split(sizes, 3), trees, masks)
-        ]
+        read = []
+        for query, added, tree, mask in zip(queries, new.split(sizes, 3), trees, masks):
+            keys, values = tree.remember(number, added)
+            read.append(attend(query, keys, values, attn_mask=mask))
         hidden = hidden + own.out_proj(torch.cat(read, 2)[0].transpose(0, 1).flatten(1))
 
         scaled = cross.q_proj(layer.encoder_attn_layer_norm(hidden)) * cross.scaling

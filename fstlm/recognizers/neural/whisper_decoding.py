@@ -124,15 +124,22 @@ class WhisperDecoder:
             for one in writings:
                 by_words.setdefault(one.words, one._replace(lm=hypothesis.lm or 0.0))
         priors = prepared.prior.log_probs([one.path.tokens for one in by_words.values()])
-        hypotheses = [self._hypothesis(one, prior, prepared) for one, prior in zip(by_words.values(), priors)]
+        # Only Whisper's own language model knows how a wildcard's words are spelled, so there it stays in.
+        keeps_prior = any(one.has_free_words for one in by_words.values())
+        hypotheses = [
+            self._hypothesis(one, prior, prepared, keeps_prior)
+            for one, prior in zip(by_words.values(), priors)
+        ]
         if partner:
             hypotheses = combined(hypotheses, partner, settings)
         return list(map(_rounded, sorted(hypotheses, key=lambda one: -one.score)[: self._nbest]))
 
-    def _hypothesis(self, sentence: Sentence, prior: float, prepared: _Prepared) -> Hypothesis:
+    def _hypothesis(
+        self, sentence: Sentence, prior: float, prepared: _Prepared, keeps_prior: bool
+    ) -> Hypothesis:
         """`am` holds all that Whisper contributes, so that other weights for `lm` can be tried on a list."""
         am = sum(sentence.path.log_probs) + self._settings.ending_weight * sentence.ending
-        am -= prepared.prior_weight * prior
+        am = sentence.path.reward if keeps_prior else am - prepared.prior_weight * prior
         extra = {"confidence": round(confidence(sentence.path, prior, self._settings), _DIGITS)}
         return Hypothesis(
             " ".join(sentence.words), am + prepared.lm_weight * sentence.lm, am, sentence.lm, extra

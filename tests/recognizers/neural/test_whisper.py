@@ -62,6 +62,12 @@ def test_a_model_lets_through_sentences_that_it_never_saw(said):
     assert turn.hyps[0].lm == pytest.approx(lm.log10_prob(turn.hyps[0].text) * np.log(10), abs=1e-3)
 
 
+def test_a_wildcard_is_spelled_as_whisper_would_spell_it(said, write):
+    grammar = write("g.abnf", "#ABNF 1.0;\nroot $a;\n$a = remind me to $GARBAGE | stop;\n")
+    (turn,) = fstlm.decode(said("remind me to buy twelve eggs"), grammar, acoustic_model=TINY)
+    assert turn.hyps[0].text == "remind me to buy 12 eggs"
+
+
 def test_a_ctc_model_decodes_beside_whisper(grammar, said):
     (alone,) = fstlm.decode(said(ORDER), grammar, acoustic_model=TINY)
     (both,) = fstlm.decode(said(ORDER), grammar, acoustic_model=[TINY, WAV2VEC2])
