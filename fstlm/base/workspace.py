@@ -124,7 +124,8 @@ class Workspace:
         whole, start = self.zeros(sum(map(len, parts)), parts[0].dtype), 0
         for part in parts:
             for piece in released_blocks(part):
-                whole[start : (start := start + len(piece))] = piece
+                whole[start : start + len(piece)] = piece
+                start += len(piece)
         return whole
 
     def running_count(self, mask: Array) -> Array:

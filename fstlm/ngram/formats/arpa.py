@@ -169,23 +169,24 @@ class _Reader:
 
     def _append(self, order: int, runs: list[list[Array]]) -> None:
         """Merge an order onto the end of the trie and its values."""
-        below = self.trie = Trie(self.trie.vocabulary, self.trie.keys, self.trie.bounds)  # frees the index
-        stop, workspace = len(below), self.workspace
+        vocabulary, bounds, workspace = self.trie.vocabulary, self.trie.bounds, self.workspace
+        stop = bounds[-1]
         if (size := stop + sum(len(run[0]) for run in runs)) == stop:
             return
         if size > limits.NGRAMS:
             cause = f"there are over {limits.NGRAMS:,} n-grams, which is the limit"
             raise FstlmError(cause, Place(self.name), "prune the model with the toolkit that made it")
-        keys = workspace.copy(below.keys, size)
+        keys = workspace.copy(self.trie.keys, size)
+        self.trie = Trie(vocabulary, keys[:stop], bounds)  # frees the old keys and their index
         self.log10_probs = workspace.copy(self.log10_probs, size)
         if not self._is_highest(order):
             self.log10_backoffs = workspace.copy(self.log10_backoffs, size)
         for columns in merged(runs, workspace):
             rows = self._without_repeats(order, _Rows(*columns))
-            nodes = slice(stop, stop := stop + len(rows.keys))
-            keys[nodes] = rows.keys
+            nodes = slice(stop, stop + len(rows.keys))
+            keys[nodes], stop = rows.keys, nodes.stop
             self._store(nodes, rows)
-        self.trie = Trie(below.vocabulary, keys[:stop], (*below.bounds, stop))
+        self.trie = Trie(vocabulary, keys[:stop], (*bounds, stop))
         self.log10_probs, self.log10_backoffs = self.log10_probs[:stop], self.log10_backoffs[:stop]
 
     def _assign(self, order: int, rows: _Rows, nodes: Array) -> None:
