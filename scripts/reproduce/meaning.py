@@ -1,4 +1,4 @@
-"""The figures of docs/meaning.md. Usage: meaning.py DATA_FOLDER [dev|test].
+"""The figures of docs/results-meaning.md. Usage: meaning.py DATA_FOLDER [dev|test].
 
 The folder holds atis/, coffee/, home/ and swda/. ATIS comes in one file, so `dev` is its even rows and
 `test` its odd rows. Switchboard has its own two parts.

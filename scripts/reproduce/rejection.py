@@ -1,7 +1,7 @@
 """Fits PocketSphinx's confidence on dev, or measures it on test.
 
     python scripts/reproduce/rejection.py DATA WORK dev    prints the weights in sphinx/settings.py
-    python scripts/reproduce/rejection.py DATA WORK test   prints the tables of docs/pocketsphinx.md
+    python scripts/reproduce/rejection.py DATA WORK test   prints the tables of docs/results-speech.md
 
 Noise levels in dB may follow `test`.
 """

@@ -25,7 +25,7 @@ _SPARE_STATES = 100_000  # that determinizing may add, beyond doubling the netwo
 
 
 def describe(source: Grammar | Network) -> Figures:
-    """The figures of `fstlm info`, which docs/grammars.md explains."""
+    """The figures of `fstlm info`, which docs/grammar-tools.md explains."""
     if isinstance(source, Network):
         return _describe_network(source, is_unrolled=False)
     figures = _describe_network(compile_grammar(source), is_unrolled=embeds_itself(source))
