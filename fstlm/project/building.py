@@ -12,7 +12,12 @@ from fstlm.project.recipe import Recipe
 from fstlm.text import files
 from fstlm.text.files import FilePath
 
-_COLUMNS = {"ngrams": ("n-grams", ","), "perplexity": ("perplexity", ".2f"), "wer": ("WER %", ".1f")}
+_COLUMNS = {
+    "ngrams": ("n-grams", ","),
+    "perplexity": ("perplexity", ".2f"),
+    "wer": ("WER %", ".1f"),
+    "understood": ("understood %", ".1f"),
+}
 
 
 @dataclass(frozen=True)
@@ -32,17 +37,32 @@ class Build:
     report: Figures = field(repr=False)
 
     def __str__(self) -> str:
-        models = [model for model in self.report["models"] if any(map(model.get, _COLUMNS))]
+        models = [
+            model for model in self.report["models"] if any(model.get(one) is not None for one in _COLUMNS)
+        ]
         width = max(len(model["name"]) for model in models)
         lines = [name.ljust(width) for name in ("model", *(model["name"] for model in models))]
         for name, (title, form) in _COLUMNS.items():
             cells = ["-" if model.get(name) is None else format(model[name], form) for model in models]
             if set(cells) != {"-"}:
-                lines = [f"{line}{cell:>12}" for line, cell in zip(lines, (title, *cells))]
+                lines = [
+                    f"{line}{cell:>{max(12, len(title) + 2)}}" for line, cell in zip(lines, (title, *cells))
+                ]
         if measured := self.report["measured_on"]:
             known = measured["by_grammar"].get("in_grammar", 0)
             covered = f", {known:,} of them in the grammar" if measured["by_grammar"] else ""
-            lines.append(f"Measured on {measured['file']}: {measured['sentences']:,} sentences{covered}.")
+            unit = "sentences" if measured["sentences"] else "recordings"
+            lines.append(f"Measured on {measured['file']}: {measured[unit]:,} {unit}{covered}.")
+        if decoder := self.report["decoder"]:
+            lines.append(
+                f"The decoder searches the {decoder['search']}, at language weight {decoder['lm_weight']:g}, "
+                f"and rejects below {decoder['min_confidence']:g}."
+            )
+        if spoken := self.report["synthetic"]:
+            lines.append(
+                f"Synthetic speech, which is no measure of real speech: {spoken['understood']:.1f}% of "
+                f"{spoken['sentences']:,} sentences understood."
+            )
         done = f"Built {len(self.files)} files" if self.ran else "Up to date"
         return "\n".join([*lines, f"{done}; see {self.folder / 'report.html'}"])
 

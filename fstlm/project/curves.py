@@ -66,7 +66,7 @@ def _curve(
     """Dev perplexity for each number of sentences, and word errors too for those that are `heard`."""
     points = {size: {"sentences": size, "dev_perplexity": value} for size, value in perplexities.items()}
     turns = []
-    if measuring.wer_from:
+    if measuring.wer_from and measuring.wer_is_cheap:
         with notes.withheld():
             for size in heard:
                 variant = blend(size).merged(model.figures["by_history"])

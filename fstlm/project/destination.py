@@ -67,10 +67,11 @@ class Destination:
             if _identities([path, path.parent]) & read:
                 cause = "is among the recipe's inputs, and the build would write it"
                 raise FstlmError(cause, Place(str(path)), "name another folder with -o")
-            if os.path.lexists(path.parent) and not path.parent.is_dir():
-                raise FstlmError(
-                    "is in the way of a folder", Place(str(path.parent)), "move it away, or use -o"
-                )
+            for folder in self._folders_of(name):
+                if os.path.lexists(folder) and not folder.is_dir():
+                    raise FstlmError(
+                        "is in the way of a folder", Place(str(folder)), "move it away, or use -o"
+                    )
             files.require_writable(path)
             if os.path.lexists(path) and not self._is_ours(name):
                 cause = (
@@ -88,7 +89,7 @@ class Destination:
         self._record(self._made | {name: self._made.get(name, []) + new for name, new in made.items()}, {})
         for name, step in origins.items():
             if [digest(path := self.folder / name)] != made[name]:
-                path.parent.mkdir(exist_ok=True)
+                path.parent.mkdir(parents=True, exist_ok=True)
                 os.replace(shutil.copyfile(step.folder / name, self.cache / "copy"), path)
         read = _identities(map(recipe.path, inputs))
         for name in self._made.keys() - made.keys():
@@ -96,9 +97,14 @@ class Destination:
             if self._is_ours(name) and not _identities([path, path.parent]) & read:
                 path.unlink()
                 with suppress(OSError):
-                    path.parent.rmdir()
+                    for folder in self._folders_of(name):
+                        folder.rmdir()
         self._record(made, {"key": key, "inputs": inputs})
         return list(made)
+
+    def _folders_of(self, name: str) -> list[Path]:
+        """Those between the output folder and a file, the innermost first."""
+        return [self.folder / one for one in PurePath(name).parents[:-1]]
 
     def _is_ours(self, name: str) -> bool:
         path = self.folder / name

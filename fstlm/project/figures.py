@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable
 from dataclasses import asdict
 from functools import partial
+from typing import TYPE_CHECKING
 
 import fstlm
 from fstlm.modeling.vocabularies import unknown_rate
@@ -12,9 +13,14 @@ from fstlm.project.curves import curves
 from fstlm.project.general_model import Modeling, setting, shown
 from fstlm.project.measuring import GROUPINGS, Measuring
 from fstlm.project.model_steps import model_of, rescorer_of
+from fstlm.project.outcomes import THRESHOLDS, Outcomes
+from fstlm.project.recognizer import Recognizer
 from fstlm.rescoring.scored import percent
 from fstlm.text.corpus import Text
 from fstlm.text.vocabulary import END, MARKERS, Vocabulary
+
+if TYPE_CHECKING:
+    from fstlm.project.decoder_steps import Decoding
 
 _UNCOVERED = 20
 _ROLES = {"text": "transcripts", "turns": "transcripts", "dev": "tuning", "test": "this report"}
@@ -23,12 +29,13 @@ _ROLES = {"text": "transcripts", "turns": "transcripts", "dev": "tuning", "test"
 class Gatherer:
     """Each part of the report is a cached step, so that a change measures only what it touched."""
 
-    def __init__(self, modeling: Modeling) -> None:
+    def __init__(self, modeling: Modeling, recognizer: Recognizer, decoding: "Decoding | None") -> None:
         self.modeling, self.inputs, self.recipe = modeling, modeling.inputs, modeling.recipe
-        self.measuring = Measuring(self.inputs, self.inputs.measured) if self.inputs.measured else None
+        self.decoding, measured = decoding, self.inputs.measured
+        self.measuring = Measuring(self.inputs, measured, recognizer) if measured else None
 
-    def gather(self, models: list[Step], rescorer: Step | None) -> Figures:
-        """All of report.json but the list of outputs. The last of `models` is the one to lead with."""
+    def gather(self, models: list[Step], final: Step, rescorer: Step | None) -> Figures:
+        """All of report.json but the outputs and the synthetic test. `final` is the model to lead with."""
         inputs, measuring = self.inputs, self.measuring
         everything = inputs.of("classes", "text", "turns", "corpora"), inputs.of_grammar
         return {
@@ -37,8 +44,9 @@ class Gatherer:
             "tuned_on": inputs.dev and shown(inputs.dev.file),
             "measured_on": measuring and self._step("groups", None, measuring.overview),
             "wer_from": measuring and measuring.wer_from,
-            "final": models[-1].figures["name"],
+            "final": final.figures["name"],
             "models": self._rows(models, rescorer),
+            "decoder": self.decoding and _about_decoder(self.decoding),
             "curves": curves(self.modeling, measuring) if measuring else {},
             "coverage": self._step("coverage", everything, self._coverage) or None,
             "sources": self._step("sources", everything, lambda: {"rows": self._sources()})["rows"],
@@ -59,6 +67,9 @@ class Gatherer:
         if with_lists and rescorer:
             work = partial(_of_rescorer, with_lists, rescorer)
             rows.append(self._step("rescorer figures", rescorer.key, work))
+        if self.decoding and self.measuring and self.measuring.wer_from == "decoded":
+            work = partial(_of_decoder, self.measuring, self.decoding)
+            rows.append(self._step("decoder figures", self.decoding.needs, work))
         return rows
 
     def _step(self, name: str, needs: object, work: Callable[[], Figures | None]) -> Figures:
@@ -75,7 +86,8 @@ class Gatherer:
             if value := getattr(recipe, key):
                 settings.append(setting(name, value, "the recipe" if recipe.place(key).line else "default"))
         steps = filter(None, (modeling.words, modeling.selection, modeling.unpruned))
-        return settings + [one for step in steps for one in step.figures.get("settings", ())]
+        settings += [one for step in steps for one in step.figures.get("settings", ())]
+        return settings + modeling.trial_settings + (self.decoding.settings() if self.decoding else [])
 
     def _of_model(self, step: Step) -> Figures:
         model, row = model_of(step), _row(step.figures["name"], step.figures["description"])
@@ -86,8 +98,10 @@ class Gatherer:
         network, measuring = self.inputs.network, self.measuring
         row, words = _row("network", "The grammar as it stands"), network.vocabulary
         row.update(arcs=network.arc_count, words=len(words) - len(MARKERS), oov_rate=self._oov_rate(words))
-        if measuring and measuring.wer_from == "decoded":
-            row |= measuring.errors(measuring.decoded(network))
+        if self.inputs.grammar and measuring and measuring.wer_from == "decoded":
+            row |= measuring.errors(
+                measuring.recognizer.decode(measuring.sample.with_audio, self.inputs.grammar)
+            )
         return row
 
     def _coverage(self) -> Figures | None:
@@ -121,7 +135,9 @@ class Gatherer:
 
     def _oov_rate(self, words: Vocabulary) -> float | None:
         measured = self.inputs.measured
-        return percent(unknown_rate(words, measured.text.corpus()), 1) if measured else None
+        return (
+            percent(unknown_rate(words, measured.text.corpus()), 1) if measured and measured.turns else None
+        )
 
 
 def _of_recognizer(measuring: Measuring) -> Figures:
@@ -133,6 +149,21 @@ def _of_recognizer(measuring: Measuring) -> Figures:
 def _of_rescorer(measuring: Measuring, rescorer: Step) -> Figures:
     rescored = list(fstlm.rescore(measuring.sample.with_lists, rescorer_of(rescorer)))
     return _row("rescorer", rescorer.figures["description"]) | measuring.errors(rescored)
+
+
+def _about_decoder(decoding: "Decoding") -> Figures:
+    return {"recognizer": decoding.recognizer.name, **asdict(decoding.setup), "trials": decoding.trials}
+
+
+def _of_decoder(measuring: Measuring, decoding: "Decoding") -> Figures:
+    setup, turns = decoding.setup, decoding.decode(measuring.sample.with_audio)
+    outcomes = Outcomes.of(turns, measuring.inputs.grammar)
+    return {
+        **_row("decoder", f"The folder decoder: the {setup.search}, with the settings below"),
+        **measuring.errors(turns),
+        "has_other_talk": outcomes.has_other_talk,
+        "rejection": [outcomes.figures(one) for one in sorted({*THRESHOLDS, setup.min_confidence})],
+    }
 
 
 def _row(name: str, description: str) -> Figures:

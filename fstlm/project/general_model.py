@@ -21,6 +21,8 @@ from fstlm.text.corpus import Text
 from fstlm.text.vocabulary import MARKERS, Vocabulary
 
 TRANSCRIPTS, SELECTED = "the transcripts", "the selected sentences"
+_PLAIN_WORDS = "the transcripts without classes"
+_LEAST_GAIN = 0.01  # in perplexity on dev, for which a word model is worth its n-grams
 _CORPUS_WORDS = (0, 300, 1000, 3000, 10_000, 30_000)
 _UNTUNED_CORPUS_WORDS = 1000
 _NEARLY_AS_FEW = 0.005  # more unknown words than with the largest vocabulary, as a share of dev
@@ -42,6 +44,7 @@ class Modeling:
         seed: The model of the domain before any corpus, if there are corpora.
         selection: The model of the corpora's sentences that are most like `seed`.
         words: The step that chose the vocabulary.
+        trial_settings: Rows for the report, on what was tried and perhaps left out.
     """
 
     def __init__(self, inputs: Inputs, cache: Cache) -> None:
@@ -52,6 +55,7 @@ class Modeling:
         self.parts: dict[str, Step] = {}
         self.seed: Step | None = None
         self.selection: Step | None = None
+        self.trial_settings: list[Figures] = []
 
         sources = inputs.of("classes", "text", "turns", "corpora", "corpus_words", "dev"), inputs.of_grammar
         self.words = cache.step("vocabulary", sources, lambda _: self._choose_words())
@@ -62,8 +66,12 @@ class Modeling:
             needs = self._common, inputs.of("text", "turns")
             self.parts[TRANSCRIPTS] = model_step(cache, "transcripts", needs, self._of_transcripts)
             self.models.append(self.parts[TRANSCRIPTS])
+            if inputs.classes and self.dev:
+                self._try_plain_words()
             if inputs.grammar:
                 self._add_blend("mixed", "Grammar and transcripts, interpolated")
+            elif _PLAIN_WORDS in self.parts:
+                self._add_blend("mixed", "The class model and a word model, interpolated")
         if inputs.corpora:
             self._add_corpora()
         self.unpruned = self.models[-1]
@@ -104,13 +112,17 @@ class Modeling:
 
     def word_model(self) -> Step:
         """The class model spelled out in words, and only then pruned: spelling out multiplies n-grams."""
+        name = "pruned words" if self.recipe.size else "words"
 
         def make() -> Made:
+            if not self.recipe.size:
+                model = model_of(self.unpruned).to_word_model()
+                return model, {"description": "What ARPA holds: the classes spelled out"}
             with notes.withheld():
                 model = fstlm.prune(model_of(self.unpruned).to_word_model(), size=self.recipe.size)
             return model, {"description": "What ARPA holds: the classes spelled out, then cut to size"}
 
-        return model_step(self.cache, "pruned words", [self.unpruned.key, self.recipe.size], make)
+        return model_step(self.cache, name, [self.unpruned.key, self.recipe.size], make)
 
     def _train(
         self,
@@ -162,6 +174,27 @@ class Modeling:
         return model, {
             "description": "What was said in training" + ", with classes" * bool(self.inputs.classes)
         }
+
+    def _try_plain_words(self) -> None:
+        """Classes generalize, and words tell a class's members apart. Both are kept if dev gains by it."""
+        texts, with_classes = [sample.text for sample in self.inputs.training], self.parts[TRANSCRIPTS]
+        plain = model_step(self.cache, "plain words", with_classes.key, lambda: (self._train(*texts), {}))
+
+        def perplexity(parts: Mapping[str, BackoffModel]) -> float:
+            assert self.dev is not None
+            return fstlm.score(self.blend(self.recipe.worth, parts).merged(), self.dev).perplexity
+
+        def trial() -> Figures:
+            parts = self.part_models()
+            without, with_words = perplexity(parts), perplexity(parts | {_PLAIN_WORDS: model_of(plain)})
+            return {"helps": bool(with_words < (1 - _LEAST_GAIN) * without)}
+
+        needs = plain.key, self.inputs.of_grammar, self.inputs.of("worth", "dev")
+        if helps := self.cache.figures("plain words trial", needs, trial)["helps"]:
+            self.parts[_PLAIN_WORDS] = plain
+        self.trial_settings.append(
+            setting("A word model beside the class model", "yes" if helps else "no", "dev")
+        )
 
     def _add_corpora(self) -> None:
         self.seed = self.models[-1] if self.models else None

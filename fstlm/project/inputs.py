@@ -1,9 +1,10 @@
 """A recipe's files, loaded and checked before any long work."""
 
 import os
+import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 
 import fstlm
@@ -21,6 +22,7 @@ from fstlm.ngram.classes.definitions import Classes
 from fstlm.ngram.classes.folders import class_files
 from fstlm.project.cache import digests
 from fstlm.project.recipe import Recipe
+from fstlm.rescoring.understanding import is_labeled
 from fstlm.text import files
 from fstlm.text.corpus import Text
 from fstlm.text.turns import Turn
@@ -29,20 +31,20 @@ from fstlm.wfst.network import Network
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    """What was said in the domain: the turns that have a `ref`, or a text's sentences as turns."""
+    """What was said in the domain: the turns that have a `ref`, or a text's sentences as turns.
+
+    Recordings need no `ref` if they have `moves` or `slots`, so `with_audio` may have more than `turns`.
+    """
 
     key: str  # of the recipe: "text", "turns", "dev" or "test"
     file: str  # as the recipe has it
     turns: list[Turn]
     text: Text
+    with_audio: list[Turn] = field(default_factory=list)
 
     @cached_property
     def with_lists(self) -> list[Turn]:
         return [turn for turn in self.turns if turn.hyps is not None]
-
-    @cached_property
-    def with_audio(self) -> list[Turn]:
-        return [turn for turn in self.turns if turn.audio]
 
 
 class Inputs:
@@ -51,7 +53,10 @@ class Inputs:
     Attributes:
         digests: Every file that is read, imports and audio too, by its path from the recipe. A file that was
             looked for in vain has None, since it would take over an import if it came to be.
+        dev: None unless it has sentences, and so for `test`.
         measured: The sample that the report is measured on.
+        decodes: Whether the build makes a decoder.
+        tuning: The recordings of dev that it is tuned on.
     """
 
     def __init__(self, recipe: Recipe) -> None:
@@ -63,15 +68,26 @@ class Inputs:
         self.grammar = self._grammar(recipe.grammar) if recipe.grammar else None
         self.classes = self._classes(recipe.classes) if recipe.classes else None
         self.training = [self._sample(key, name) for key, name in recipe.named_paths("text", "turns")]
-        self.dev = self._sample("dev", recipe.dev) if recipe.dev else None
-        self.test = self._sample("test", recipe.test) if recipe.test else None
+        dev = self._sample("dev", recipe.dev) if recipe.dev else None
+        test = self._sample("test", recipe.test) if recipe.test else None
+        self.dev, self.test = (sample if sample and sample.turns else None for sample in (dev, test))
         self.corpora = [self._text(self._load(name), name) for name in recipe.corpora]
         samples = filter(None, (*self.training, self.dev, self.test))
         check_case(self.grammar, self.classes, *(sample.text for sample in samples), *self.corpora)
-        self.measured = self.test or self.dev
-        if self.measured:
-            recordings = (str(turn.audio) for turn in self.measured.with_audio)
-            self._add("audio", [os.path.join(os.path.dirname(self.measured.file), one) for one in recordings])
+        self.measured = test or dev
+        self.decodes = bool(
+            recipe.acoustic_model or recipe.voices or (self.measured and self.measured.with_audio)
+        )
+        self.tuning = dev.with_audio if dev and self.decodes else []
+        for key, sample in ("audio", self.measured), ("dev audio", dev if self.tuning else None):
+            if sample:
+                folder = os.path.dirname(sample.file)
+                self._add(key, [os.path.join(folder, str(turn.audio)) for turn in sample.with_audio])
+        self._add("voices", [f"{name}.json" for _, name in recipe.named_paths("voices")])
+        if recipe.kaldi_model:
+            self._add(
+                "kaldi_model", [os.path.join(recipe.kaldi_model, one) for one in ("graph", "graph/phones")]
+            )
 
     def of(self, *keys: str) -> list[object]:
         """What a step needs if it uses these keys of the recipe: their values, and their files' content."""
@@ -114,8 +130,36 @@ class Inputs:
         return self.recipe.dictionary and self.recipe.path(self.recipe.dictionary)
 
     @property
-    def acoustic_model(self) -> str | None:
-        return self.recipe.acoustic_model and self.recipe.path(self.recipe.acoustic_model)
+    def language(self) -> str | None:
+        """The tag of the language that is spoken. For a GF grammar, the recipe's `language` is no tag."""
+        if re.fullmatch(r"[a-z]{2,3}([-_]\w+)*", self.recipe.language or ""):
+            return self.recipe.language
+        return self.grammar.language if isinstance(self.grammar, Grammar) else None
+
+    @property
+    def acoustic_models(self) -> list[str]:
+        return [self.recipe.found("acoustic_model", name) for name in self.recipe.acoustic_model]
+
+    @cached_property
+    def neural_models(self) -> dict[str, str]:
+        """The acoustic models by kind, "ctc" or "whisper". There are none for PocketSphinx."""
+        names = self.acoustic_models
+        if not names or (
+            os.path.isdir(names[0]) and not os.path.exists(os.path.join(names[0], "config.json"))
+        ):
+            return {}
+        from fstlm.recognizers.neural.loading import kind_of
+
+        place = self.recipe.place("acoustic_model")
+        try:
+            by_kind: dict[str, str] = {kind_of(name): name for name in names}
+        except FstlmError as error:
+            raise FstlmError(f"{error.place}: {error.cause}", place, error.remedy) from error
+        if len(by_kind) < len(names):
+            raise FstlmError(
+                "two acoustic models are of one kind", place, "give one CTC model, and one Whisper"
+            )
+        return by_kind
 
     def _add(self, key: str, names: list[str]) -> None:
         self._files.setdefault(key, []).extend(names)
@@ -190,13 +234,23 @@ class Inputs:
 
     def _sample(self, key: str, name: str) -> Sample:
         loaded = self._load(name)
-        text = self._text(loaded, name)
         if not isinstance(loaded, list):
+            text = self._text(loaded, name)
             return Sample(key, name, [Turn(row, ref=one) for row, one in enumerate(text.corpus(), 1)], text)
         turns = [turn for turn in loaded if turn.ref is not None]
-        if len(turns) < len(loaded):
-            progress.note(f"{text.name}: {len(loaded) - len(turns):,} turns have no ref, and are left out")
-        return Sample(key, name, turns, text)
+        judges_labels = bool(self.grammar) and key in ("dev", "test")
+        usable = [
+            turn
+            for turn in loaded
+            if turn.ref is not None or (judges_labels and turn.audio and is_labeled(turn))
+        ]
+        if len(usable) > len(turns) and not any(turn.ref for turn in turns):
+            turns, text = [], Text([], label=self.recipe.path(name))
+        else:
+            text = self._text(loaded, name)
+        if len(usable) < len(loaded):
+            progress.note(f"{text.name}: {len(loaded) - len(usable):,} turns have no ref, and are left out")
+        return Sample(key, name, turns, text, [turn for turn in usable if turn.audio])
 
 
 def _with_void_rules(grammar: Loaded, names: Collection[str]) -> Loaded:

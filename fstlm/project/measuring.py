@@ -1,4 +1,4 @@
-"""Perplexity and word errors on the held-out sentences: in all, by state, and in and out of the grammar."""
+"""Perplexity, word errors and commands understood on held-out turns; the first two by group as well."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping
@@ -14,9 +14,11 @@ from fstlm.project import notes
 from fstlm.project.cache import Figures
 from fstlm.project.general_model import shown
 from fstlm.project.inputs import Inputs, Sample
+from fstlm.project.outcomes import understood
+from fstlm.project.recognizer import Recognizer
+from fstlm.recognizers.meaning import Interpreter
 from fstlm.rescoring.scored import percent
 from fstlm.text.turns import Turn
-from fstlm.wfst.network import Network
 
 GROUPINGS = ("by_grammar", "by_state")
 
@@ -27,8 +29,8 @@ Item = TypeVar("Item")
 class Measuring:
     """`wer_from` is "decoded" if the turns have audio, "rescored" if they and dev have lists, or None."""
 
-    def __init__(self, inputs: Inputs, sample: Sample) -> None:
-        self.inputs, self.sample = inputs, sample
+    def __init__(self, inputs: Inputs, sample: Sample, recognizer: Recognizer) -> None:
+        self.inputs, self.sample, self.recognizer = inputs, sample, recognizer
         can_rescore = sample.with_lists and inputs.dev and inputs.dev.with_lists
         self.wer_from = "decoded" if sample.with_audio else "rescored" if can_rescore else None
         self.needs = inputs.of("dev", "test", "audio", "dictionary", "acoustic_model"), inputs.of_grammar
@@ -41,13 +43,14 @@ class Measuring:
             "role": self.sample.key,
             "file": shown(self.sample.file),
             "sentences": len(spoken),
+            "recordings": len(self.sample.with_audio),
         }
         figures["words"] = sum(len(str(turn.ref).split()) for turn in spoken)
         ordered = sorted(counts, key=lambda group: (group[1] == "out_of_grammar", -counts[group], group))
         return figures | _grouped({group: counts[group] for group in ordered}, int)
 
     def of_model(self, model: LanguageModel) -> Figures:
-        figures = self._perplexities(model)
+        figures = self._perplexities(model) if self.sample.turns else _grouped({}, int)
         errors = self.errors(self.recognized(model)) if self.wer_from else {}
         for grouping in GROUPINGS:
             for name, rates in errors.pop(grouping, {}).items():
@@ -57,25 +60,33 @@ class Measuring:
     def recognized(self, model: LanguageModel, most: int | None = None) -> list[Turn]:
         """The turns as this model makes them out, or an even sample of at `most` so many."""
         if self.wer_from == "decoded":
-            return self.decoded(model, most)
+            turns = self.recognizer.decode(spread(self.sample.with_audio, most), model)
+            # What `decode --grammar` adds, without its second search.
+            return Interpreter(model, self.inputs.grammar, 0).finished(
+                turns, [one.hyps or [] for one in turns]
+            )
         tuning = self.inputs.dev.with_lists if self.inputs.dev else []
         with notes.withheld():
             rescorer = fstlm.tune(spread(tuning, most), model)
             return list(fstlm.rescore(spread(self.sample.with_lists, most), rescorer))
 
-    def decoded(self, model: LanguageModel | Network, most: int | None = None) -> list[Turn]:
-        turns, inputs = spread(self.sample.with_audio, most), self.inputs
-        return fstlm.decode(
-            turns,
-            model,
-            nbest=1,
-            dictionary=inputs.dictionary,
-            acoustic_model=inputs.acoustic_model,
-            min_confidence=0,
-        )
-
     def errors(self, turns: list[Turn]) -> Figures:
-        """The word error rate of recognized turns, in all and in each group."""
+        """Of recognized turns: word errors where they have a `ref`, and meanings where they have labels."""
+        transcribed = [turn for turn in turns if turn.ref is not None]
+        words = self._word_errors(transcribed) if any(turn.ref for turn in transcribed) else {}
+        return words | understood(turns, self.inputs.grammar)
+
+    @property
+    def wer_is_cheap(self) -> bool:
+        """Whether word errors can be had for every point of a curve."""
+        if self.wer_from == "decoded":
+            return (
+                all(turn.ref is not None for turn in self.sample.with_audio)
+                and self.recognizer.kind != "whisper"
+            )
+        return bool(self.wer_from)
+
+    def _word_errors(self, turns: list[Turn]) -> Figures:
         result = fstlm.wer(turns)
         rows: dict[Group, list[int]] = defaultdict(list)
         for row, turn in enumerate(turns):

@@ -14,7 +14,7 @@ _REWORDED = {
     r"--encoding ([\w-]+)": r'encoding = "\1"',
     r"--depth (\d+)": r"depth = \1",
     r"a larger --size": "a larger size",
-    r"--(dictionary|depth|rule|language|words)\b": r"the recipe's \1",
+    r"--(dictionary|depth|rule|language|words|tokens)\b": r"the recipe's \1",
     r"--acoustic-model\b": "the recipe's acoustic_model",
     r"--list\b( \S+=FILE)?": "the recipe's lists",
     r"--vocab\b": "the recipe's corpus_words",

@@ -10,6 +10,7 @@ import fstlm
 from fstlm.api.formats import FORMATS, format_to_write
 from fstlm.api.types import Loaded
 from fstlm.base.errors import FstlmError, did_you_mean
+from fstlm.project.exports import is_export
 from fstlm.project.inputs import Inputs
 from fstlm.text.vocabulary import Vocabulary
 from fstlm.wfst.formats.symbol_tables import beside
@@ -48,10 +49,11 @@ class Output:
 
     @classmethod
     def wanted(cls, inputs: Inputs) -> list["Output"]:
-        """Those of the recipe, if each can be made, or else the usual ones."""
+        """Those of the recipe but its exports, if each can be made, or else the usual ones."""
         usual = (cls(name, inputs) for name in _USUAL)
-        named = [cls(name, inputs)._checked() for name in inputs.recipe.outputs]
-        return named or [output for output in usual if output._is_possible]
+        if not inputs.recipe.outputs:
+            return [output for output in usual if output._is_possible]
+        return [cls(name, inputs)._checked() for name in inputs.recipe.outputs if not is_export(name)]
 
     @property
     def kind(self) -> str:
@@ -97,7 +99,8 @@ class Output:
     def _checked(self) -> "Output":
         place = self.inputs.recipe.place("outputs", self.name)
         if self.kind not in _KINDS:
-            remedy = did_you_mean(self.kind, _KINDS, f"its name is one of {', '.join(_KINDS)}")
+            names = [*_KINDS, "grammar/RUNTIME", "model/RUNTIME"]
+            remedy = did_you_mean(self.kind, _KINDS, f"its name is one of {', '.join(names)}")
             raise FstlmError(f"there is no output {self.name}", place, remedy)
         holds, needs = _KINDS[self.kind]
         writable = (one for one in FORMATS.values() if one.holds in holds and one.is_writable)

@@ -16,6 +16,12 @@ from fstlm.text.files import FilePath
 from fstlm.text.reading import PLAIN, Reading
 
 _SMOOTHINGS = tuple(SMOOTHERS)
+_SEARCHES = ("network", "model", "combination")
+_FLITE_VOICES = ("slt", "rms", "awb", "kal16")  # it would take any other name for a file or an address
+_PIPER_VOICE = re.compile(r"[a-z]{2,3}_[A-Z]{2}-\w+-(x_low|low|medium|high)")
+_HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
+_NEED_GRAMMAR = ("rule", "depth", "lists", "states", "worth", "search", "voices")
+_NEED_VOICES = ("spoken_sentences", "noise", "snr")
 # What people call a key, where the spelling is no hint.
 _SYNONYMS = {
     "train": "text or turns",
@@ -29,6 +35,9 @@ _SYNONYMS = {
     "vocabulary": "corpus_words",
     "lexicon": "dictionary",
     "root": "rule",
+    "threshold": "min_confidence",
+    "synthesizer": "voices",
+    "tts": "voices",
 }
 
 
@@ -42,6 +51,13 @@ def _are_names(value: object) -> bool:
 
 def _is_worth(value: object) -> bool:
     return isinstance(value, int | float) and not isinstance(value, bool) and 0 < value < 1e15
+
+
+def _are_voices(value: object) -> bool:
+    names = map(str, value if isinstance(value, list) else [value])
+    return _are_names(value) and all(
+        name in _FLITE_VOICES or _PIPER_VOICE.fullmatch(name) or name.endswith(".onnx") for name in names
+    )
 
 
 def _key(wanted: str, fits: Callable[[object], bool], default: object = None, path: str = "") -> Any:
@@ -67,6 +83,13 @@ def _paths() -> Any:
 def _whole(least: int, most: float = float("inf"), default: int | None = None) -> Any:
     wanted = f"a whole number from {least}" + (f" to {most}" if isinstance(most, int) else " up")
     return _key(wanted, lambda value: type(value) is int and least <= value <= most, default)
+
+
+def _number(least: float, most: float, default: float | None = None) -> Any:
+    def fits(value: object) -> bool:
+        return isinstance(value, int | float) and not isinstance(value, bool) and least <= value <= most
+
+    return _key(f"a number from {least:g} to {most:g}", fits, default)
 
 
 def _switch() -> Any:
@@ -104,7 +127,23 @@ class Recipe:
     outputs: tuple[str, ...] = _key('a list of names, as in ["model.arpa"]', _are_names, ())
     words: str | None = _path()
     dictionary: str | None = _path()
-    acoustic_model: str | None = _path("folder")
+    tokens: str | None = _path("file or folder")
+    kaldi_model: str | None = _path("folder")
+
+    acoustic_model: tuple[str, ...] = _key("a folder or a model's name, in quotes", _are_names, (), "folder")
+    search: str | None = _key(f"one of {', '.join(_SEARCHES)}", _SEARCHES.__contains__)
+    lm_weight: float | None = _number(0.01, 100)
+    min_confidence: float | None = _number(0, 1)
+
+    voices: tuple[str, ...] = _key(
+        f"a list of flite's {', '.join(_FLITE_VOICES)}; Piper's, as en_US-ljspeech-medium; or .onnx files",
+        _are_voices,
+        (),
+        "file",
+    )
+    spoken_sentences: int = _whole(1, 10_000, 100)
+    noise: str | None = _path()
+    snr: float = _number(-20, 100, 10)
 
     order: int = _whole(1, limits.ORDER, 3)
     smoothing: str = _key(f"one of {', '.join(_SMOOTHINGS)}", _SMOOTHINGS.__contains__, "kneser-ney")
@@ -130,9 +169,15 @@ class Recipe:
         if not (recipe.grammar or recipe.text or recipe.turns or recipe.corpora):
             remedy = 'add a line such as grammar = "commands.jsgf" or text = ["calls.txt"]'
             raise FstlmError("there is nothing to build from", Place(file), remedy)
-        for key in ("rule", "depth", "language", "lists", "states", "worth"):
-            if not recipe.grammar and getattr(recipe, key) != getattr(blank, key):
-                raise FstlmError(f"{key} needs a grammar", recipe.place(key), "name one, or remove this line")
+        for keys, has, needed in (
+            (_NEED_GRAMMAR, recipe.grammar, "a grammar"),
+            (_NEED_VOICES, recipe.voices, "voices"),
+        ):
+            for key in keys:
+                if not has and getattr(recipe, key) != getattr(blank, key):
+                    raise FstlmError(
+                        f"{key} needs {needed}", recipe.place(key), "add that, or remove this line"
+                    )
         for key, name in recipe.named_paths():
             recipe._require_path(key, name)
         recipe._require_held_out()
@@ -149,13 +194,28 @@ class Recipe:
         path = os.path.join(os.path.dirname(self.file), os.path.expanduser(name))
         return os.path.join(os.curdir, path) if path == files.STANDARD else path
 
+    def is_path(self, key: str, name: str) -> bool:
+        """Whether a value names a file or a folder, and not a built-in grammar, a voice or a published model.
+
+        `owner/model` is a path if the recipe's folder has a folder `owner`.
+        """
+        if key == "voices":
+            return name.endswith(".onnx")
+        if key in ("acoustic_model", "tokens") and _HUB_NAME.fullmatch(name):
+            return os.path.isdir(self.path(name.partition("/")[0]))
+        return not name.startswith(BUILTIN)
+
+    def found(self, key: str, name: str) -> str:
+        """A value's path, or else the name as it is."""
+        return self.path(name) if self.is_path(key, name) else name
+
     def named_paths(self, *keys: str) -> Iterator[tuple[str, str]]:
         """Each file or folder under these keys, or under all, with its key."""
         for key in keys or _KEYS:
             if _KEYS[key]["path"] and (value := getattr(self, key)):
                 names = value.values() if isinstance(value, dict) else value
                 names = [value] if isinstance(value, str) else names
-                yield from ((key, name) for name in names if not name.startswith(BUILTIN))
+                yield from ((key, name) for name in names if self.is_path(key, name))
 
     def place(self, key: str, value: str = "") -> Place:
         """The line of a key, or of one of its values."""

@@ -22,10 +22,10 @@ def write(figures: Figures, folder: Path) -> None:
 
 
 def page(figures: Figures) -> str:
-    templates = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
+    loader = jinja2.FileSystemLoader(Path(__file__).parent)
+    templates = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
     templates.filters |= {"number": _number, "percent": _percent, "against": _against}
-    template = templates.from_string(Path(__file__).with_name("report.html").read_text(encoding="utf-8"))
-    return template.render(figures, charts=charts)
+    return templates.get_template("report.html").render(figures, charts=charts)
 
 
 def _rounded(figures: object) -> object:

@@ -2,32 +2,41 @@
 
 from functools import cache, partial
 
-from fstlm.base import parallel
-from fstlm.base.errors import FstlmError, import_extra
+from fstlm.base.errors import FstlmError
 from fstlm.dialogue.moves import chosen_moves
 from fstlm.project import dialogue_steps, report
 from fstlm.project.cache import Cache, Step
 from fstlm.project.destination import Destination
+from fstlm.project.exports import Export
 from fstlm.project.figures import Gatherer
 from fstlm.project.general_model import Modeling
 from fstlm.project.inputs import Inputs
 from fstlm.project.model_steps import model_of, rescorer_of
 from fstlm.project.outputs import Content, Output
+from fstlm.project.recognizer import Recognizer
 
 
 def run(inputs: Inputs, destination: Destination, steps: Cache) -> list[Step]:
     """The steps whose files are to be published."""
-    outputs = Output.wanted(inputs)
+    outputs, exports = Output.wanted(inputs), Export.wanted(inputs)
     paths = [*report.FILES, *(path for output in outputs for path in output.paths())]
+    paths += [export.path for export in exports if export.path]
+    if inputs.decodes:
+        from fstlm.project import decoder_steps, synthetic  # which a build from text alone does without
+
+        paths += decoder_steps.PATHS
     destination.require_free(paths, map(inputs.recipe.path, inputs.digests))
     _check_states(inputs, steps)
-    _check_recognizer(inputs, steps)
+    recognizer = Recognizer(inputs, steps)
+    recognizer.prepare([*inputs.tuning, *(inputs.measured.with_audio if inputs.measured else ())])
+    spoken = synthetic.recordings(inputs, steps) if inputs.recipe.voices else []
+    recognizer.prepare(spoken)
 
     modeling = Modeling(inputs, steps)
     general = modeling.models[-1]
     states = dialogue_steps.state_models(modeling)
     rescorer = dialogue_steps.rescorer(modeling, states or general)
-    needs_words = inputs.classes and inputs.recipe.size and any(output.is_word_model for output in outputs)
+    needs_words = inputs.classes and any(output.is_word_model for output in outputs)
     word_model = modeling.word_model() if needs_words else None
 
     contents = _contents(modeling, states, rescorer)
@@ -35,9 +44,19 @@ def run(inputs: Inputs, destination: Destination, steps: Cache) -> list[Step]:
     for output in outputs:
         needs, content = _whole(word_model) if word_model and output.is_word_model else contents[output.kind]
         written.append(steps.step(output.name, [needs, inputs.of("words")], partial(output.write, content)))
+    decoding = None
+    if inputs.decodes:
+        decoding = decoder_steps.Decoding(inputs, steps, recognizer, states or general, destination.folder)
+        written += decoding.steps
+    for export in exports:
+        needs, content = contents[export.kind]
+        written.append(export.step(steps, needs, partial(content, None)))
 
     sizes = {name: (step.folder / name).stat().st_size for step in written for name in step.files}
-    figures = Gatherer(modeling).gather([*modeling.models, *filter(None, [word_model, states])], rescorer)
+    models = [*modeling.models, *filter(None, [word_model, states])]
+    final = models[-1] if inputs.recipe.size else states or general
+    figures = Gatherer(modeling, recognizer, decoding).gather(models, final, rescorer)
+    figures["synthetic"] = synthetic.figures(inputs, steps, decoding, spoken) if decoding and spoken else None
     figures["outputs"] = [{"file": name, "bytes": size} for name, size in sizes.items()]
     return [*written, steps.step("report", figures, partial(report.write, figures))]
 
@@ -78,21 +97,3 @@ def _check_states(inputs: Inputs, steps: Cache) -> None:
                 raise FstlmError(error.cause, inputs.recipe.place("states", state), error.remedy) from error
 
     steps.figures("states check", [inputs.of("states"), inputs.of_grammar], check)
-
-
-def _check_recognizer(inputs: Inputs, steps: Cache) -> None:
-    if not (inputs.measured and (turns := inputs.measured.with_audio)):
-        return
-    for module in ("pocketsphinx", "soundfile", "soxr"):
-        import_extra(module, "pocketsphinx")
-
-    def check() -> None:
-        from fstlm.lexicon import dictionary
-        from fstlm.recognizers import audio
-        from fstlm.recognizers.sphinx.preparation import Acoustics
-
-        parallel.each(lambda turn: audio.read(str(turn.audio_path))[1], turns)
-        own = dictionary.read(inputs.dictionary) if inputs.dictionary else dictionary.Dictionary()
-        Acoustics.load(inputs.acoustic_model, own)
-
-    steps.figures("audio check", inputs.of("audio", "dictionary", "acoustic_model"), check)
