@@ -63,6 +63,20 @@ def test_size_bounds_the_arpa_file_of_a_class_model_and_the_report_measures_it(w
     assert isinstance(fstlm.load(built.folder / "model.fstlm"), fstlm.ClassModel)
 
 
+@pytest.mark.parametrize(("dev", "answer"), [("from oslo\nto rome\n", "yes"), ("from rome\nto oslo\n", "no")])
+def test_a_word_model_joins_the_class_model_if_dev_gains(write, dev, answer):
+    write("said.txt", "from oslo\nto rome\n" * 20)
+    write("classes/city.txt", "oslo\nrome\n")
+    held_out = write("dev.txt", dev)
+    built = build(write("recipe.toml", 'text = "said.txt"\nclasses = "classes"\ndev = "dev.txt"\n'))
+    models = rows(built)
+    assert settings(built)["A word model beside the class model"] == answer
+    assert built.report["final"] == ("mixed" if answer == "yes" else "transcripts")
+    assert answer == "no" or models["mixed"]["perplexity"] < 0.9 * models["transcripts"]["perplexity"]
+    arpa = fstlm.score(built.folder / "model.arpa", held_out)
+    assert models["words"]["perplexity"] == pytest.approx(arpa.perplexity, 1e-3)
+
+
 def test_an_empty_class_list_leaves_its_rule_unsaid(write):
     write("g.jsgf", "public <g> = call <contact> | fly to <city> | stop;")
     write("classes/contact.txt", "")

@@ -27,27 +27,35 @@ document.title = JSON.stringify({
 </script>"""
 
 
-def test_the_page_in_a_narrow_browser(lights, write, tmp_path, program):
+@pytest.fixture
+def in_browser(write, tmp_path, program):
+    def look(built):
+        page = (built.folder / "report.html").read_text()
+        assert not re.search(r"https?:|url\(|@import", page) and str(tmp_path) not in page
+        probed = write("probed.html", re.sub(r"<meta http-equiv.*", "", page) + PROBE)
+        flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking"
+        flags += " --disable-component-update --disable-sync --dump-dom --window-size=500,900"
+        flags += " --no-sandbox" * (hasattr(os, "geteuid") and os.geteuid() == 0)
+        command = [
+            program("chromium"),
+            *flags.split(),
+            f"--user-data-dir={tmp_path / 'profile'}",
+            probed.as_uri(),
+        ]
+        dom = subprocess.run(command, capture_output=True, text=True, timeout=120, check=True).stdout
+        return json.loads(html.unescape(re.search(r"<title>(.*?)</title>", dom)[1]))
+
+    return look
+
+
+def test_the_page_in_a_narrow_browser(lights, tmp_path, in_browser):
     for name in ("train", "test"):
         with open(tmp_path / f"{name}.jsonl", "a") as turns:
             turns.write(json.dumps({"state": MARKUP, "ref": f"yes {MARKUP}", "hyps": ["yes"]}) + "\n")
     built = build(
         lights('turns = "train.jsonl"', 'corpora = "chatter.txt"', 'dev = "dev.jsonl"', 'test = "test.jsonl"')
     )
-    page = (built.folder / "report.html").read_text()
-    assert not re.search(r"https?:|url\(|@import", page) and str(tmp_path) not in page
-    probed = write("probed.html", re.sub(r"<meta http-equiv.*", "", page) + PROBE)
-    flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking"
-    flags += " --disable-component-update --disable-sync --dump-dom --window-size=500,900"
-    flags += " --no-sandbox" * (hasattr(os, "geteuid") and os.geteuid() == 0)
-    command = [
-        program("chromium"),
-        *flags.split(),
-        f"--user-data-dir={tmp_path / 'profile'}",
-        probed.as_uri(),
-    ]
-    dom = subprocess.run(command, capture_output=True, text=True, timeout=120, check=True).stdout
-    seen = json.loads(html.unescape(re.search(r"<title>(.*?)</title>", dom)[1]))
+    seen = in_browser(built)
 
     assert seen["models"] == [model["name"] for model in built.report["models"]]
     assert {f"{model['wer']:.1f}%" for model in built.report["models"] if "wer" in model} <= set(
@@ -55,6 +63,24 @@ def test_the_page_in_a_narrow_browser(lights, write, tmp_path, program):
     )
     assert {MARKUP, f"yes {MARKUP}"} <= set(seen["cells"]) and seen["active"] == 1  # the probe itself
     assert len(seen["plots"]) == len(seen["lines"]) == 6 and min(seen["lines"]) > 200
+    assert seen["clipped"] == 0 and seen["overflow"] <= 0
+
+
+def test_the_parts_on_speech_in_a_narrow_browser(write, tmp_path, program, library, in_browser):
+    library("pocketsphinx")
+    write("g.jsgf", "public <a> = buy some (meat {item=<b>} | meet {item=<i>}) {buy};")
+    subprocess.run(
+        [program("flite"), "-voice", "rms", "-t", "buy some meat", "-o", tmp_path / "0.wav"], check=True
+    )
+    write("dev.jsonl", json.dumps({"audio": "0.wav", "moves": ["buy"], "slots": {MARKUP: "meat"}}))
+    keys = (
+        'grammar = "g.jsgf"\ndev = "dev.jsonl"\nvoices = "rms"\nspoken_sentences = 2\nsnr = 30\nlm_weight = 7'
+    )
+    seen = in_browser(build(write("recipe.toml", keys)))
+
+    assert seen["models"] == ["network", "grammar", "decoder"]
+    assert {MARKUP, "100.0%", "<b>", "<i>", "combination"} <= set(seen["cells"]) and seen["active"] == 1
+    assert seen["plots"] == ["Wrong acceptances, % of turns"]
     assert seen["clipped"] == 0 and seen["overflow"] <= 0
 
 
