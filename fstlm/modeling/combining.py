@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from fstlm.base import progress
+from fstlm.base.arrays import changes
 from fstlm.base.errors import FstlmError, Place, listed
 from fstlm.grammar.tree import Grammar
 from fstlm.modeling.sources import check_case, stochastic_network
@@ -136,6 +137,8 @@ def _note_unknown_words(network: Network, model: LanguageModel) -> None:
 def _one_path_each(network: Network) -> Network:
     """Unweighted and deterministic, so that a sentence gets the model's probability once."""
     network = unweighted(network)
+    if (network.words != EPSILON).all() and changes(network.sources, network.words).all():
+        return network
     deterministic = determinize(network, 4 * network.state_count + 100_000, weighted=False)
     if deterministic is None:
         progress.note(

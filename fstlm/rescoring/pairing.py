@@ -42,13 +42,18 @@ def transcribed(results: Results, references: Results) -> list[Turn]:
 
 def _joined(turn: Turn, given: Turn, references: Results) -> Turn:
     """The turn with the given one's reference, and with its labels where it has none."""
-    return replace(
-        turn,
-        ref=first_text(given) if references.is_transcript else given.ref,
-        state=turn.state or given.state,
-        speaker=turn.speaker or given.speaker,
-        moves=turn.moves or (turn.moves if given.moves is None else given.moves),
-        extra=turn.extra if turn.slots or given.slots is None else turn.extra | {"slots": given.slots},
+    takes_slots = (turn.extra or given.extra) and not turn.slots and given.slots is not None
+    return Turn(  # `replace` takes several times as long
+        turn.id,
+        turn.state or given.state,
+        turn.prompt,
+        turn.speaker or given.speaker,
+        turn.audio,
+        first_text(given) if references.is_transcript else given.ref,
+        turn.moves or (turn.moves if given.moves is None else given.moves),
+        turn.hyps,
+        turn.extra | {"slots": given.slots} if takes_slots else turn.extra,
+        turn.place,
     )
 
 

@@ -60,7 +60,7 @@ class _Heard(NamedTuple):
 
 
 def is_labeled(turn: Turn) -> bool:
-    return turn.moves is not None or turn.slots is not None
+    return turn.moves is not None or ("slots" in turn.extra and turn.slots is not None)
 
 
 def judge(

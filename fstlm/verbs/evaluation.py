@@ -6,6 +6,7 @@ from typing import get_args
 
 from fstlm.api.coercion import as_grammar, as_loaded, as_turns, wrong_kind
 from fstlm.api.types import Source
+from fstlm.base.collecting import uncollected
 from fstlm.base.errors import FstlmError
 from fstlm.modeling.sources import check_case
 from fstlm.rescoring.choosing import Choice, choose_between
@@ -66,11 +67,17 @@ def wer(
     sources = {
         role: results_source(one, named, words) for role, (one, named) in given.items() if one is not None
     }
-    inputs = dict(zip(sources, read_together(list(sources.values()))))
-    parser = None if grammar is None else as_grammar(grammar)
-    result = error_rates(
-        **inputs, grammar=parser, unit=unit, optional_words=optional_words, by_speaker=by_speaker, seed=seed
-    )
+    with uncollected():
+        inputs = dict(zip(sources, read_together(list(sources.values()))))
+        parser = None if grammar is None else as_grammar(grammar)
+        result = error_rates(
+            **inputs,
+            grammar=parser,
+            unit=unit,
+            optional_words=optional_words,
+            by_speaker=by_speaker,
+            seed=seed,
+        )
     check_case(parser, result.scored.ref_words.vocabulary)
     return result
 

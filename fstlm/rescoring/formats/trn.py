@@ -27,9 +27,9 @@ def parse(lines: list[str], name: str, reading: Reading) -> list[Turn]:
             place = Place(name, number)
             if not (fields := _LINE.fullmatch(line)):
                 raise FstlmError("the line does not end in an id", place, "write it as: the words (id)")
-            text = fields["text"]
+            text, turn_id = fields.groups()
             text = _marked(text, place, reading) if _MARKUP.search(text) else reading.spoken(text)
-            turns.append(Turn(fields["id"], hyps=[Hypothesis(text)], place=place))
+            turns.append(Turn(turn_id, hyps=[Hypothesis(text)], place=place))
     return turns
 
 

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 Table = dict[int, str]  # the symbol of each label
 
 MAGIC = struct.pack("<i", 2125659606)
+_LENGTH, _LABEL = struct.Struct("<I"), struct.Struct("<q")  # before and after each symbol
 _SYMBOLS_MAGIC = struct.pack("<i", 2125658996)
 _WEIGHT_TYPES = {"standard": "<f4", "log": "<f4", "log64": "<f8"}
 _CHARACTER_TABLES = (b"**Byte symbols", b"**UTF8 symbols")  # Thrax's names; their labels are no words
@@ -208,6 +209,7 @@ def _reading(data: bytes, name: str) -> Iterator["_Cursor"]:
 class _Cursor:
     def __init__(self, data: bytes) -> None:
         self.data, self.position = data, len(MAGIC)
+        self._last_table: tuple[bytes, Table | None] | None = None  # as it was written, and as it was read
 
     def numbers(self, layout: str) -> tuple[int, ...]:
         numbers = struct.unpack_from(layout, self.data, self.position)
@@ -220,11 +222,27 @@ class _Cursor:
         return self.data[self.position - length : self.position]
 
     def symbols(self, name: str, encoding: str) -> Table | None:
+        """An acceptor has the same table twice, which is read once."""
+        start = self.position
+        if self._last_table and self.data.startswith(self._last_table[0], start):
+            self.position += len(self._last_table[0])
+            return self._last_table[1] and dict(self._last_table[1])
+        table = self._symbols(name, encoding)
+        self._last_table = self.data[start : self.position], table
+        return table
+
+    def _symbols(self, name: str, encoding: str) -> Table | None:
         _require(self.data.startswith(_SYMBOLS_MAGIC, self.position))
         self.position += len(_SYMBOLS_MAGIC)
         title = self.string()
         _, count = self.numbers("<qQ")
-        entries = [(self.string(), self.numbers("<q")[0]) for _ in range(count)]
+        entries, data, position = [], self.data, self.position
+        for _ in range(count):
+            start = position + _LENGTH.size
+            stop = start + _LENGTH.unpack_from(data, position)[0]
+            entries.append((data[start:stop], _LABEL.unpack_from(data, stop)[0]))
+            position = stop + _LABEL.size
+        self.position = position
         if title in _CHARACTER_TABLES:
             return None
         _require(not any(0 in symbol for symbol, _ in entries))
@@ -310,9 +328,11 @@ def _vector_body(cursor: _Cursor, weight: str, state_count: int) -> tuple[Array,
     # A state ends in its arc count, whose upper half is 0. Every place that could be one points to the next.
     places = np.flatnonzero(words[state_width - 1 :] == 0)
     ends = places + state_width + arc_width * words.take(places + state_width - 2).astype(np.int64)
-    following = np.searchsorted(places, ends)
-    following[places.take(following, mode="clip") != ends] = len(places)
-    rows = _path(following)
+    fitting = np.flatnonzero(ends <= len(words))
+    places, ends = places.take(fitting), ends.take(fitting)
+    row_at = np.full(len(words) + 1, len(places), np.min_scalar_type(len(places)))
+    row_at[places] = np.arange(len(places))
+    rows = _path(row_at.take(ends).astype(np.int64))
     places, ends = places.take(rows), ends.take(rows)
     _require((places[0] == 0 and ends[-1] == len(words)) if len(rows) else not len(words))
     _require(state_count in (-1, len(rows)))  # an FST written to a pipe may not state its size

@@ -6,7 +6,7 @@ from collections import Counter
 
 from scripts.benchmarks import answers, inputs, name_lists
 from scripts.benchmarks.inputs import DSTC2, OPENGRM, SWITCHBOARD, amount, arpa, cached, lines, records, turns
-from scripts.benchmarks.job import Between, Case, Job, Peer
+from scripts.benchmarks.job import Between, Case, Job, Peer, Target
 from scripts.benchmarks.measuring import shell
 
 TALK, CLASSES = SWITCHBOARD / "train.txt", DSTC2 / "classes"
@@ -116,7 +116,7 @@ def adapt(count: int) -> Case:
 
 
 JOBS = [
-    Job("compose", compose, (100, 10_000, 100_000)),
+    Job("compose", compose, (100, 10_000, 100_000), {"large": Target(ratio=2)}),
     Job("combine", combine, (100, 10_000, 100_000)),
     Job("states", states, TURNS),
     Job("induce", induce, TURNS),

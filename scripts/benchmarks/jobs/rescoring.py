@@ -228,6 +228,6 @@ JOBS = [
         with_python=False,
     ),
     Job("rescore-lattices", rescore_lattices, (100, 1_000, 10_000), {"large": Target(ratio=2)}),
-    Job("wer", wer, LISTS),
+    Job("wer", wer, LISTS, {"large": Target(ratio=2)}),
     Job("choose", choose, (100, _DEV, 10 * _DEV)),
 ]
