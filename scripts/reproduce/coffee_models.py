@@ -59,7 +59,7 @@ def free_transcripts(name: str, signals: list[np.ndarray]) -> list[str]:
                 model._module,
                 encoder_outputs=transformers.modeling_outputs.BaseModelOutput(encoded),
                 decoder_input_ids=torch.tensor([list(map(tokens.symbols.index, start))] * len(encoded)),
-                max_new_tokens=40,
+                max_length=44,
             ).tolist()
     return [b"".join(tokens.written[one] or b"" for one in row).decode(errors="replace") for row in rows]
 
