@@ -75,8 +75,8 @@ class Decoding:
     def decode(self, turns: list[Turn], setup: Setup | None = None) -> list[Turn]:
         """With the files as they were written."""
         arguments = self._arguments(setup or self.setup)
-        loaded = {name: self._loaded[arguments[name]] for name in ("lm", "grammar") if name in arguments}
-        return self.recognizer.decode(turns, **arguments | loaded)
+        arguments |= {name: self._loaded[arguments[name]] for name in arguments.keys() & {"lm", "grammar"}}
+        return self.recognizer.decode(turns, **arguments)
 
     def settings(self) -> list[Figures]:
         """Rows for the report's table."""

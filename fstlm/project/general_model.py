@@ -116,8 +116,8 @@ class Modeling:
 
         def make() -> Made:
             if not self.recipe.size:
-                model = model_of(self.unpruned).to_word_model()
-                return model, {"description": "What ARPA holds: the classes spelled out"}
+                flat = model_of(self.unpruned).to_word_model()
+                return flat, {"description": "What ARPA holds: the classes spelled out"}
             with notes.withheld():
                 model = fstlm.prune(model_of(self.unpruned).to_word_model(), size=self.recipe.size)
             return model, {"description": "What ARPA holds: the classes spelled out, then cut to size"}

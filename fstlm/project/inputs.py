@@ -75,9 +75,8 @@ class Inputs:
         samples = filter(None, (*self.training, self.dev, self.test))
         check_case(self.grammar, self.classes, *(sample.text for sample in samples), *self.corpora)
         self.measured = test or dev
-        self.decodes = bool(
-            recipe.acoustic_model or recipe.voices or (self.measured and self.measured.with_audio)
-        )
+        has_recordings = (self.measured and self.measured.with_audio) or (dev and not dev.turns)
+        self.decodes = bool(recipe.acoustic_model or recipe.voices or has_recordings)
         self.tuning = dev.with_audio if dev and self.decodes else []
         for key, sample in ("audio", self.measured), ("dev audio", dev if self.tuning else None):
             if sample:

@@ -16,7 +16,6 @@ from fstlm.project.general_model import shown
 from fstlm.project.inputs import Inputs, Sample
 from fstlm.project.outcomes import understood
 from fstlm.project.recognizer import Recognizer
-from fstlm.recognizers.meaning import Interpreter
 from fstlm.rescoring.scored import percent
 from fstlm.text.turns import Turn
 
@@ -60,6 +59,8 @@ class Measuring:
     def recognized(self, model: LanguageModel, most: int | None = None) -> list[Turn]:
         """The turns as this model makes them out, or an even sample of at `most` so many."""
         if self.wer_from == "decoded":
+            from fstlm.recognizers.meaning import Interpreter
+
             turns = self.recognizer.decode(spread(self.sample.with_audio, most), model)
             # What `decode --grammar` adds, without its second search.
             return Interpreter(model, self.inputs.grammar, 0).finished(

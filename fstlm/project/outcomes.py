@@ -92,12 +92,12 @@ class Outcomes:
         return {
             "min_confidence": threshold,
             "understood" if self.by_meaning else "wer": (
-                percent(np.count_nonzero(self._costs(threshold) == 0), count)
+                percent(int((self._costs(threshold) == 0).sum()), count)
                 if self.by_meaning
                 else percent(self.cost(threshold), self.size)
             ),
-            "wrong_acceptances": percent(np.count_nonzero(accepted & ~is_right), count),
-            "wrong_rejections": percent(np.count_nonzero(lost), count),
+            "wrong_acceptances": percent(int((accepted & ~is_right).sum()), count),
+            "wrong_rejections": percent(int(lost.sum()), count),
         }
 
     def _costs(self, threshold: float) -> Array:

@@ -14,7 +14,8 @@ import fstlm
 
 def main(report: str, *decoded: str) -> None:
     synthetic = json.loads(Path(report).read_text())["synthetic"]
-    pairs = {(one["slot"], one["said"], one["heard"]) for one in synthetic["confusions"]}
+    ranked = [(one["slot"], one["said"], one["heard"]) for one in synthetic["confusions"]]
+    pairs, on_the_page = set(ranked), set(ranked[:20])
     entries = {pair[:2] for pair in pairs}
     print(f"synthetic: {synthetic['understood']:.1f}% understood, {len(pairs)} confusions")
     for path in decoded:
@@ -29,6 +30,7 @@ def main(report: str, *decoded: str) -> None:
         right = sum(bool(turn.hyps) and turn.slots.items() <= turn.hyps[0].slots.items() for turn in turns)
         print(f"\n{path}: {right / len(turns):.1%} understood, {len(errors)} slot errors in accepted turns")
         print(f"  with the very confusion listed: {sum(one in pairs for one in errors)}")
+        print(f"  with it among the first 20: {sum(one in on_the_page for one in errors)}")
         print(f"  with the entry listed: {sum(one[:2] in entries for one in errors)}")
         print(f"  of all values said, listed: {sum(one[:2] in entries for one in values) / len(values):.0%}")
         for one, count in Counter(errors).most_common(5):

@@ -68,7 +68,7 @@ def test_the_page_in_a_narrow_browser(lights, tmp_path, in_browser):
 
 def test_the_parts_on_speech_in_a_narrow_browser(write, tmp_path, program, library, in_browser):
     library("pocketsphinx")
-    write("g.jsgf", "public <a> = buy some (meat {item=<b>} | meet {item=<i>}) {buy};")
+    write("g.jsgf", "public <a> = buy some (/3/ meat {item=<b>} | /1/ meet {item=<i>}) {buy};")
     subprocess.run(
         [program("flite"), "-voice", "rms", "-t", "buy some meat", "-o", tmp_path / "0.wav"], check=True
     )

@@ -200,23 +200,26 @@ def test_noise_is_as_far_below_the_speech_as_asked(noise):
 def test_synthetic_speech_finds_entries_that_sound_alike(write, program, library, voice):
     library("pocketsphinx")
     program("flite") if voice == "slt" else library("piper")
-    write("g.jsgf", "public <a> = please buy some (meat | meet | potatoes) {item=} {buy};")
+    write("g.jsgf", "public <a> = please buy some (/3/ meat | /1/ meet | /1/ potatoes) {item=} {buy};")
     built = build(
         write("recipe.toml", f'grammar = "g.jsgf"\nvoices = "{voice}"\nspoken_sentences = 3\nsnr = 30')
     )
     found = built.report["synthetic"]
     (confusion,) = found["confusions"]
-    assert (confusion["slot"], {confusion["said"], confusion["heard"]}) == ("item", {"meat", "meet"})
+    assert (confusion["slot"], confusion["said"], confusion["heard"]) == ("item", "meet", "meat")
     assert found["understood"] == pytest.approx(200 / 3, 1e-4) and "understood" not in rows(built)["network"]
     assert "These figures are synthetic" in (built.folder / "report.html").read_text()
 
 
 def test_synthetic_speech_tells_intents_apart_by_their_rules(write, program, library):
     library("pocketsphinx"), program("flite")
-    write("g.jsgf", "public <sell> = sell the (house) {what=};\npublic <cell> = cell the (house) {what=};")
-    built = build(write("recipe.toml", 'grammar = "g.jsgf"\nvoices = "rms"\nspoken_sentences = 2\nsnr = 30'))
+    write(
+        "g.jsgf",
+        "public <sell> = sell the (house) {what=};\npublic <cell> = cell the (house) {what=} [quickly];",
+    )
+    built = build(write("recipe.toml", 'grammar = "g.jsgf"\nvoices = "rms"\nspoken_sentences = 3\nsnr = 30'))
     (confusion,) = built.report["synthetic"]["confusions"]
-    assert (confusion["slot"], {confusion["said"], confusion["heard"]}) == (None, {"sell", "cell"})
+    assert (confusion["slot"], confusion["said"], confusion["heard"]) == (None, "cell", "sell")
 
 
 @pytest.mark.parametrize("model", [None, "facebook/wav2vec2-base-960h", "openai/whisper-tiny"])
