@@ -1,4 +1,7 @@
-"""The figures of docs/classes.md. Usage: classes.py DATA_FOLDER [dev|test], where the folder holds dstc2/."""
+"""The figures on class models in docs/results-models.md.
+
+Usage: classes.py DATA_FOLDER [dev|test], where the folder holds dstc2/.
+"""
 
 import sys
 from pathlib import Path

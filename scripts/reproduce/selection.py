@@ -1,4 +1,4 @@
-"""The figures on data selection in docs/workshop.md.
+"""The figures on data selection in docs/results-models.md.
 
 python scripts/reproduce/selection.py DATA_FOLDER
 """

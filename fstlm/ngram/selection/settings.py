@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 class SelectionSettings(NamedTuple):
     """Chosen on two pools and their dev sets: DSTC2 shuffled into Switchboard, and the restaurant turns
-    among all of the Schema-Guided Dialogue corpus. docs/workshop.md has the results."""
+    among all of the Schema-Guided Dialogue corpus. docs/results-models.md has the results."""
 
     # The least odds of a word, so that one unknown name does not sink its line.
     least_odds: float = 0.1
