@@ -77,7 +77,7 @@ def random_strings(network, count=25, seed=0):
 
 
 def string_probabilities(network, strings, wildcard=None):
-    """Start vector times a matrix for each label times final vector. The label `wildcard` reads any of 10,000."""
+    """Start vector, a matrix for each label, final vector. The label `wildcard` reads any of 10,000 words."""
     size = network.state_count
     matrices = defaultdict(lambda: np.zeros((size, size)))
     for label, source, target, cost in zip(

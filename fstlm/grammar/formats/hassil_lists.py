@@ -40,7 +40,8 @@ class SlotList(NamedTuple):
         if self.said and self.said == self.values and not self.contexts:  # a long list stays mere strings
             phrases = Choice(tuple(self.said), tuple(self.weights) or None)
             return Slot(slot, phrases) if slot else phrases, []
-        items, weights, keys_given = [], [], []
+        items, weights = [], []
+        keys_given: list[tuple[Expression, frozenset[str]]] = []
         for row, (said, value) in enumerate(zip(self.said, self.values)):
             context = self.contexts[row] if self.contexts else {}
             if said is VOID or not demands.allows(context):
