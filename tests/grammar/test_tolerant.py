@@ -193,3 +193,24 @@ def test_the_command_does_not_load_numba_for_accepted_sentences(grammar_of):
     result = subprocess.run(command, input="yes\n", capture_output=True, text=True, check=True)
     assert json.loads(result.stdout)["confidence"] == 1
     assert "numba" not in result.stderr
+
+
+@pytest.mark.parametrize(
+    "sentence",
+    [
+        "do not show me trains from leeds to york",
+        "Don’t show me trains from Leeds to York.",
+        "trains from leeds but not to york",
+        "trains from leeds to york without first class",
+        "show me no trains from leeds to york",
+    ],
+)
+def test_a_negation_that_the_grammar_lacks_leaves_no_meaning(grammar_of, sentence):
+    parsed = parse(grammar_of(TRAINS), sentence)
+    assert (parsed["tags"], parsed["slots"], parsed["confidence"]) == ([], {}, 0)
+
+
+def test_a_negation_may_be_the_grammars_own_or_an_answer(grammar_of):
+    grammar = grammar_of("public <c> = disturb me {on} | do not disturb me {off};")
+    assert parse(grammar, "please do not disturb me now")["tags"] == ["off"]
+    assert parse(grammar, "No, disturb me")["tags"] == ["on"]

@@ -21,6 +21,7 @@ from fstlm.grammar.parsing.parser import Language, Parse, derived_meanings, mean
 from fstlm.grammar.parsing.tolerant.characters import as_written, in_units
 from fstlm.grammar.parsing.tolerant.evidence import Forms
 from fstlm.grammar.parsing.tolerant.leftovers import Leftovers
+from fstlm.grammar.parsing.tolerant.negation import has_negation
 from fstlm.grammar.parsing.tolerant.numerals import with_numerals
 from fstlm.grammar.parsing.tolerant.reading import (
     ANY_INTENT,
@@ -161,9 +162,7 @@ class TolerantParser:
             progress.note(f"a sentence of more than {_LONGEST:,} words gets no meaning unless it is accepted")
             split = [words if len(words) <= _LONGEST else [] for words in split]
         near = self._search(self.moves, split, [ANY_INTENT] * len(split), self.settings.threshold)
-        found = [
-            near[row][0] if row in near else TolerantMeaning([], {}, [], 0.0, []) for row in range(len(split))
-        ]
+        found = [near[row][0] if row in near else _no_meaning() for row in range(len(split))]
         # A slot that is out of the grammar's order was skipped, so the skipped words are searched again.
         leftovers = {row: Leftovers(split[row], found[row], self.survey) for row in near}
         if again := [row for row in near if leftovers[row].may_have_slots()]:
@@ -171,8 +170,11 @@ class TolerantParser:
             for number, (second, _) in self._search(self.cheap_moves, rest, intents, -math.inf).items():
                 found[again[number]] = leftovers[again[number]].completed(second)
         if isinstance(self.source, Grammar) and templates_of(self.source):
-            return with_numerals(self.source, self.forms.numbers, split, found)
-        return found
+            found = with_numerals(self.source, self.forms.numbers, split, found)
+        return [
+            _no_meaning() if has_negation(words[at] for at in meaning.skipped) else meaning
+            for words, meaning in zip(split, found)
+        ]
 
     def _search(
         self, moves: "Moves", sentences: list[list[str]], intents: list[int], threshold: float
@@ -202,6 +204,10 @@ class TolerantParser:
         log_odds = (path.score - self.settings.even_odds) / self.settings.temperature
         on_subject = (1 + math.tanh(log_odds / 2)) / 2
         return min(max(round(path.share * on_subject, 3), 0.001), 0.999)  # 0 and 1 have their own meanings
+
+
+def _no_meaning() -> TolerantMeaning:
+    return TolerantMeaning([], {}, [], 0.0, [])
 
 
 _parser_of = lru_cache(16)(TolerantParser)
