@@ -49,7 +49,7 @@ class Recognizer:
         """The language weight that `decode` gives a grammar, or else a model."""
         from fstlm.recognizers.sphinx.settings import SEARCH as SPHINX
         from fstlm.search.settings import SEARCH
-        from fstlm.search.whisper_settings import WHISPER
+        from fstlm.search.whisper.settings import WHISPER
 
         if self.kind == "ctc":
             return (SEARCH.grammar if of_grammar else SEARCH.model).lm_weight

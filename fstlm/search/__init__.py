@@ -8,8 +8,5 @@ traceback   from the search's back pointers to words, lattices and N-best lists;
 ctc         passes over a recording; `alignment` scores given sentences
 scores      a model's output, checked; `confidence` weighs a result against free speech and silence
 settings    the tuned constants
-
-For Whisper, which writes text a piece at a time:
-prefixes    the automaton stepped from Python
-constraint  the tokens that may come next; `whisper_*` have the beam, the prompt and the confidence
+whisper     the same graph, as a constraint on a model that writes text
 """

@@ -9,12 +9,12 @@ import pytest
 import fstlm
 from fstlm.lexicon.spelling import Lexicon
 from fstlm.lexicon.tokens import tokens_of
-from fstlm.search.constraint import TokenConstraint
-from fstlm.search.constraint_sentence import SentenceReader
 from fstlm.search.graph import SearchGraph
-from fstlm.search.prefixes import PrefixReader
-from fstlm.search.whisper_beam import BeamSearch
-from fstlm.search.whisper_settings import WHISPER
+from fstlm.search.whisper.beam import BeamSearch
+from fstlm.search.whisper.constraint import TokenConstraint
+from fstlm.search.whisper.prefixes import PrefixReader
+from fstlm.search.whisper.sentence import SentenceReader
+from fstlm.search.whisper.settings import WHISPER
 
 BYTES = tokens_of(
     ["<|endoftext|>", "▁", "▁12", "▁21", "st", "a", *(f"<0x{byte:02X}>" for byte in range(256))]

@@ -7,11 +7,11 @@ import numpy as np
 
 from fstlm.base.arrays import Array
 from fstlm.base.errors import FstlmError, Place
-from fstlm.search.constraint import TokenConstraint, Written, likeliest_tokens
 from fstlm.search.graph import SearchGraph
-from fstlm.search.prefixes import PrefixReader
-from fstlm.search.whisper_prompt import prompt_tokens
-from fstlm.search.whisper_settings import WHISPER
+from fstlm.search.whisper.constraint import TokenConstraint, Written, likeliest_tokens
+from fstlm.search.whisper.prefixes import PrefixReader
+from fstlm.search.whisper.prompt import prompt_tokens
+from fstlm.search.whisper.settings import WHISPER
 
 if TYPE_CHECKING:
     import torch

@@ -10,7 +10,7 @@ from dataclasses import replace
 from typing import Protocol
 
 from fstlm.base.arrays import Array
-from fstlm.search.whisper_settings import WhisperSettings
+from fstlm.search.whisper.settings import WhisperSettings
 from fstlm.text.turns import Hypothesis
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from fstlm.base.arrays import Array
 from fstlm.recognizers.neural.whisper import ROOT, Growth, TokenTree, WhisperModel
-from fstlm.search.whisper_beam import BeamSearch
+from fstlm.search.whisper.beam import BeamSearch
 
 
 class Transcription:

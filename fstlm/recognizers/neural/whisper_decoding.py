@@ -14,14 +14,14 @@ from fstlm.recognizers.neural import transcribing
 from fstlm.recognizers.neural.parallel import CtcPartner, combined, worth_scoring
 from fstlm.recognizers.neural.transcribing import Prior, Transcription
 from fstlm.recognizers.neural.whisper import TokenTree, WhisperModel
-from fstlm.search.constraint import TokenConstraint
-from fstlm.search.constraint_sentence import SentenceReader
 from fstlm.search.graph import SearchGraph
-from fstlm.search.prefixes import PrefixReader
-from fstlm.search.whisper_beam import BeamSearch, Sentence
-from fstlm.search.whisper_confidence import confidence
-from fstlm.search.whisper_prompt import prompt_tokens, task_tokens
-from fstlm.search.whisper_settings import WHISPER, WhisperSettings
+from fstlm.search.whisper.beam import BeamSearch, Sentence
+from fstlm.search.whisper.confidence import confidence
+from fstlm.search.whisper.constraint import TokenConstraint
+from fstlm.search.whisper.prefixes import PrefixReader
+from fstlm.search.whisper.prompt import prompt_tokens, task_tokens
+from fstlm.search.whisper.sentence import SentenceReader
+from fstlm.search.whisper.settings import WHISPER, WhisperSettings
 from fstlm.text.turns import Hypothesis
 
 _BATCH = 8  # recordings; the keys and values of one take 18 MB in whisper-base, and 250 MB in large

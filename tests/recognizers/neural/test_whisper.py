@@ -4,7 +4,7 @@ import pytest
 import fstlm
 from fstlm.recognizers import audio
 from fstlm.recognizers.neural.whisper import ROOT, Growth, WhisperModel
-from fstlm.search.whisper_prompt import task_tokens
+from fstlm.search.whisper.prompt import task_tokens
 
 TINY, WAV2VEC2 = "openai/whisper-tiny", "facebook/wav2vec2-base-960h"
 GRAMMAR = """#JSGF V1.0;

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from fstlm.lexicon.spelling import Lexicon
-from fstlm.search.prefixes import Place, Prefix, Reading
+from fstlm.search.whisper.prefixes import Place, Prefix, Reading
 
 _SPACE = ord(" ")
 _UNSPACED = 0xE0  # from here up, UTF-8's first bytes of the scripts that have no spaces

@@ -11,8 +11,8 @@ import numpy as np
 
 from fstlm.base.arrays import Array
 from fstlm.lexicon.token_set import Tokens
-from fstlm.search.constraint import TokenConstraint, Written, likeliest_tokens
-from fstlm.search.whisper_settings import WhisperSettings
+from fstlm.search.whisper.constraint import TokenConstraint, Written, likeliest_tokens
+from fstlm.search.whisper.settings import WhisperSettings
 
 _LETTERS_OF_DIGIT = 4
 

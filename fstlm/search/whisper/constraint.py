@@ -19,7 +19,7 @@ from fstlm.base.arrays import Array
 from fstlm.lexicon.spelling import Lexicon
 from fstlm.lexicon.spoken_forms import is_silent
 from fstlm.lexicon.token_set import Tokens, searched
-from fstlm.search.prefixes import Place, Prefix, Reading, least_cost
+from fstlm.search.whisper.prefixes import Place, Prefix, Reading, least_cost
 
 _MOST_MARKS = 3  # in a row, with spaces; without a limit a text need never go on
 _MAY_JOIN = "-\N{HYPHEN}./_"  # as in "wi-fi" and "p.m."

@@ -2,8 +2,8 @@
 
 import math
 
-from fstlm.search.whisper_beam import Path
-from fstlm.search.whisper_settings import WhisperSettings
+from fstlm.search.whisper.beam import Path
+from fstlm.search.whisper.settings import WhisperSettings
 
 
 def confidence(path: Path, prior: float, settings: WhisperSettings) -> float:

@@ -7,7 +7,7 @@ from fstlm.grammar.generating.sampling import SampleRequest, sample_model, sampl
 from fstlm.lexicon.spelling import Lexicon
 from fstlm.lexicon.token_set import Tokens
 from fstlm.ngram.protocol import LanguageModel
-from fstlm.search.whisper_settings import WhisperSettings
+from fstlm.search.whisper.settings import WhisperSettings
 from fstlm.text.scripts import join_unspaced
 from fstlm.text.vocabulary import MARKERS
 from fstlm.wfst.network import Network

@@ -8,7 +8,7 @@ from fstlm.search import automaton
 from fstlm.search.automaton import SPACE
 from fstlm.search.graph import SearchGraph
 from fstlm.search.spelled import ANY
-from fstlm.search.whisper_settings import WHISPER
+from fstlm.search.whisper.settings import WHISPER
 from fstlm.text.vocabulary import MARKERS, UNKNOWN
 from fstlm.wfst.network import EPSILON
 
