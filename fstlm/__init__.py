@@ -19,7 +19,7 @@ Names are imported on first use, so that a program pays only for what it calls.
 import importlib
 from typing import Any
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _HOMES = {
     "base.errors": "FstlmError",
