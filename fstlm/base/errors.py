@@ -64,10 +64,11 @@ def listed(names: Sequence[str], most: int = 5) -> str:
     return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
 
 
-def import_extra(module: str, extra: str) -> ModuleType:
-    """Import an optional dependency, or say how to install it."""
+def import_extra(module: str, extra: str, otherwise: str = "") -> ModuleType:
+    """Import an optional dependency, or say how to install it, and what can be done `otherwise`."""
     try:
         return importlib.import_module(module)
     except ImportError as error:
         remedy = f'run pip install "fstlm[{extra}]" where fstlm is installed'
+        remedy += f", or {otherwise}" if otherwise else ""
         raise FstlmError(f"this needs {module}, which is not installed", remedy=remedy) from error

@@ -20,7 +20,11 @@ import talk
 from bench import HERE, Bench, change, heading, row, size, wer, wer_with_interval
 
 import fstlm
+from fstlm.lexicon.spelling import Lexicon
 from fstlm.lexicon.tokens import read_tokens
+from fstlm.search.ctc import CtcSearch
+from fstlm.search.graph import SearchGraph
+from fstlm.search.settings import SEARCH
 
 MODEL = "facebook/wav2vec2-base-960h"
 HELD_OUT_LINES = 20_000  # at the end of the novels
@@ -91,10 +95,22 @@ def papers(bench: Bench, model: str) -> None:
             row(name, wer_with_interval(result), change(network, result), *sides)
 
 
-def ours(lm: object, model: str) -> Search:
+def our_turn(lm: object, model: str) -> Search:
     """A whole live turn: checking the scores, the search, confidence, times and the meaning."""
     decoder = fstlm.Decoder(lm, model, min_confidence=0)
     return lambda scores: "".join(hypothesis.text for hypothesis in decoder(scores).hyps)
+
+
+def our_words(lm: object, model: str) -> Search:
+    """The search and the best path's words, which is all that the peers do."""
+    lm = lm if isinstance(lm, fstlm.Model) else fstlm.compile(lm)
+    graph = SearchGraph(lm, Lexicon(read_tokens(model)), most_looked_ahead=SEARCH.most_looked_ahead)
+    search = CtcSearch.of(graph, SEARCH.grammar if graph.is_network else SEARCH.model)
+    return lambda scores: trace.best().text if (trace := search.run(scores)) else ""
+
+
+def ours(lm: object, model: str) -> dict[str, Search]:
+    return {"fstlm, the search": our_words(lm, model), "fstlm, a whole turn": our_turn(lm, model)}
 
 
 def kaldi_decoder_of(lm: object, model: str, folder: Path, beam: float) -> Search:
@@ -154,8 +170,8 @@ def coffee(bench: Bench, sets: tuple[Path, ...], model: str) -> None:
     kaldi = {
         f"kaldi-decoder, beam {beam}": kaldi_decoder_of(grammar, model, folder, beam) for beam in (16, 30)
     }
-    by_grammar = {"fstlm": ours(grammar, model), **kaldi}
-    by_ngram = {"fstlm": ours(ngram, model), **word_decoders(ngram, model, folder)}
+    by_grammar = {**ours(grammar, model), **kaldi}
+    by_ngram = {**ours(ngram, model), **word_decoders(ngram, model, folder)}
     heading("Coffee orders", "Scores", "Search", "Right, %", "First pass, ms", "Best, ms", "Against ours")
     for turns_path, scores_path in zip(sets[::2], sets[1::2], strict=True):
         turns, saved = fstlm.load(turns_path), np.load(scores_path)
@@ -199,7 +215,7 @@ def novels(bench: Bench, model: str) -> None:
             [replace(turn, hyps=[fstlm.Hypothesis(text)]) for turn, text in zip(turns, texts)]
         ).wer
 
-    race("novels", {"fstlm": ours(ngram, model), **peers}, scores, judge)
+    race("novels", {**ours(ngram, model), **peers}, scores, judge)
 
 
 def invented_names(count: int, seed: int) -> list[str]:

@@ -27,7 +27,7 @@ _NARROWBAND = 0.75  # of the acoustic model's sample rate
 
 def require_pocketsphinx() -> None:
     for module in ("pocketsphinx", "soundfile", "soxr"):
-        import_extra(module, "pocketsphinx")
+        import_extra(module, "pocketsphinx", "name a neural acoustic model, such as openai/whisper-base")
 
 
 def decode(
