@@ -3,8 +3,7 @@
 A hash only says where to look. `KeyIndex` and `distinct` compare the keys themselves, and `SpanIndex` and
 `distinct_spans` compare the bytes, so no result depends on two hashes being different.
 
-.fstlm files hold tables and hashes: the values of `home_slots`, `hash_spans` and `salted` are part of the
-format.
+.fstlm files hold tables and hashes: the values of `home_slots` and `hash_spans` are part of the format.
 """
 
 from dataclasses import dataclass
@@ -20,15 +19,10 @@ Buffer = bytes | Array  # an array is of uint8
 
 MISSING = -1
 # Odd, so that multiplying by one of them modulo 2**64 is one to one.
-_MULTIPLIERS = np.array([0x9E3779B97F4A7C15, 0xD6E8FEB86659FD93, 0xC2B2AE3D27D4EB4F], np.uint64)
+_MULTIPLIERS = np.array([0x9E3779B97F4A7C15, 0xD6E8FEB86659FD93], np.uint64)
 _CHUNK = 8  # bytes that are read as one number
 _BYTE_MASKS = np.array([(1 << 8 * length) - 1 for length in range(_CHUNK + 1)], np.uint64)
 _MOST_PROBES = 512  # reached only in a damaged table, or with keys that were chosen to crowd it
-
-
-def salted(values: Array, salt: int) -> Array:
-    """Integers spread over 64 bits, to be added to a hash. Each `salt`, 0 to 2, spreads them differently."""
-    return values.astype(np.uint64) * _MULTIPLIERS[salt]
 
 
 def hash_rows(*columns: Array) -> Array:

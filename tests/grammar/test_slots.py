@@ -6,7 +6,7 @@ import random
 import pytest
 
 import fstlm
-from fstlm.grammar.parsing.parser import has_meanings, meanings_of
+from fstlm.grammar.parsing.parser import meanings_of
 from fstlm.grammar.tree import Choice, Grammar, Reference, Repeat, Rule, Sequence, Slot, Tag, Wildcard
 
 JSGF = "#JSGF V1.0;\ngrammar g;\npublic <s> = {};\n<city> = rome | new york;\n"
@@ -93,8 +93,6 @@ def test_meanings_of_decoded_sentences(rule):
     grammar = fstlm.load(rule("to @ {goal=} {go}"))
     found = meanings_of(grammar, ["to rome", "to", "", "to rome"])
     assert [one and one[:2] for one in found] == [(["go"], {"goal": "rome"}), None, None, found[0][:2]]
-    assert has_meanings(grammar)
-    assert not has_meanings(grammar_of("go"))
 
 
 def saved(grammar, path):

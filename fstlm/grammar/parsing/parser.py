@@ -120,11 +120,6 @@ def _best_outputs(source: Language) -> tuple[BestOutputs, Sequence[str]] | None:
     return BestOutputs(parser.network, last_state=1), parser.network.output_names
 
 
-def has_meanings(source: Language) -> bool:
-    """Whether it has any tag or slot. This builds its parser, so that the first sentence does not wait."""
-    return _template_parser(source) is not None or tagger(source) is not None
-
-
 def log10_probs(source: Language, corpus: Corpus) -> Array:
     """Each sentence's probability, summed over its derivations; -inf if it has none."""
     costs = (_template_parser(source) or _scorer(source)).costs(corpus)

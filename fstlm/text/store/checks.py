@@ -9,7 +9,6 @@ from collections.abc import Iterable
 import numpy as np
 
 from fstlm.base.arrays import Array
-from fstlm.base.hashing import MISSING, KeyIndex
 from fstlm.text.store.kinds import Record
 from fstlm.text.strings import Strings
 from fstlm.text.vocabulary import MARKERS, Vocabulary
@@ -56,10 +55,3 @@ def vocabulary(record: Record) -> Vocabulary:
         len(words) == len(strings) and markers == MARKERS and all(map(str.__lt__, ordinary, ordinary[1:]))
     )
     return Vocabulary(strings)
-
-
-def key_index(record: Record) -> KeyIndex:
-    keys, table = record["keys"], record["table"]
-    require(keys.dtype.kind in "iu" and keys.itemsize == 8 and keys.ndim == 1)
-    require(len(table) > 1 and len(table).bit_count() == 1)
-    return KeyIndex(keys, indexes(table, len(keys), least=MISSING))
