@@ -65,5 +65,5 @@ JOBS = [
     Job("convert-in-budget", convert, _LARGEST, _WITHIN, with_python=False),
     Job("prune-in-budget", prune, _LARGEST, _WITHIN, with_python=False),
     Job("mix-in-budget", mix, _LARGEST, _WITHIN, with_python=False),
-    Job("rescore-confusions", rescore_confusions, (100, 1_000, 10_000), with_python=False),
+    Job("rescore-bins", rescore_confusions, (100, 1_000, 10_000), with_python=False),
 ]
