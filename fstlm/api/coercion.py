@@ -23,6 +23,7 @@ from fstlm.ngram.counts import Counts
 from fstlm.ngram.protocol import LanguageModel
 from fstlm.text import files
 from fstlm.text.corpus import Corpus, Text
+from fstlm.text.transcripts import no_references
 from fstlm.text.vocabulary import Vocabulary
 from fstlm.wfst.network import EPSILON, BackoffNetwork, Network
 
@@ -71,7 +72,7 @@ def as_source(source: Source) -> "TrainingSource | LanguageModel | Rescorer":
     loaded = _as_loaded_source(source)
     if isinstance(loaded, list):
         if loaded and all(turn.ref is None for turn in loaded):
-            raise FstlmError("no turn has a ref", loaded[0].place, "put what was said in the field ref")
+            raise no_references(loaded[0].place)
         return references(transcribed(loaded))
     if isinstance(loaded, BackoffNetwork):
         from fstlm.ngram.from_network import from_network

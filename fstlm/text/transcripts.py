@@ -1,13 +1,14 @@
 """What was said in a file of turns, as a text, without holding the turns."""
 
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from itertools import chain, islice
 from typing import overload
 
 import numpy as np
 
 from fstlm.base import progress
 from fstlm.base.arrays import Array
+from fstlm.base.errors import FstlmError, Place
 from fstlm.base.workspace import Workspace, release
 from fstlm.text import files, turns
 from fstlm.text.corpus import Text
@@ -20,7 +21,9 @@ _BATCH = 1 << 14  # turns
 def read(path: FilePath, reading: Reading) -> Text:
     """The turns' `ref`, within the memory budget. The file is read once, so it may be a pipe."""
     name, workspace = files.name_of(path), Workspace()
-    references = (turn.ref for turn in turns.stream(path, reading))
+    stream = turns.stream(path, reading)
+    first = list(islice(stream, 1))
+    references = (turn.ref for turn in chain(first, stream))
     blocks, total, untranscribed, spoken = [], 0, 0, 0
     while batch := list(islice(references, _BATCH)):
         lines = [reference.replace("\n", " ") + "\n" for reference in batch if reference]
@@ -31,8 +34,14 @@ def read(path: FilePath, reading: Reading) -> Text:
             spoken + len(lines),
         )
         release()
+    if first and untranscribed == total:
+        raise no_references(first[0].place)
     note_untranscribed(name, untranscribed, total)
     return Text(_Lines(blocks, spoken), label=name)
+
+
+def no_references(first_turn: Place | None) -> FstlmError:
+    return FstlmError("no turn has a ref", first_turn, "put what was said in the field ref")
 
 
 def note_untranscribed(name: str | None, count: int, total: int) -> None:

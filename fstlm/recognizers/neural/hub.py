@@ -2,13 +2,12 @@
 
 import json
 import os
-import re
 from pathlib import Path
 from typing import Any
 
 from fstlm.base.errors import FstlmError, Place, import_extra
+from fstlm.lexicon.hub import is_model_name
 
-_HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
 _WEIGHTS = "model.safetensors"
 _SHARD_INDEX = "model.safetensors.index.json"
 
@@ -45,8 +44,8 @@ def _fetch(name: str, file: str) -> Path | None:
         return path if (path := Path(name, file)).is_file() else None
     if os.path.exists(name):
         raise FstlmError("this is a file, not a model", Place(name), "give the folder that holds config.json")
-    if not _HUB_NAME.fullmatch(name):
-        raise FstlmError("there is no such folder", Place(name))
+    if not is_model_name(name):
+        raise FstlmError("is not a folder", Place(name), "give a model's folder, or its name as OWNER/MODEL")
     hub = import_extra("huggingface_hub", "neural")
     errors = import_extra("huggingface_hub.errors", "neural")
     try:
