@@ -6,7 +6,7 @@ channels:
 dependencies:
   - python>=3.11
   - pynini>=2.1.6
-  - numpy>=2.0
+  - numpy>=2.0.1
   - pyarrow-core>=17
   - pip
   - pip:

@@ -1,3 +1,4 @@
+import logging
 import os
 import shutil
 from pathlib import Path
@@ -80,3 +81,9 @@ def cli():
         return result
 
     return run
+
+
+@pytest.fixture(autouse=True)
+def notes_reach_caplog():
+    """A command that an earlier test ran in this process has cut the logger off from the root."""
+    logging.getLogger("fstlm").propagate = True

@@ -68,7 +68,6 @@ def home(write):
 
 @pytest.fixture
 def notes(caplog, monkeypatch):
-    monkeypatch.setattr(logging.getLogger("fstlm"), "propagate", True)
     caplog.set_level(logging.INFO, "fstlm")
     return caplog
 

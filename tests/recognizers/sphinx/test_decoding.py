@@ -185,7 +185,6 @@ def test_a_crash_costs_one_turn(wav, grammar, monkeypatch, caplog):
     )
     monkeypatch.setattr(workers, "_PROGRAM", crashing + workers._PROGRAM)
     caplog.set_level("INFO", "fstlm")
-    monkeypatch.setattr(fstlm.base.progress.log, "propagate", True)
     assert best(fstlm.decode([wav["right"], wav["off"]], grammar, jobs=1)) == [None, SAID["off"]]
     assert "right.wav: PocketSphinx stopped" in caplog.text
 
