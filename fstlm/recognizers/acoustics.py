@@ -41,7 +41,8 @@ class Acoustics:
         if "ctc" in by_kind:
             from fstlm.recognizers.neural.ctc import CtcModel
 
-            self.tokens, self.ctc = self.tokens or read_tokens(by_kind["ctc"]), CtcModel(by_kind["ctc"])
+            self.ctc = CtcModel(by_kind["ctc"])
+            self.tokens = self.tokens or read_tokens(by_kind["ctc"])
         if "whisper" in by_kind:
             from fstlm.recognizers.neural.whisper import WhisperModel
 

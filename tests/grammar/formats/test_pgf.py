@@ -67,7 +67,7 @@ def home(write):
 
 
 @pytest.fixture
-def notes(caplog, monkeypatch):
+def notes(caplog):
     caplog.set_level(logging.INFO, "fstlm")
     return caplog
 
