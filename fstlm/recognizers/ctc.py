@@ -60,7 +60,7 @@ class CtcRecognizer:
     def _search(self, graph: SearchGraph) -> CtcSearch:
         options = self._options
         # Two searches are compared by score, so a grammar beside a model takes the model's weights.
-        weights = SEARCH.grammar if self.graphs.of(None)[0].is_network else SEARCH.model
+        weights = self.graphs.of(None)[0].default_weights
         if options.lm_weight is not None:
             weights = weights._replace(lm_weight=float(options.lm_weight))
         if options.word_bonus is not None:

@@ -15,7 +15,7 @@ from fstlm.ngram.model import Model
 from fstlm.ngram.protocol import LanguageModel
 from fstlm.ngram.stepping import NgramArrays
 from fstlm.search.automaton import EDGE, NODE, STEP, TOKEN_EDGE, Pools, Tables
-from fstlm.search.settings import SEARCH
+from fstlm.search.settings import SEARCH, Weights
 from fstlm.search.spelled import NONE, RETURN, SpelledPart, spell_class, spell_network, spell_ngram
 from fstlm.text.strings import Strings
 from fstlm.text.vocabulary import UNKNOWN
@@ -62,6 +62,7 @@ class SearchGraph:
         parts = list(self._parts.values())
         ngrams = lm.ngrams if isinstance(lm, ClassModel) else lm if isinstance(lm, Model) else None
         ngram_states = len(parts[0].final_costs) if ngrams else 0
+        self._ngram_count = ngrams.trie.bounds[-1] if ngrams else 0
         self.start_history = ngrams.start if ngrams else 0
         self.start_state = self.start_history if self.start_history < ngram_states else parts[0].start
         self._words: dict[int, str] = {}
@@ -99,6 +100,12 @@ class SearchGraph:
     def is_network(self) -> bool:
         """Whether there is no n-gram, and so no backoff to recover by."""
         return not self.tables.ngram_states
+
+    @property
+    def default_weights(self) -> Weights:
+        if self.is_network:
+            return SEARCH.grammar
+        return SEARCH.large_model if self._ngram_count > SEARCH.most_looked_ahead else SEARCH.model
 
     def report_unspellable(self, like: "SearchGraph | None" = None) -> None:
         """Name the words that cannot be spelled, but for those of `like`. Stop if no sentence is left."""

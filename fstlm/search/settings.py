@@ -32,9 +32,13 @@ class SearchSettings(NamedTuple):
     # A compromise, also on synthesized calls and novels. A grammar's sharp model likes a weight of 1.5 or 2
     # (at 12 dB, 78% of the orders against 74% at 1), and a general model one below 1 (WER 17.5, and
     # 20.4 at 1.5).
-    model: Weights = Weights(lm_weight=1.25, word_bonus=3.0, beam=20.0, most_active=50)
+    # With a grammar's 4-gram at 6 dB this beam gets 46.4% of the orders, and no wider one gets more.
+    model: Weights = Weights(lm_weight=1.25, word_bonus=3.0, beam=26.0, most_active=100)
+    # Each hypothesis costs cache misses here. The narrower beam takes under half the time, for 43.8% above.
+    large_model: Weights = model._replace(beam=20.0, most_active=50)
     # The rest were not tuned.
-    most_looked_ahead: int = 300_000  # n-grams; sorting that many by spelling takes a tenth of a second
+    # A model of more n-grams is large. Sorting this many by spelling takes a tenth of a second.
+    most_looked_ahead: int = 300_000
     lattice_share: float = 0.75  # of the beam
     partner_nbest: int = 5  # sentences that a CTC model offers to Whisper
     model_nbest: int = 10

@@ -105,7 +105,7 @@ def our_words(lm: object, model: str) -> Search:
     """The search and the best path's words, which is all that the peers do."""
     lm = lm if isinstance(lm, fstlm.Model) else fstlm.compile(lm)
     graph = SearchGraph(lm, Lexicon(read_tokens(model)), most_looked_ahead=SEARCH.most_looked_ahead)
-    search = CtcSearch.of(graph, SEARCH.grammar if graph.is_network else SEARCH.model)
+    search = CtcSearch.of(graph, graph.default_weights)
     return lambda scores: trace.best().text if (trace := search.run(scores)) else ""
 
 
