@@ -20,7 +20,7 @@ from fstlm.project.model_steps import model_of
 from fstlm.project.outcomes import THRESHOLDS, Outcomes
 from fstlm.project.recognizer import Recognizer
 from fstlm.recognizers.languages import Searchable
-from fstlm.recognizers.meaning import GRAMMAR_MIN_CONFIDENCE
+from fstlm.recognizers.meaning import usual_min_confidence
 from fstlm.text import files
 from fstlm.text.turns import Turn
 
@@ -142,11 +142,10 @@ class Decoding:
 
     def _usual(self, search: str) -> Setup:
         recipe, of_grammar = self._inputs.recipe, search == "network"
-        threshold = GRAMMAR_MIN_CONFIDENCE if of_grammar else 0.0
         return Setup(
             search,
             recipe.lm_weight or self.recognizer.usual_weight(of_grammar),
-            threshold if recipe.min_confidence is None else recipe.min_confidence,
+            usual_min_confidence(of_grammar) if recipe.min_confidence is None else recipe.min_confidence,
         )
 
     def _tried(self, setup: Setup, turns: list[Turn]) -> _Trial:

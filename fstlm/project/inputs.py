@@ -22,6 +22,7 @@ from fstlm.ngram.classes.definitions import Classes
 from fstlm.ngram.classes.folders import class_files
 from fstlm.project.cache import digests
 from fstlm.project.recipe import Recipe
+from fstlm.recognizers.options import is_sphinx_folder
 from fstlm.rescoring.understanding import is_labeled
 from fstlm.text import files
 from fstlm.text.corpus import Text
@@ -143,9 +144,7 @@ class Inputs:
     def neural_models(self) -> dict[str, str]:
         """The acoustic models by kind, "ctc" or "whisper". There are none for PocketSphinx."""
         names = self.acoustic_models
-        if not names or (
-            os.path.isdir(names[0]) and not os.path.exists(os.path.join(names[0], "config.json"))
-        ):
+        if not names or is_sphinx_folder(names[0]):
             return {}
         from fstlm.recognizers.neural.loading import kind_of
 

@@ -9,7 +9,12 @@ from fstlm.recognizers.languages import Searchable
 from fstlm.text.scripts import join_unspaced
 from fstlm.text.turns import Hypothesis, Turn
 
-GRAMMAR_MIN_CONFIDENCE = 0.5  # every recognizer scales its confidence so that this is the threshold
+_GRAMMAR_MIN_CONFIDENCE = 0.5  # every recognizer scales its confidence so that this is the threshold
+
+
+def usual_min_confidence(of_grammar: bool) -> float:
+    """The default threshold under a grammar, or else under a model, which rejects nothing."""
+    return _GRAMMAR_MIN_CONFIDENCE if of_grammar else 0.0
 
 
 @dataclass(frozen=True)
@@ -25,7 +30,7 @@ class Interpreter:
         self._add_meanings([hypothesis for hyps in lists for hypothesis in hyps])
         least = self.min_confidence
         if least is None:
-            least = 0 if isinstance(self.lm, LanguageModel) else GRAMMAR_MIN_CONFIDENCE
+            least = usual_min_confidence(of_grammar=not isinstance(self.lm, LanguageModel))
         finished = []
         for turn, hyps in zip(turns, lists):
             extra = {name: value for name, value in turn.extra.items() if name != "rejected"}

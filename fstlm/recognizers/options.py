@@ -82,3 +82,8 @@ class Options:
             cause = f"cannot be made a folder: {str(error.strerror).lower()}"
             raise FstlmError(cause, Place(os.fspath(self.lattices))) from error
         return [Path(self.lattices, f"{name}.slf") for name in names]
+
+
+def is_sphinx_folder(acoustic_model: str) -> bool:
+    """A folder without transformers' config.json. What else it lacks is for PocketSphinx to say."""
+    return os.path.isdir(acoustic_model) and not os.path.exists(os.path.join(acoustic_model, "config.json"))

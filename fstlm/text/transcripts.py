@@ -28,11 +28,9 @@ def read(path: FilePath, reading: Reading) -> Text:
     while batch := list(islice(references, _BATCH)):
         lines = [reference.replace("\n", " ") + "\n" for reference in batch if reference]
         blocks.append(workspace.keep(np.frombuffer("".join(lines).encode(errors="replace"), np.uint8)))
-        total, untranscribed, spoken = (
-            total + len(batch),
-            untranscribed + batch.count(None),
-            spoken + len(lines),
-        )
+        total += len(batch)
+        untranscribed += batch.count(None)
+        spoken += len(lines)
         release()
     if first and untranscribed == total:
         raise no_references(first[0].place)

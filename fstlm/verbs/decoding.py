@@ -1,6 +1,5 @@
 """`decode`: audio, or a CTC model's saved scores, into turns with hypotheses."""
 
-import os
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Literal
@@ -19,7 +18,7 @@ from fstlm.lexicon import dictionary as dictionaries
 from fstlm.lexicon.dictionary import Dictionary
 from fstlm.recognizers.languages import Searchable
 from fstlm.recognizers.meaning import Interpreter
-from fstlm.recognizers.options import Options
+from fstlm.recognizers.options import Options, is_sphinx_folder
 from fstlm.text.files import FilePath
 from fstlm.text.turns import Turn
 
@@ -101,7 +100,7 @@ def decode(
     )
     names, recordings = as_model_names(acoustic_model), as_recordings(turns)
     searched, beside = as_searchable(lm), None if grammar is None else as_searchable(grammar)
-    if recordings.scores is None and tokens is None and len(names) < 2 and all(map(_is_sphinx, names)):
+    if recordings.scores is None and tokens is None and len(names) < 2 and all(map(is_sphinx_folder, names)):
         options = replace(options, acoustic_model=names[0] if names else None)
         return _by_pocketsphinx(recordings.turns, searched, beside, dictionary, options)
 
@@ -120,11 +119,6 @@ def decode(
     if recordings.scores is None:
         return decoder.of_recordings(recordings.turns)
     return decoder.of_scores(recordings.turns, recordings.scores)
-
-
-def _is_sphinx(name: str) -> bool:
-    """A folder without transformers' config.json. What else it lacks is for PocketSphinx to say."""
-    return os.path.isdir(name) and not os.path.exists(os.path.join(name, "config.json"))
 
 
 def _by_pocketsphinx(
